@@ -1,0 +1,1 @@
+"""The service: HTTP, storage, jobs and the command line."""

@@ -1,0 +1,1 @@
+"""The mathematics: NumPy in, NumPy out. Nothing here knows of HTTP, SQL or Dask."""

@@ -1,0 +1,90 @@
+"""Processor instructions that Numba has no function for. Only kernels can call these."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+def _instruction(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turn `emit(builder, address, *operands)` into a function of `(array, index, *operands)`."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            array_type, index_type = signature.args[:2]
+            array = context.make_array(array_type)(context, builder, arguments[0])
+            index = context.cast(builder, arguments[1], index_type, types.intp)
+            if context.enable_boundscheck:
+                cgutils.do_boundscheck(context, builder, index, array.nitems)
+            value = emit(builder, builder.gep(array.data, [index]), *arguments[2:])
+            return context.get_dummy_value() if result is types.void else value
+
+        def with_no_operands(_context: Any, array: Any, index: Any) -> Any:
+            return result(array, index), generate
+
+        def with_two_operands(_context: Any, array: Any, index: Any, a: Any, b: Any) -> Any:
+            return result(array, index, array.dtype, array.dtype), generate
+
+        typer = with_no_operands if emit.__code__.co_argcount == 2 else with_two_operands
+        typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(typer)
+
+    return decorate
+
+
+@_instruction(types.int64)
+def load_shared(builder: Any, address: Any) -> Any:
+    """Read an integer that another thread writes. A plain read would be hoisted out of its loop."""
+    return builder.load_atomic(address, "acquire", 8, typ=ir.IntType(64))
+
+
+@_instruction(types.int64)
+def increment_shared(builder: Any, address: Any) -> Any:
+    """Add 1 to an integer that other threads add to, and give its old value."""
+    return builder.atomic_rmw("add", address, ir.IntType(64)(1), "acq_rel")
+
+
+@_instruction(types.void)
+def add_pair(builder: Any, address: Any, first: Any, second: Any) -> None:
+    """Add two floats to two neighbouring cells, in one instruction."""
+    vector = ir.VectorType(first.type, 2)
+    pair = builder.insert_element(vector(ir.Undefined), first, ir.IntType(32)(0))
+    pair = builder.insert_element(pair, second, ir.IntType(32)(1))
+    cells = builder.bitcast(address, vector.as_pointer())
+    builder.store(builder.fadd(builder.load(cells, align=8), pair), cells, align=8)
+
+
+@_instruction(types.void)
+def prefetch(builder: Any, address: Any) -> None:
+    """Start fetching a cell that will be read soon."""
+    byte_pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [byte_pointer, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(address, byte_pointer), word(0), word(3), word(1)])
+
+
+def _yield_processor(_context: Any) -> Any:
+    """Let another thread have this core."""
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        signature = ir.FunctionType(ir.IntType(32), [])
+        builder.call(cgutils.get_or_insert_function(builder.module, signature, "sched_yield"), [])
+        return context.get_dummy_value()
+
+    return types.void(), generate
+
+
+def _lowest_bit(_context: Any, _word: Any) -> Any:
+    """The position of the lowest set bit of a word that is not 0."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.uint64(types.uint64), generate
+
+
+yield_processor = intrinsic(_yield_processor)
+lowest_bit = intrinsic(_lowest_bit)

@@ -1,0 +1,52 @@
+"""The one place that sets Numba's options.
+
+Kernels are serial and release the GIL; `Run` puts them on threads. No fast-math flag is set, so
+NaN is honoured and every processor gives the same bits.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> Path:
+    """Numba misses a change to a callee in another file, so the sources name the folder."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        source = path.read_bytes()
+        if b"core.jit" in source or b"numba" in source:
+            digest.update(source)
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache / "ensembled")
+    return root / digest.hexdigest()[:16]
+
+
+CACHE_FOLDER = _cache_folder()
+numba.config.CACHE_DIR = str(CACHE_FOLDER)
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a step that only kernels call, into each of its callers.
+
+    It cannot allocate. In return, no array that it touches is reference-counted, which would cost
+    two atomic operations for each array on each call.
+    """
+    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    return cast(Function, compiler(function))
+
+
+def routine(function: Function) -> Function:
+    """Like `inline`, for a step that is too large to copy into its callers."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))

@@ -1,0 +1,1 @@
+"""Single learners: tree, linear, logistic and support vector machine."""

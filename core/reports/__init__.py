@@ -1,0 +1,1 @@
+"""Reports that explain a fitted model and its data."""

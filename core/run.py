@@ -1,0 +1,133 @@
+"""The surroundings of a long computation: its threads, progress, cancellation and cluster."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+from core.arrays import Ints
+from core.errors import Cancelled
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WAVE_SECONDS = 0.5
+
+# Threads start on demand. Each run asks only for its own share, so none waits in this queue.
+_POOL = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="kernel")
+
+
+class Cluster(Protocol):
+    """Runs tasks on other machines. See `Run.share_out` for the contract."""
+
+    def __call__(
+        self, task: Callable[[Shared, int, "Run"], Result], shared: Shared, n_tasks: int, run: "Run"
+    ) -> Iterator[list[Result]]: ...
+
+
+def _ignore(fraction: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    """No result depends on any of these fields."""
+
+    threads: int = 1
+    on_progress: Callable[[float], None] = _ignore
+    """Called often and from any thread, with the share done so far."""
+    cluster: Cluster | None = None
+    stop_flag: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    """An array, so that a kernel can watch it with `core.intrinsics.load_shared`."""
+
+    def cancel(self) -> None:
+        """From any thread: make the computation raise `Cancelled` soon."""
+        self.stop_flag[0] = 1
+
+    def check(self) -> None:
+        if self.stop_flag[0]:
+            raise Cancelled
+
+    def advance(self, fraction: float) -> None:
+        self.check()
+        self.on_progress(fraction)
+
+    def part(self, start: float, stop: float) -> Self:
+        """A run for one stretch of this one's progress."""
+        return replace(self, on_progress=lambda f: self.on_progress(start + f * (stop - start)))
+
+    def inner(self, threads: int | None = None) -> Self:
+        """A run for a nested computation, which stays on this machine and reports nothing."""
+        return type(self)(threads or self.threads, stop_flag=self.stop_flag)
+
+    def together(self, work: Callable[[int], None], n_threads: int) -> None:
+        """Call `work(0)` to `work(n_threads - 1)` at the same time, each on its own thread."""
+        if n_threads <= 1:
+            work(0)
+            return
+        others = [_POOL.submit(work, thread) for thread in range(1, n_threads)]
+        try:
+            work(0)
+        finally:
+            wait(others)
+        for other in others:
+            other.result()
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """The function's result for each item, computed on this machine's threads."""
+        return self._wave(lambda index: function(items[index]), 0, len(items), np.inf)
+
+    def share_out(
+        self, task: Callable[[Shared, int, "Run"], Result], shared: Shared, n_tasks: int
+    ) -> Iterator[list[Result]]:
+        """Yield `task(shared, index, run)` for every index in order, in waves, and report progress.
+
+        The tasks may run on a cluster, so `task` is a module's function and the rest can be
+        pickled. On one machine, nothing runs while the caller holds a wave.
+        """
+        waves = (self.cluster or _on_threads)(task, shared, n_tasks, self)
+        done = 0
+        for wave in waves:
+            done += len(wave)
+            self.advance(done / n_tasks)
+            yield wave
+
+    def _wave(
+        self, task: Callable[[int], Result], start: int, stop: int, seconds: float
+    ) -> list[Result]:
+        """Do tasks from `start` on, until they or the time run out."""
+        n_threads = min(self.threads, stop - start)
+        deadline = time.monotonic() + seconds
+        tickets = count(start)
+        results: dict[int, Result] = {}
+
+        def work(_thread: int) -> None:
+            nonlocal stop
+            while (index := next(tickets)) < stop:
+                try:
+                    self.check()
+                    results[index] = task(index)
+                except BaseException:
+                    stop = 0
+                    raise
+                if len(results) >= 4 * n_threads and time.monotonic() > deadline:
+                    return
+
+        self.together(work, n_threads)
+        return [results[start + offset] for offset in range(len(results))]
+
+
+def _on_threads(
+    task: Callable[[Shared, int, Run], Result], shared: Shared, n_tasks: int, run: Run
+) -> Iterator[list[Result]]:
+    inner = run.inner(max(1, run.threads // max(1, n_tasks)))
+    done = 0
+    while done < n_tasks:
+        wave = run._wave(lambda index: task(shared, index, inner), done, n_tasks, WAVE_SECONDS)
+        done += len(wave)
+        yield wave

@@ -1,0 +1,71 @@
+"""Seeds, holdouts and folds."""
+
+import numpy as np
+
+from core.arrays import Floats, Ints, Mask
+from core.table import Sample
+
+_WORD = (1 << 64) - 1
+
+
+def derive(seed: int, index: int) -> int:
+    """An independent 63-bit seed for the part numbered `index` (SplitMix64)."""
+    z = (seed * 0xD1342543DE82EF95 + (index + 1) * 0x9E3779B97F4A7C15) & _WORD
+    z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _WORD
+    z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _WORD
+    return (z ^ (z >> 31)) >> 1
+
+
+def holdout(sample: Sample, fraction: float, seed: int) -> Mask:
+    """Rows to set aside: about `fraction` of each class, in whole groups, and never all of one."""
+    rows, units, strata, sizes = _shuffled_units(sample, seed)
+    ends = np.cumsum(sizes)
+    # One running count through all the classes spreads the rounding over them.
+    chosen = np.floor(ends * fraction + 0.5) > np.floor((ends - sizes) * fraction + 0.5)
+    last = np.append(strata[1:] != strata[:-1], True)
+    if sample.groups is not None:
+        chosen = _leading_share(strata, sizes, last) < fraction
+    n_left = np.bincount(strata, ~chosen)
+    chosen[last & (n_left[strata] == 0)] = False
+    mask = np.zeros(len(sample), np.bool_)
+    mask[rows] = chosen[units]
+    return mask
+
+
+def folds(sample: Sample, n_folds: int, seed: int) -> Ints:
+    """Each row's fold, stratified and in whole groups; -1 for a row that is not in the sample."""
+    rows, units, _, _ = _shuffled_units(sample, seed)
+    fold = np.full(len(sample), -1)
+    fold[rows] = units % n_folds
+    return fold
+
+
+def _leading_share(strata: Ints, sizes: Ints, last: Mask) -> Floats:
+    """The share of its stratum's rows that come before the middle of each unit."""
+    ends = np.cumsum(sizes)
+    totals = np.bincount(strata, sizes)[strata]
+    stratum_ends = ends[last][np.cumsum(last) - last]
+    share: Floats = 1 - (stratum_ends - ends + sizes / 2) / totals
+    return share
+
+
+def _shuffled_units(sample: Sample, seed: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """Line up the groups (or lone rows) by class, and at random within a class.
+
+    Returns the sample's rows, the place in line of each one's unit, and each place's class and
+    number of rows. A group counts as the rarest class that it holds.
+    """
+    rows = sample.rows
+    labels = sample.labels[rows] if sample.n_classes else np.zeros(len(rows), np.int64)
+    if sample.groups is None:
+        units, strata = np.arange(len(rows)), labels
+    else:
+        units = np.unique(sample.groups[rows], return_inverse=True)[1]
+        rarity = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+        strata = np.zeros(units.max() + 1, np.int64)
+        np.maximum.at(strata, units, rarity[labels])
+    order = np.random.default_rng(seed).permutation(len(strata))
+    order = order[np.argsort(strata[order].astype(np.uint16), kind="stable")]
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    return rows, place[units], strata[order], np.bincount(units)[order]

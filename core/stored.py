@@ -1,0 +1,88 @@
+"""The stored form of a model: arrays and a JSON description, in one safetensors file.
+
+Nothing is pickled. Loading can only build the dataclasses that derive from `Stored`, so their
+names and fields are the format: changing one needs a new `FORMAT` and an upgrade step.
+"""
+
+import json
+from dataclasses import fields
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import safetensors.numpy
+
+from core.arrays import Array
+from core.errors import Unsuitable
+
+FORMAT = 1
+
+
+class Stored:
+    """A dataclass whose fields are arrays, JSON scalars, other `Stored` things, or tuples of these."""
+
+    kinds: ClassVar[dict[str, type["Stored"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if Stored.kinds.setdefault(cls.__name__, cls).__module__ != cls.__module__:
+            raise TypeError(f"two stored classes are named {cls.__name__}")
+
+    def identity(self) -> object:
+        """Parts with the same identity are stored once."""
+        return id(self)
+
+
+Thing = TypeVar("Thing", bound=Stored)
+
+
+def to_bytes(thing: Stored) -> bytes:
+    arrays: dict[str, Array] = {}
+    parts: list[dict[str, Any]] = []
+    places: dict[object, int] = {}
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            name = str(len(arrays))
+            arrays[name] = np.ascontiguousarray(value)
+            return {"array": name}
+        if isinstance(value, tuple):
+            return [describe(item) for item in value]
+        if not isinstance(value, Stored):
+            return value.item() if isinstance(value, np.generic) else value
+        if value.identity() not in places:
+            described = {name: describe(getattr(value, name)) for name in _field_names(value)}
+            places[value.identity()] = len(parts)
+            parts.append({"kind": type(value).__name__, "fields": described})
+        return {"part": places[value.identity()]}
+
+    describe(thing)
+    description = json.dumps({"format": FORMAT, "parts": parts}).encode()
+    return safetensors.numpy.save({**arrays, "description": np.frombuffer(description, np.uint8)})
+
+
+def from_bytes(data: bytes, kind: type[Thing]) -> Thing:
+    arrays = safetensors.numpy.load(data)
+    description = json.loads(arrays["description"].tobytes())
+    if description["format"] != FORMAT:
+        raise Unsuitable(
+            f"This model is stored in format {description['format']}, and this release reads "
+            f"format {FORMAT}. Upgrade the service."
+        )
+    parts: list[Stored] = []
+
+    def build(value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(build(item) for item in value)
+        if isinstance(value, dict):
+            return arrays[value["array"]] if "array" in value else parts[value["part"]]
+        return value
+
+    for part in description["parts"]:
+        values = {name: build(value) for name, value in part["fields"].items()}
+        parts.append(Stored.kinds[part["kind"]](**values))
+    if not isinstance(parts[-1], kind):
+        raise TypeError(f"expected a stored {kind.__name__}, found {type(parts[-1]).__name__}")
+    return parts[-1]
+
+
+def _field_names(thing: Any) -> list[str]:
+    return [field.name for field in fields(thing) if field.init]

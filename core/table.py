@@ -1,0 +1,132 @@
+"""Rows as the learners see them."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from threading import RLock
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+
+from core.arrays import Floats, Ints, Mask
+
+T = TypeVar("T")
+
+UNSEEN = -1.0
+"""The code of a category level that training did not have."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Encoded features.
+
+    `values` is (rows, features), in either memory order: by column suits training, by row suits
+    prediction. NaN is missing, nothing is infinite, and a date is its epoch milliseconds. A
+    category is its level's number, most frequent first, or `UNSEEN`. `n_levels` is 0 for a number.
+    """
+
+    values: Floats
+    n_levels: Ints
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    _lock: RLock = field(default_factory=RLock, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Floats, Ints]]:
+        return type(self), (self.values, self.n_levels)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.n_levels)
+
+    def take(self, rows: Ints | slice) -> "Table":
+        return Table(self.values[rows], self.n_levels)
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Something computed from these rows, such as their bins, that all members share."""
+        if key not in self._derived:
+            with self._lock:
+                if key not in self._derived:
+                    self._derived[key] = compute()
+        return cast(T, self._derived[key])
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that a learner's defaults and refusals may depend on."""
+
+    n_rows: int
+    n_levels: tuple[int, ...]
+    n_classes: int
+
+    @property
+    def n_features(self) -> int:
+        return len(self.n_levels)
+
+    @property
+    def n_outputs(self) -> int:
+        return max(self.n_classes, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Labelled, weighted rows.
+
+    A row of weight 0 is not in the sample. Ensembles draw bootstraps and folds by changing the
+    weights alone, so that every member shares one table and its bins.
+    """
+
+    table: Table
+    target: Floats
+    """The value to predict, or the class's number."""
+    n_classes: int
+    """0 for regression."""
+    weights: Floats
+    groups: Ints | None = None
+    """Numbers from 0. The rows of a group stay together in holdouts, folds and bootstraps."""
+    allowed_features: Ints | None = None
+    """The features that a learner may use, when not all of them."""
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @property
+    def n_outputs(self) -> int:
+        return max(self.n_classes, 1)
+
+    @cached_property
+    def labels(self) -> Ints:
+        return self.target.astype(np.int64)
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The rows that are in the sample."""
+        return np.flatnonzero(self.weights)
+
+    @property
+    def features(self) -> Ints:
+        if self.allowed_features is None:
+            return np.arange(self.table.n_features)
+        return self.allowed_features
+
+    @property
+    def shape(self) -> Shape:
+        n_levels = tuple(self.table.n_levels[self.features].tolist())
+        return Shape(len(self.rows), n_levels, self.n_classes)
+
+    def reweighted(self, weights: Floats) -> Self:
+        return replace(self, weights=weights)
+
+    def only(self, mask: Mask) -> Self:
+        return self.reweighted(self.weights * mask)
+
+    def take(self, rows: Ints) -> Self:
+        """A copy of some rows, with a table of its own."""
+        return replace(
+            self,
+            table=self.table.take(rows),
+            target=self.target[rows],
+            weights=self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )

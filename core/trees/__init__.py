@@ -1,0 +1,1 @@
+"""Binning, growing and traversing trees: the compiled kernels."""
