@@ -1,0 +1,147 @@
+"""Who may make a request, decided from its first line and headers alone."""
+
+import hmac
+import re
+import time
+from collections.abc import Mapping
+from functools import lru_cache
+from ipaddress import IPv6Address, ip_address
+from urllib.parse import parse_qs
+
+from starlette.requests import cookie_parser
+from starlette.types import Scope
+
+from app.errors import Forbidden, Unauthorized
+
+Headers = Mapping[bytes, bytes]
+
+SIGN_IN_PATH = "/sign-in"
+SESSION_COOKIE = "ensembled_session"
+SESSION_SECONDS = 12 * 3600
+
+_OPEN = re.compile(r"/(healthz|readyz|v2/health/(live|ready)|openapi\.json|docs(/[\w.-]+)?)")
+_SIGNING_IN = re.compile(rf"{SIGN_IN_PATH}|/static/[\w.-]+")
+_PREDICTING = re.compile(r"/api/v1/models/[^/]+/predict|/v2/models/[^/]+(/versions/[^/]+)?/infer")
+_AUTHORITY = re.compile(rb"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[^:]+))(?::(?P<port>\d+))?")
+_PROXY_HEADERS = frozenset([b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-real-ip"])
+
+
+class Guard:
+    def __init__(self, api_key: str | None, predict_key: str | None) -> None:
+        self._api_key = api_key.encode() if api_key else None
+        self._predict_key = predict_key.encode() if predict_key else None
+
+    def check(self, scope: Scope, headers: Headers) -> None:
+        """Raise unless the request may go on."""
+        path = scope["path"]
+        if _OPEN.fullmatch(path):
+            return
+        key = _bearer(headers)
+        if _matches(key, self._api_key):
+            return
+        if _matches(key, self._predict_key):
+            _check_only_predicts(scope)
+        elif key and (self._api_key or self._predict_key):
+            raise Unauthorized("The key is wrong. Send the value of ENSEMBLED_API_KEY.")
+        elif self._api_key is None:
+            _check_local(scope, headers)
+        elif not (_SIGNING_IN.fullmatch(path) or self._has_session(scope, headers)):
+            raise Unauthorized("This service needs a key. Send 'Authorization: Bearer KEY'.")
+
+    def open_session(self, key: str) -> str:
+        """A value for the console's cookie. It does not reveal the key, and dies with it."""
+        if not _matches(key.encode(), self._api_key):
+            raise Unauthorized("The key is wrong. Enter the value of ENSEMBLED_API_KEY.")
+        return self._signed(str(int(time.time()) + SESSION_SECONDS))
+
+    def _signed(self, expiry: str) -> str:
+        signature = hmac.digest(self._api_key or b"", f"session {expiry}".encode(), "sha256")
+        return f"{expiry}.{signature.hex()}"
+
+    def _has_session(self, scope: Scope, headers: Headers) -> bool:
+        token = cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(SESSION_COOKIE, "")
+        expiry = token.partition(".")[0]
+        return (
+            hmac.compare_digest(token.encode(), self._signed(expiry).encode())
+            and int(expiry) > time.time()
+            and _is_from_own_page(scope, headers)
+        )
+
+
+def _bearer(headers: Headers) -> bytes:
+    scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+    return key.strip() if scheme.lower() == b"bearer" else b""
+
+
+def _matches(given: bytes, key: bytes | None) -> bool:
+    return key is not None and hmac.compare_digest(given, key)
+
+
+def _check_only_predicts(scope: Scope) -> None:
+    if scope["method"] != "POST" or not _PREDICTING.fullmatch(scope["path"]):
+        raise Forbidden("The predict key can only predict. Use ENSEMBLED_API_KEY for this.")
+    query = scope["query_string"]
+    if query and "neighbors" in parse_qs(query.decode("latin-1"), keep_blank_values=True):
+        raise Forbidden(
+            "'neighbors' shows training data, which the predict key may not see. "
+            "Leave it out, or use ENSEMBLED_API_KEY."
+        )
+
+
+def _check_local(scope: Scope, headers: Headers) -> None:
+    host = headers.get(b"host", b"")
+    origin = headers.get(b"origin")
+    if not (scope.get("client") and _is_loopback(scope["client"][0])):
+        reason = "comes from another machine"
+    elif not _PROXY_HEADERS.isdisjoint(headers):
+        reason = "comes through a proxy"
+    elif (port := _loopback_port(host)) is None:
+        reason = "names another machine in its Host header"
+    elif _is_embedded_elsewhere(headers) or (
+        origin is not None and _loopback_port(origin.partition(b"://")[2]) != port
+    ):
+        reason = "comes from another site's page"
+    else:
+        return
+    raise Forbidden(
+        f"This service has no key, so it answers only local callers, and this request {reason}. "
+        "Start it with ENSEMBLED_API_KEY set to a long random secret, and send "
+        "'Authorization: Bearer KEY'."
+    )
+
+
+def _is_from_own_page(scope: Scope, headers: Headers) -> bool:
+    """Browsers attach a cookie by themselves, so it alone does not show the user's intent."""
+    if scope["method"] in ("GET", "HEAD"):
+        return not _is_embedded_elsewhere(headers)
+    if b"sec-fetch-site" in headers:
+        return headers[b"sec-fetch-site"] == b"same-origin"
+    return headers.get(b"origin", b"").partition(b"://")[2] == headers.get(b"host")
+
+
+def _is_embedded_elsewhere(headers: Headers) -> bool:
+    """Whether another site's page asked for this, as an image or frame. A link is fine."""
+    return (
+        headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+        and headers.get(b"sec-fetch-dest") != b"document"
+    )
+
+
+@lru_cache(maxsize=64)
+def _loopback_port(authority: bytes) -> bytes | None:
+    """The port of `host:port` (empty if it has none), or None unless the host is this machine."""
+    parts = _AUTHORITY.fullmatch(authority)
+    if parts is None:
+        return None
+    host = (parts["v6"] or parts["name"]).decode("latin-1").lower()
+    return (parts["port"] or b"") if host == "localhost" or _is_loopback(host) else None
+
+
+@lru_cache(maxsize=64)
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return False
+    mapped = address.ipv4_mapped if isinstance(address, IPv6Address) else None
+    return (mapped or address).is_loopback
