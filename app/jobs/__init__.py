@@ -1,0 +1,1 @@
+"""Jobs: the table is the truth, and Dask runs the work."""

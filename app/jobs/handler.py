@@ -1,0 +1,38 @@
+"""The contract between a job and the service function that does it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from app.settings import Settings
+from app.storage.database import Database
+from core.run import Run
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a handler is given, on a worker."""
+
+    job_id: str
+    request: dict[str, Any]
+    settings: Settings
+    database: Database
+    run: Run
+    post_curves: Callable[[BaseModel], None]
+    """Show the error curves so far. Cheap: only the latest is stored, a few times a second."""
+    store: Callable[[bytes], str]
+    """Write a blob and give its id. It is freed again if the job does not publish it."""
+
+
+Publish: TypeAlias = Callable[[Connection], str]
+"""Inserts the result's rows, and gives the job's `model_id`.
+
+It runs in the transaction that marks the job as succeeded, and only if this attempt still holds
+the job. So a result appears once, or not at all. It may be called again after a rollback.
+"""
+
+Handler: TypeAlias = Callable[[Work], Publish]
+"""A module's function. A `Refusal` or an `Unsuitable` from it becomes the job's error."""

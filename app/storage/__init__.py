@@ -1,0 +1,1 @@
+"""The one store: SQL tables, and large values in checksummed chunks."""

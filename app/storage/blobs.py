@@ -1,0 +1,120 @@
+"""Large values, as checksummed chunks.
+
+Each chunk has a transaction of its own, so no writer waits long. The caller then commits a row
+that names the blob. Until it does, nothing can see the value, and a crash leaves only an orphan.
+"""
+
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import sqlalchemy as sa
+
+from app.errors import NotFound, Refusal, Unavailable
+from app.storage.columns import Clock, new_id
+from app.storage.database import Database
+from app.storage.tables import blobs, chunks, metadata
+
+CHUNK_BYTES = 4 << 20
+CHUNKS_PER_DELETE = 8
+
+
+class Damaged(Unavailable):
+    pass
+
+
+def write(database: Database, source: bytes | BinaryIO) -> str:
+    """Store bytes, or the rest of an open file, and give the blob's id."""
+    stream = io.BytesIO(source) if isinstance(source, bytes) else source
+    blob_id, position = new_id(), 0
+    try:
+        while (data := stream.read(CHUNK_BYTES)) or position == 0:
+            _append(database, blob_id, position, data)
+            position += 1
+    except BaseException:
+        discard(database, blob_id)
+        raise
+    return blob_id
+
+
+def stream(database: Database, blob_id: str) -> Iterator[bytes]:
+    """Yield the chunks in order, each checked. Raises `NotFound` if the blob has been deleted."""
+    position, n_chunks = 0, 1
+    while position < n_chunks:
+        wanted = (chunks.c.blob_id == blobs.c.id) & (chunks.c.position == position)
+        with database.read() as connection:
+            row = connection.execute(
+                sa.select(blobs.c.n_chunks, chunks.c.checksum, chunks.c.data)
+                .select_from(blobs.outerjoin(chunks, wanted))
+                .where(blobs.c.id == blob_id)
+            ).first()
+        if row is None:
+            raise NotFound("This dataset or model has just been deleted.")
+        if not isinstance(row.data, bytes) or zlib.crc32(row.data) != row.checksum:
+            raise Damaged(
+                f"Stored data is damaged: chunk {position} of {blob_id} "
+                f"{'is missing' if row.data is None else 'fails its checksum'}. Restore the "
+                "database from a backup, or delete this dataset or model and make it again."
+            )
+        yield row.data
+        position, n_chunks = position + 1, row.n_chunks
+
+
+def read(database: Database, blob_id: str) -> bytes:
+    return b"".join(stream(database, blob_id))
+
+
+def read_to_file(database: Database, blob_id: str, path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(stream(database, blob_id))
+
+
+def discard(database: Database, blob_id: str) -> None:
+    """Free a blob now, unless a row names it. If that fails, the sweep will."""
+    with suppress(Refusal, sa.exc.IntegrityError):
+        with database.write() as connection:
+            connection.execute(sa.delete(blobs).where(blobs.c.id == blob_id))
+        _delete_chunks(database, blob_id)
+
+
+def sweep(database: Database, orphan_seconds: float) -> None:
+    """Free the blobs that no row names and nobody has written to for this long."""
+    unnamed = [
+        ~sa.exists().where(key.parent == blobs.c.id)
+        for table in metadata.tables.values()
+        for key in table.foreign_keys
+        if key.references(blobs)
+    ]
+    orphans = sa.select(blobs.c.id).where(blobs.c.touched < Clock() - orphan_seconds, *unnamed)
+    strays = sa.select(chunks.c.blob_id).where(~sa.exists().where(blobs.c.id == chunks.c.blob_id))
+    with database.read() as connection:
+        blob_ids = connection.scalars(sa.union(orphans, strays)).all()
+    for blob_id in blob_ids:
+        discard(database, blob_id)
+
+
+def _append(database: Database, blob_id: str, position: int, data: bytes) -> None:
+    chunk = {"blob_id": blob_id, "position": position, "checksum": zlib.crc32(data), "data": data}
+    size = {"n_chunks": position + 1, "touched": Clock()}
+    with database.write() as connection:
+        if position == 0:
+            connection.execute(sa.insert(blobs).values(id=blob_id, **size))
+        elif not connection.execute(
+            blobs.update().where(blobs.c.id == blob_id).values(size)
+        ).rowcount:
+            raise Unavailable("Storing stalled for so long that it was given up. Try again.")
+        connection.execute(sa.insert(chunks), chunk)
+
+
+def _delete_chunks(database: Database, blob_id: str) -> None:
+    own = chunks.c.blob_id == blob_id
+    some = sa.select(chunks.c.position).where(own).limit(CHUNKS_PER_DELETE)
+    deleted = CHUNKS_PER_DELETE
+    while deleted == CHUNKS_PER_DELETE:
+        with database.write() as connection:
+            deleted = connection.execute(
+                sa.delete(chunks).where(own, chunks.c.position.in_(some))
+            ).rowcount

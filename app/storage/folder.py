@@ -1,0 +1,74 @@
+"""The data folder: private to its owner, with a place for temporary files."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from app.errors import Conflict
+from app.settings import Settings
+
+
+def make_private(folder: Path) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = folder.stat()
+    if status.st_uid == os.geteuid() and status.st_mode & 0o077:
+        folder.chmod(0o700)
+
+
+def prepare(settings: Settings) -> None:
+    make_private(settings.data_dir)
+    make_private(settings.scratch_dir)
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Keep other services out of a data folder."""
+    try:
+        with _locked(folder):
+            yield
+    except _Held:
+        raise Conflict(
+            f"Another ensembled service is using {folder}. Stop it, or give this one its own "
+            "ENSEMBLED_DATA_DIR. For more processes on the same data, use `serve --workers N`."
+        ) from None
+
+
+@contextmanager
+def scratch(settings: Settings) -> Iterator[Path]:
+    """A folder for temporary files. If the process is killed, `sweep_scratch` removes it."""
+    with (
+        tempfile.TemporaryDirectory(dir=settings.scratch_dir, ignore_cleanup_errors=True) as name,
+        _locked(Path(name)),
+    ):
+        yield Path(name)
+
+
+def sweep_scratch(settings: Settings, older_than: float) -> None:
+    """Remove the scratch folders from before this epoch time that no living process holds."""
+    for folder in settings.scratch_dir.iterdir():
+        with suppress(_Held, OSError):
+            if folder.stat().st_mtime < older_than:
+                with _locked(folder):
+                    shutil.rmtree(folder)
+
+
+class _Held(Exception):
+    pass
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system lifts this lock when its process ends, however that happens."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise _Held from None
+        yield
+    finally:
+        os.close(descriptor)

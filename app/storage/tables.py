@@ -1,0 +1,146 @@
+"""The SQL tables. A change here needs a migration.
+
+Foreign keys settle the races: a dataset in use cannot be deleted, and a swept blob cannot be
+published. Both raise `IntegrityError`.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Column, ForeignKey, Table
+
+from app.storage.columns import Moment, Text, now
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+Json = sa.JSON(none_as_null=True)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _reference(name: str, target: str, *, nullable: bool = False) -> Column[str]:
+    return Column(name, Text, ForeignKey(target), nullable=nullable, index=True)
+
+
+def _created_at() -> Column[Any]:
+    return _required("created_at", Moment, default=now)
+
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("n_chunks", sa.Integer),
+    _required("touched", sa.Double),
+)
+
+# No foreign key: a blob goes at once, and its chunks follow in short transactions.
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("blob_id", Text, primary_key=True),
+    Column("position", sa.Integer, primary_key=True),
+    _required("checksum", sa.BigInteger),
+    _required("data", sa.LargeBinary),
+)
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("name", Text),
+    _required("n_rows", sa.BigInteger),
+    _required("size_bytes", sa.BigInteger),
+    _reference("blob_id", "blobs.id"),
+    _created_at(),
+    _required("profile", Json),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("kind", Text),
+    _required("state", Text),
+    _required("progress", sa.Double),
+    _required("attempts", sa.Integer),
+    _required("memory", sa.BigInteger),
+    Column("dataset_id", Text),
+    Column("model_id", Text, index=True),
+    Column("error", Text),
+    Column("request_id", Text),
+    Column("idempotency_key", Text, unique=True),
+    Column("work_key", Text, unique=True),
+    Column("worker", Text),
+    Column("lease", Text),
+    Column("lease_ends", sa.Double),
+    _created_at(),
+    Column("started_at", Moment),
+    Column("finished_at", Moment),
+    _required("request", Json),
+    Column("curves", Json),
+    sa.Index(None, "state", "kind"),
+)
+
+# The datasets that unfinished jobs read.
+holds = Table(
+    "holds",
+    metadata,
+    Column("job_id", Text, ForeignKey("jobs.id"), primary_key=True),
+    Column("dataset_id", Text, ForeignKey("datasets.id"), primary_key=True),
+)
+
+# A name outlives its models, so that a version number is never used twice.
+model_names = Table(
+    "model_names",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("last_version", sa.Integer),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("name", Text),
+    _required("version", sa.Integer),
+    _required("job_id", Text, unique=True),
+    _reference("dataset_id", "datasets.id"),
+    _reference("test_dataset_id", "datasets.id", nullable=True),
+    _required("method", Text),
+    _required("task", Text),
+    Column("error", sa.Double),
+    _required("size_bytes", sa.BigInteger),
+    _reference("blob_id", "blobs.id"),
+    _created_at(),
+    _required("description", Json),
+    _required("encoding", Json),
+    Column("curves", Json),
+    sa.UniqueConstraint("name", "version"),
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("alias", Text, primary_key=True),
+    _reference("model_id", "models.id"),
+)
+
+reports = Table(
+    "reports",
+    metadata,
+    Column("model_id", Text, ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    _reference("blob_id", "blobs.id"),
+    _created_at(),
+)

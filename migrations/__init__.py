@@ -1,0 +1,1 @@
+"""Alembic migrations. The service applies them when it starts."""
