@@ -12,6 +12,7 @@ from starlette.requests import cookie_parser
 from starlette.types import Scope
 
 from app.errors import Forbidden, Unauthorized
+from app.settings import Settings
 
 Headers = Mapping[bytes, bytes]
 
@@ -27,20 +28,21 @@ _PROXY_HEADERS = frozenset([b"forwarded", b"x-forwarded-for", b"x-forwarded-host
 
 
 class Guard:
-    def __init__(self, api_key: str | None, predict_key: str | None) -> None:
-        self._api_key = api_key.encode() if api_key else None
-        self._predict_key = predict_key.encode() if predict_key else None
+    def __init__(self, settings: Settings) -> None:
+        self._api_key, self._predict_key = (
+            key.get_secret_value().encode() if key else None
+            for key in (settings.api_key, settings.predict_key)
+        )
 
-    def check(self, scope: Scope, headers: Headers) -> None:
+    def check(self, scope: Scope, path: str, headers: Headers) -> None:
         """Raise unless the request may go on."""
-        path = scope["path"]
-        if _OPEN.fullmatch(path):
+        if needs_no_key(path):
             return
         key = _bearer(headers)
         if _matches(key, self._api_key):
             return
         if _matches(key, self._predict_key):
-            _check_only_predicts(scope)
+            _check_only_predicts(scope, path)
         elif key and (self._api_key or self._predict_key):
             raise Unauthorized("The key is wrong. Send the value of ENSEMBLED_API_KEY.")
         elif self._api_key is None:
@@ -68,6 +70,10 @@ class Guard:
         )
 
 
+def needs_no_key(path: str) -> bool:
+    return _OPEN.fullmatch(path) is not None
+
+
 def _bearer(headers: Headers) -> bytes:
     scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
     return key.strip() if scheme.lower() == b"bearer" else b""
@@ -77,8 +83,8 @@ def _matches(given: bytes, key: bytes | None) -> bool:
     return key is not None and hmac.compare_digest(given, key)
 
 
-def _check_only_predicts(scope: Scope) -> None:
-    if scope["method"] != "POST" or not _PREDICTING.fullmatch(scope["path"]):
+def _check_only_predicts(scope: Scope, path: str) -> None:
+    if scope["method"] != "POST" or not _PREDICTING.fullmatch(path):
         raise Forbidden("The predict key can only predict. Use ENSEMBLED_API_KEY for this.")
     query = scope["query_string"]
     if query and "neighbors" in parse_qs(query.decode("latin-1"), keep_blank_values=True):

@@ -15,6 +15,7 @@ from app.schemas.common import Problem
 from core.errors import Unsuitable
 
 MEDIA_TYPE = "application/problem+json"
+EXPECTED = Refusal, Unsuitable, RequestValidationError, HTTPException, ClientDisconnect
 MAX_FAULTS_NAMED = 5
 MAX_QUOTED = 60
 
@@ -80,8 +81,7 @@ def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         return explain(request.url.path, error)
 
-    expected = Refusal, Unsuitable, RequestValidationError, HTTPException, ClientDisconnect
-    for kind in (*expected, Exception):
+    for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, handle)
 
 
@@ -97,14 +97,12 @@ def _describe(fault: Mapping[str, Any]) -> str:
     place = ".".join(str(step)[:MAX_QUOTED] for step in steps) or source
     match fault["type"]:
         case "json_invalid":
-            return f"The body is not valid JSON: {fault['ctx']['error']} at character {place}."
+            return f"The body is not valid JSON: {fault['ctx']['error']}."
         case "missing":
             return f"'{place}' is required."
         case "extra_forbidden":
             kind = "query option" if source == "query" else "field"
             return f"'{place}' is not a known {kind}. Remove it, or see /docs for its spelling."
-    if isinstance(fault["input"], bytes):
-        return "Send the body as JSON, with the header 'Content-Type: application/json'."
     message = fault["msg"].removeprefix("Value error, ").rstrip(".")
     if isinstance(fault["input"], dict | list):
         return f"'{place}': {message}."

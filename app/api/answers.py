@@ -1,0 +1,55 @@
+"""Predictions as the bytes of a reply."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+
+from app.api.spreadsheet import Column, to_csv
+from app.services.predictions import Answer
+
+# Writing holds the interpreter's lock, so long lists go in slices, between which others can run.
+ROWS_PER_SLICE = 2048
+
+
+def as_json(answer: Answer) -> bytes:
+    document: dict[str, Any] = {
+        "model_id": answer.served.model.id,
+        "predictions": answer.predictions,
+        "classes": answer.served.model.schema.classes,
+        "probabilities": answer.probabilities,
+        "warnings": answer.warnings,
+        **answer.extras,
+    }
+    if len(answer.predictions) > ROWS_PER_SLICE:
+        document = {name: _in_slices(value) for name, value in document.items()}
+    return dumps(document)
+
+
+def as_csv(answer: Answer) -> bytes:
+    columns: dict[str, Column] = {"prediction": answer.predictions}
+    if answer.probabilities is not None:
+        names = (f"probability_{label}" for label in answer.served.model.schema.classes or ())
+        columns.update(zip(names, answer.probabilities.T, strict=True))
+    extras = answer.extras
+    if "intervals" in extras:
+        columns["low"], columns["high"] = extras["intervals"].T
+    if "sets" in extras:
+        columns["set"] = [dumps(labels).decode() for labels in extras["sets"]]
+    if "neighbors" in extras:
+        columns["outlier_score"] = extras["outlier_scores"]
+        rows = ([neighbor["row"] for neighbor in found] for found in extras["neighbors"])
+        columns["neighbors"] = [dumps(numbers).decode() for numbers in rows]
+    return to_csv(columns)
+
+
+def dumps(value: Any) -> bytes:
+    return orjson.dumps(value, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _in_slices(value: Any) -> Any:
+    if not isinstance(value, list | np.ndarray):
+        return value
+    starts = range(0, len(value), ROWS_PER_SLICE)
+    slices = [dumps(value[start : start + ROWS_PER_SLICE])[1:-1] for start in starts]
+    return orjson.Fragment(b"".join([b"[", b",".join(slices), b"]"]))

@@ -1,0 +1,79 @@
+from typing import Annotated
+
+import orjson
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request, Response
+
+from app.api.bodies import Body
+from app.api.openapi import file_body, takes
+from app.api.parameters import DatasetRef, ServiceParam
+from app.api.problems import documented
+from app.schemas import examples
+from app.schemas.common import Paging
+from app.schemas.datasets import Dataset, DatasetPage, RowPage, UploadOptions
+from app.services import datasets
+from app.services.context import Service
+from app.storage.folder import scratch
+
+router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses=documented(413, 507),
+    openapi_extra=takes(file_body(examples.TABLE)),
+)
+async def upload_dataset(
+    service: ServiceParam,
+    options: Annotated[UploadOptions, Query()],
+    request: Request,
+    response: Response,
+) -> Dataset:
+    """Send CSV, TSV, Parquet, JSON records, JSON Lines or xlsx; the text ones may be gzipped.
+
+    The format, dialect and column types are found from the content. The options override them.
+    """
+    dataset = await receive_dataset(service, request, options)
+    response.headers["Location"] = request.url_for("get_dataset", id=dataset.id).path
+    return dataset
+
+
+@router.get("")
+def list_datasets(service: ServiceParam, paging: Annotated[Paging, Query()]) -> DatasetPage:
+    """The datasets, newest first."""
+    return datasets.list_datasets(service.database, paging)
+
+
+@router.get("/{id}", responses=documented(404))
+def get_dataset(service: ServiceParam, ref: DatasetRef) -> Dataset:
+    """A dataset's columns, and how its file was read."""
+    return datasets.get_dataset(service.database, ref)
+
+
+@router.get("/{id}/rows", response_model=RowPage, responses=documented(404))
+def list_rows(
+    service: ServiceParam, ref: DatasetRef, paging: Annotated[Paging, Query()]
+) -> Response:
+    """The rows, as they were understood."""
+    page = datasets.page_of_rows(service.database, ref, paging)
+    return Response(orjson.dumps(dict(page)), media_type="application/json")
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404, 409))
+def delete_dataset(service: ServiceParam, ref: DatasetRef) -> None:
+    """Refused while a model or an unfinished job uses the dataset."""
+    datasets.delete_dataset(service.database, ref)
+
+
+async def receive_dataset(service: Service, request: Request, options: UploadOptions) -> Dataset:
+    remedy = "Send a smaller file, or raise ENSEMBLED_MAX_UPLOAD_BYTES"
+    body = Body(request, service.settings.max_upload_bytes, remedy)
+    with scratch(service.settings) as folder:
+        source = folder / "upload"
+        await body.save(source)
+        name = options.name or body.filename
+        arguments = service.database, service.settings, source, name, options
+        return await to_thread.run_sync(
+            datasets.create_dataset, *arguments, limiter=service.uploads
+        )

@@ -1,0 +1,85 @@
+"""What stands ahead of FastAPI: the access guard, and a short cut for plain predictions.
+
+FastAPI's routing and dependencies cost several times as much as predicting one row. So a small JSON
+request with no options goes straight to the same service and writer that its route would call.
+"""
+
+import re
+
+from starlette.requests import ClientDisconnect
+from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.api import predictions as route
+from app.api.access import SIGN_IN_PATH, Guard, Headers
+from app.api.answers import as_json
+from app.api.problems import EXPECTED, explain
+from app.errors import Refusal, Unauthorized
+from app.services.context import Service
+from app.services.predictions import INLINE_BYTES, predict
+
+PREFIX = "/api/v1"
+
+_ROUTE = PREFIX + route.PATH
+_PREDICT = re.compile(_ROUTE.format(ref="([^/]+)"))
+_JSON = (b"content-type", b"application/json")
+
+
+class Gateway:
+    def __init__(self, app: ASGIApp, guard: Guard, max_predict_bytes: int) -> None:
+        self._app = app
+        self._guard = guard
+        self._max_bytes = min(INLINE_BYTES, max_predict_bytes)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        headers = dict(scope["headers"])
+        try:
+            self._guard.check(scope, path, headers)
+        except Refusal as refusal:
+            return await _turn_away(scope, path, headers, refusal)(scope, receive, send)
+        if (match := _PREDICT.fullmatch(path)) and self._is_plain(scope, headers):
+            scope["route_path"] = _ROUTE
+            return await _predict(match[1], scope, receive, send)
+        return await self._app(scope, receive, send)
+
+    def _is_plain(self, scope: Scope, headers: Headers) -> bool:
+        return (
+            scope["method"] == "POST"
+            and not scope["query_string"]
+            and headers.get(b"content-type") == b"application/json"
+            and headers.get(b"accept", b"*/*") in (b"*/*", b"application/json")
+            and b"content-encoding" not in headers
+            and 0 < int(headers.get(b"content-length", 0)) <= self._max_bytes
+        )
+
+
+async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None:
+    service: Service = scope["state"]["service"]
+    try:
+        body, more = b"", True
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            body += message["body"]
+            more = message.get("more_body", False)
+        question = route.question_in(body, "application/json", route.NO_OPTIONS, service.settings)
+        reply = await predict(service, ref, question, as_json)
+    except Exception as error:
+        await explain(_ROUTE, error)(scope, receive, send)
+        if isinstance(error, EXPECTED):
+            return
+        raise
+    headers = [_JSON, (b"content-length", b"%d" % len(reply))]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    await send({"type": "http.response.body", "body": reply})
+
+
+def _turn_away(scope: Scope, path: str, headers: Headers, refusal: Refusal) -> ASGIApp:
+    wants_a_page = scope["method"] == "GET" and b"text/html" in headers.get(b"accept", b"")
+    if wants_a_page and isinstance(refusal, Unauthorized) and not path.startswith((PREFIX, "/v2")):
+        return RedirectResponse(scope.get("root_path", "") + SIGN_IN_PATH, 303)
+    return explain(path, refusal)

@@ -1,0 +1,100 @@
+"""An Open Inference Protocol request as a question, and the answer as its reply."""
+
+from typing import Any
+
+import numpy as np
+from fastapi import Response
+
+from app.api.answers import dumps
+from app.api.bodies import parse_json
+from app.api.tensors import read_tensors, to_bytes
+from app.encoding import Encoder, Inputs, Schema
+from app.errors import Invalid
+from app.schemas.inference import Datatype, InferenceRequest, TensorMetadata
+from app.services.predictions import Answer
+
+JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
+
+
+def input_metadata(schema: Schema) -> list[TensorMetadata]:
+    return [
+        TensorMetadata(
+            name=feature.name, datatype="FP64" if feature.type == "numeric" else "BYTES", shape=[-1]
+        )
+        for feature in schema.features
+    ]
+
+
+def output_metadata(schema: Schema) -> list[TensorMetadata]:
+    if schema.classes is None:
+        return [TensorMetadata(name="predictions", datatype="FP64", shape=[-1])]
+    kinds = set(map(type, schema.classes))
+    datatype: Datatype = "BYTES" if str in kinds else "FP64" if float in kinds else "INT64"
+    return [
+        TensorMetadata(name="predictions", datatype=datatype, shape=[-1]),
+        TensorMetadata(name="probabilities", datatype="FP64", shape=[-1, len(schema.classes)]),
+    ]
+
+
+class Exchange:
+    """One request: `read` it, then `write` its reply."""
+
+    _request: InferenceRequest
+
+    def __init__(self, body: bytes, json_length: int | None) -> None:
+        self._body = body
+        self._json_length = len(body) if json_length is None else json_length
+
+    def read(self, encoder: Encoder) -> Inputs:
+        self._request = parse_json(self._body[: self._json_length], InferenceRequest)
+        arrays = read_tensors(self._request.inputs, memoryview(self._body)[self._json_length :])
+        (name, first), *others = arrays.items()
+        features = [feature.name for feature in encoder.schema.features]
+        if not others and first.ndim == 2 and (first.shape[1] != 1 or name not in features):
+            return encoder.from_matrix(first)
+        for name, array in arrays.items():
+            if array.size != len(array):
+                raise Invalid(
+                    f"Input {name!r} has the shape {list(array.shape)}. Send each column as [N] or "
+                    "[N, 1], or all of them as a single [N, features] input."
+                )
+        return encoder.from_columns({name: array.ravel() for name, array in arrays.items()})
+
+    def write(self, answer: Answer) -> Response:
+        model = answer.served.model
+        offered = {output.name: output.datatype for output in output_metadata(model.schema)}
+        outputs, pieces = [], []
+        for name, is_binary in self._wanted(list(offered)).items():
+            datatype = offered[name]
+            values = np.asarray(getattr(answer, name), object if datatype == "BYTES" else None)
+            output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
+            if is_binary:
+                pieces.append(to_bytes(values, datatype))
+                output["parameters"] = {"binary_data_size": len(pieces[-1])}
+            elif datatype == "BYTES":
+                output |= {"parameters": {"content_type": "str"}, "data": values.tolist()}
+            else:
+                output["data"] = values.ravel()
+            outputs.append(output)
+        reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
+        if self._request.id is not None:
+            reply["id"] = self._request.id
+        if answer.warnings:
+            reply["parameters"] = {"warnings": " ".join(answer.warnings)}
+        header = dumps(reply | {"outputs": outputs})
+        if not pieces:
+            return Response(header, media_type="application/json")
+        headers = {JSON_LENGTH_HEADER: str(len(header))}
+        return Response(b"".join([header, *pieces]), 200, headers, "application/octet-stream")
+
+    def _wanted(self, offered: list[str]) -> dict[str, bool]:
+        """The outputs to send, each with whether it goes as bytes."""
+        request = self._request
+        default = bool(request.parameters and request.parameters.binary_data_output)
+        wanted: dict[str, bool] = {}
+        for output in request.outputs or ():
+            if output.name not in offered:
+                raise Invalid(f"A regression has no {output.name!r}. Ask for 'predictions'.")
+            choice = output.parameters.binary_data if output.parameters else None
+            wanted[output.name] = default if choice is None else choice
+        return wanted or dict.fromkeys(offered, default)

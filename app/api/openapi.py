@@ -1,0 +1,100 @@
+"""The OpenAPI document: what FastAPI derives, and the bodies that routes read for themselves."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from app.api.access import needs_no_key
+from app.api.multipart import FILE_FIELD
+from app.api.problems import documented
+from app.schemas import examples
+from app.schemas.common import Problem
+from app.schemas.inference import InferenceRequest
+from app.schemas.jobs import JobRequest
+from app.schemas.predictions import RowsByName, RowsByPosition
+
+Json = dict[str, Any]
+
+DESCRIPTION = """
+Upload a table, train an ensemble on it, and get predictions and reports.
+
+The examples run as they stand, in this order: **upload a dataset**, **submit a job**, **get the job**
+(it waits until the model is ready), then **predict** or any report. If the service has a key, press
+**Authorize** first.
+"""
+
+TAGS = [
+    {"name": "datasets", "description": "Tables, typed and profiled."},
+    {"name": "jobs", "description": "Training, and reports that take a while."},
+    {"name": "models", "description": "Trained models, their versions and aliases."},
+    {"name": "predictions", "description": "Answers for new rows."},
+    {"name": "reports", "description": "Why a model works, and which rows to distrust."},
+    {"name": "inference protocol", "description": "The Open Inference Protocol (KServe v2)."},
+    {"name": "operation", "description": "Health checks and metrics."},
+]
+
+_REFERENCE = "#/components/schemas/{model}"
+_UNSEEN_BY_FASTAPI = Problem, JobRequest, RowsByName, RowsByPosition, InferenceRequest
+_FILE = {"type": "string", "format": "binary"}
+_KEY = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "The value of ENSEMBLED_API_KEY, or of ENSEMBLED_PREDICT_KEY to predict.",
+}
+
+
+def json_body(example: Any, *kinds: type[BaseModel]) -> Json:
+    schemas = [{"$ref": _REFERENCE.format(model=kind.__name__)} for kind in kinds]
+    schema = schemas[0] if len(schemas) == 1 else {"oneOf": schemas}
+    return {"application/json": {"schema": schema, "example": example}}
+
+
+def file_body(example: str) -> Json:
+    field = _FILE | {"description": "The table."}
+    form = {"type": "object", "properties": {FILE_FIELD: field}, "required": [FILE_FIELD]}
+    return {
+        "text/csv": {"schema": {"type": "string"}, "example": example},
+        "multipart/form-data": {"schema": form},
+        "application/octet-stream": {"schema": _FILE},
+    }
+
+
+def takes(content: Json) -> Json:
+    """A route's `openapi_extra`."""
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def describe(app: FastAPI) -> Json:
+    document = get_openapi(
+        title=app.title,
+        version=app.version,
+        description=DESCRIPTION,
+        tags=TAGS,
+        routes=app.routes,
+        separate_input_output_schemas=False,
+    )
+    _, unseen = models_json_schema(
+        [(kind, "validation") for kind in _UNSEEN_BY_FASTAPI], ref_template=_REFERENCE
+    )
+    schemas = unseen["$defs"] | document["components"]["schemas"]
+    del schemas["HTTPValidationError"], schemas["ValidationError"]
+    document["components"] = {"schemas": schemas, "securitySchemes": {"key": _KEY}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            if not needs_no_key(path):
+                operation["security"] = [{"key": []}, {}]
+                common = documented(401, 403, 422, 503)
+                operation["responses"] |= {str(status): reply for status, reply in common.items()}
+    _fill_in(document, "/api/v1/datasets", "post", "name", examples.DATASET)
+    _fill_in(document, "/api/v1/jobs/{id}", "get", "wait", 30)
+    return document
+
+
+def _fill_in(document: Json, path: str, method: str, name: str, value: Any) -> None:
+    """Have the docs page fill in a query option. A query's model cannot ask for that."""
+    for parameter in document["paths"][path][method]["parameters"]:
+        if parameter["name"] == name:
+            parameter["example"] = value

@@ -1,0 +1,61 @@
+"""The service, put together."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp
+
+from app import __version__
+from app.api import (
+    datasets,
+    docs,
+    inference,
+    jobs,
+    models,
+    openapi,
+    operation,
+    predictions,
+    problems,
+)
+from app.api.access import Guard
+from app.api.gateway import PREFIX, Gateway
+from app.observe import Observed
+from app.runtime import running
+from app.services.context import Service
+from app.services.handlers import HANDLERS
+from app.settings import Settings
+
+# A busy thread keeps the interpreter from the event loop this long. Python's own is 5 ms.
+SWITCH_SECONDS = 0.0005
+
+
+def create_app(settings: Settings | None = None) -> ASGIApp:
+    settings = settings or Settings()
+    app = FastAPI(
+        title="ensembled",
+        version=__version__,
+        lifespan=partial(_lifespan, settings),
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        # Its logs would record the values in a request that fails validation.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.guard = guard = Guard(settings)
+    app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
+    problems.install(app)
+    for part in (datasets, jobs, models, predictions):
+        app.include_router(part.router, prefix=PREFIX)
+    for part in (inference, operation, docs):
+        app.include_router(part.router)
+    return Observed(Gateway(app, guard, settings.max_predict_bytes))
+
+
+@asynccontextmanager
+async def _lifespan(settings: Settings, _app: FastAPI) -> AsyncIterator[dict[str, Service]]:
+    sys.setswitchinterval(SWITCH_SECONDS)
+    with running(settings, HANDLERS) as queue:
+        yield {"service": Service(settings, queue)}

@@ -1,0 +1,118 @@
+"""Models in memory, and what their references meant a moment ago.
+
+A reference in steady use is looked up again in the background, so its requests wait for no SQL.
+No answer is used for as long as a second, which is how a change on one replica reaches the rest.
+"""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Coroutine, Hashable
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from typing import Any, Protocol, TypeVar, cast
+
+from anyio import CapacityLimiter, to_thread
+
+from app.services.references import resolve
+from app.services.served import Served, serve
+from app.settings import Settings
+from app.storage.database import Database
+
+REFRESH_SECONDS = 0.4
+TRUST_SECONDS = 0.9
+MAX_REFERENCES = 10_000
+LOADS_AT_ONCE = 2
+
+
+class Weighed(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+Kept = TypeVar("Kept", bound=Weighed)
+Result = TypeVar("Result")
+Key = tuple[str, str]
+"""A model's id, and which of the things made from that model."""
+
+
+class ModelCache:
+    """Lives on the event loop. Only `forget_references` and `drop` may be called from threads."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._settings = settings
+        self._loop = asyncio.get_running_loop()
+        self._references: dict[str, tuple[str, float]] = {}
+        self._kept: OrderedDict[Key, Weighed] = OrderedDict()
+        self._pending: dict[Hashable, asyncio.Task[Any]] = {}
+        self._loaders = CapacityLimiter(LOADS_AT_ONCE)
+
+    async def get(self, ref: str) -> Served:
+        model_id, read_at = self._references.get(ref, ("", -TRUST_SECONDS))
+        age = monotonic() - read_at
+        if age >= TRUST_SECONDS:
+            # A lookup of its own: one that began before this request may be out of date.
+            model_id = await self._look_up(ref)
+        elif age >= REFRESH_SECONDS:
+            self._start_once(ref, partial(self._look_up, ref))
+        load = partial(serve, self._database, self._settings, model_id)
+        return await self.keep((model_id, "model"), load)
+
+    async def keep(self, key: Key, make: Callable[[], Kept]) -> Kept:
+        """What `make` gives, made once on a thread and kept within the memory limit."""
+        if (kept := self._kept.get(key)) is not None:
+            self._kept.move_to_end(key)
+            return cast(Kept, kept)
+        return await asyncio.shield(self._start_once(key, partial(self._make, key, make)))
+
+    def forget_references(self) -> None:
+        """Make a change that this process knows of take effect at once."""
+        self._references = {}
+
+    def drop(self, model_id: str) -> None:
+        """Free a deleted model's memory."""
+
+        def free() -> None:
+            for key in [key for key in self._kept if key[0] == model_id]:
+                del self._kept[key]
+
+        self._loop.call_soon_threadsafe(free)
+
+    async def _look_up(self, ref: str) -> str:
+        if len(self._references) > MAX_REFERENCES:
+            self.forget_references()
+        # If references are forgotten meanwhile, this answer goes into the forgotten table.
+        references, began = self._references, monotonic()
+        try:
+            model_id = await asyncio.to_thread(self._resolve, ref)
+        except Exception:
+            references.pop(ref, None)
+            raise
+        if began > references.get(ref, ("", -1.0))[1]:
+            references[ref] = model_id, began
+        return model_id
+
+    def _resolve(self, ref: str) -> str:
+        with self._database.read() as connection:
+            return resolve(connection, ref)
+
+    async def _make(self, key: Key, make: Callable[[], Kept]) -> Kept:
+        self._kept[key] = made = await to_thread.run_sync(make, limiter=self._loaders)
+        excess = sum(kept.nbytes for kept in self._kept.values()) - self._settings.model_cache_bytes
+        while excess > 0 and len(self._kept) > 1:
+            excess -= self._kept.popitem(last=False)[1].nbytes
+        return made
+
+    def _start_once(
+        self, key: Hashable, start: Callable[[], Coroutine[Any, Any, Result]]
+    ) -> asyncio.Task[Result]:
+        def finish(task: asyncio.Task[Result]) -> None:
+            del self._pending[key]
+            with suppress(asyncio.CancelledError):
+                task.exception()  # Those who wait for it get the error; it is no one else's.
+
+        if key not in self._pending:
+            self._pending[key] = asyncio.create_task(start())
+            self._pending[key].add_done_callback(finish)
+        return self._pending[key]

@@ -1,0 +1,6 @@
+"""What a worker does for each kind of job."""
+
+from app.jobs.handler import Handler
+from app.services.training import run_training
+
+HANDLERS: dict[str, Handler] = {"train": run_training}

@@ -1,0 +1,108 @@
+"""Submitting, following and cancelling jobs."""
+
+import re
+import unicodedata
+from collections.abc import AsyncIterator
+
+import sqlalchemy as sa
+from core.catalogue import memory_needed, prepare
+
+from app.encoding import plan
+from app.errors import Invalid, NotFound
+from app.jobs import job as stored
+from app.schemas.datasets import Dataset
+from app.schemas.jobs import MAX_MODEL_NAME, Job, JobEvent, JobFilter, JobPage, JobRequest
+from app.services.context import Service
+from app.services.datasets import get_dataset
+from app.services.training import Training
+from app.storage.database import Database
+from app.storage.tables import jobs, models
+
+
+def submit_training(
+    service: Service, request: JobRequest, idempotency_key: str | None = None
+) -> Job:
+    """Queue a job, or refuse it for whatever can be known to be wrong without training."""
+    if idempotency_key and (first := service.jobs.by_idempotency_key(idempotency_key)):
+        return _shown(service, first)
+    database, settings = service.database, service.settings
+    dataset = _named_dataset(database, "dataset_id", request.dataset_id)
+    test = None
+    if request.test_dataset_id is not None:
+        test = _named_dataset(database, "test_dataset_id", request.test_dataset_id)
+    training = Training(
+        name=_free_name(database, request.name or _default_name(dataset.name, request.target)),
+        dataset_id=dataset.id,
+        test_dataset_id=test.id if test else None,
+        plan=plan(dataset, request, settings.max_classes, test),
+        learner=request.learner,
+    )
+    shape = training.plan.shape
+    learner = prepare(request.learner, shape, settings.max_members, settings.max_nesting)
+    order = stored.Order(
+        kind="train",
+        request=training.model_dump(mode="json"),
+        dataset_ids=[dataset.id, test.id] if test else [dataset.id],
+        memory=memory_needed(learner, shape, settings.threads),
+        idempotency_key=idempotency_key or None,
+    )
+    return _shown(service, service.jobs.submit(order))
+
+
+def list_jobs(service: Service, wanted: JobFilter) -> JobPage:
+    found, total = service.jobs.page(**wanted.model_dump())
+    return JobPage(items=[_shown(service, job) for job in found], total=total)
+
+
+def find_job_id(database: Database, ref: str) -> str:
+    """The job with this id, or else the newest that trains a model of this name."""
+    conditions = [jobs.c.id == ref]
+    if ref.isprintable():
+        conditions.append((jobs.c.kind == "train") & (jobs.c.request["name"].as_string() == ref))
+    with database.read() as connection:
+        for condition in conditions:
+            query = sa.select(jobs.c.id).where(condition).order_by(jobs.c.id.desc()).limit(1)
+            if job_id := connection.scalar(query):
+                return str(job_id)
+    raise NotFound(f"There is no job {ref[:MAX_MODEL_NAME]!r}. GET /api/v1/jobs lists them.")
+
+
+async def wait_for_job(service: Service, job_id: str, seconds: float) -> Job:
+    return _shown(service, await service.jobs.wait(job_id, seconds))
+
+
+async def watch_job(service: Service, job_id: str) -> AsyncIterator[JobEvent]:
+    """The job now and at each change, until it has ended."""
+    async for job, curves in service.jobs.watch(job_id):
+        yield JobEvent(**dict(_shown(service, job)), curves=curves)
+
+
+def cancel_job(service: Service, job_id: str) -> Job:
+    return _shown(service, service.jobs.cancel(job_id))
+
+
+def _shown(service: Service, job: stored.Job) -> Job:
+    if job.kind == "train" and job.state == "succeeded":
+        # Whoever hears of a new version may at once predict by its name.
+        service.models.forget_references()
+    return Job.model_validate(job)
+
+
+def _named_dataset(database: Database, field: str, ref: str) -> Dataset:
+    try:
+        return get_dataset(database, ref)
+    except NotFound as error:
+        raise Invalid(f"'{field}': {error}") from None
+
+
+def _default_name(dataset_name: str, target: str) -> str:
+    stem = re.sub(r"(\.[A-Za-z]\w{1,6})?(\.gz)?$", "", dataset_name, count=1)
+    plain = unicodedata.normalize("NFKD", f"{stem}-{target}").encode("ascii", "ignore").decode()
+    return "-".join(re.findall(r"[A-Za-z0-9]\w*", plain))[:MAX_MODEL_NAME] or "model"
+
+
+def _free_name(database: Database, name: str) -> str:
+    with database.read() as connection:
+        if connection.scalar(sa.select(models.c.id).where(models.c.id == name)):
+            raise Invalid(f"'name' is {name!r}, which is a model's id. Choose another name.")
+    return name

@@ -1,0 +1,94 @@
+"""Predicting: on the event loop when that is quicker than a thread hop, and off it otherwise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from anyio import to_thread
+from core.conformal import intervals, label_sets
+
+from app import metrics
+from app.encoding import Encoder, Inputs
+from app.errors import TooLarge
+from app.services.context import Service
+from app.services.served import Served
+from core.arrays import Floats
+from core.run import Run
+
+Reply = TypeVar("Reply")
+
+INLINE_BYTES = 16 << 10
+BYTES_PER_FIGURE = 8
+BYTES_PER_NEIGHBOR = 64
+
+_ONE_THREAD = Run()
+
+
+@dataclass(slots=True)
+class Question:
+    read: Callable[[Encoder], Inputs]
+    json_bytes: int | None
+    """The size of a body that `read` decodes in memory. None for a file, which is never quick."""
+    coverage: float | None = None
+    neighbors: int | None = None
+
+
+@dataclass(slots=True)
+class Answer:
+    served: Served
+    predictions: list[Any] | Floats
+    probabilities: Floats | None
+    warnings: list[str]
+    extras: dict[Literal["intervals", "sets", "neighbors", "outlier_scores"], Any]
+
+
+async def predict(
+    service: Service, ref: str, question: Question, write: Callable[[Answer], Reply]
+) -> Reply:
+    """Read, predict and `write`. The last is here so that it can share the thread."""
+    served = await service.models.get(ref)
+    size = question.json_bytes
+    inputs = None
+    if size is not None and size <= INLINE_BYTES:
+        inputs = question.read(served.encoder)
+        if len(inputs.table) <= served.inline_rows:
+            return write(_answer(service, served, question, inputs, _ONE_THREAD))
+
+    def work() -> Reply:
+        run = Run(service.settings.threads)
+        return write(
+            _answer(service, served, question, inputs or question.read(served.encoder), run)
+        )
+
+    return await to_thread.run_sync(work, limiter=None if inputs else service.batches)
+
+
+def _answer(
+    service: Service, served: Served, question: Question, inputs: Inputs, run: Run
+) -> Answer:
+    _check_reply_size(served, question, len(inputs.table), service.settings.max_predict_bytes)
+    fitted, labels = served.model.fitted, served.labels
+    outputs = fitted.model.predict(inputs.table, run)
+    if labels is None:
+        values = outputs.ravel()
+        answer = Answer(served, values, None, inputs.warnings, {})
+        if question.coverage:
+            answer.extras["intervals"] = intervals(fitted.conformity, values, question.coverage)
+    else:
+        predictions = labels[fitted.model.decide(outputs)].tolist()
+        answer = Answer(served, predictions, outputs, inputs.warnings, {})
+        if question.coverage:
+            chosen = label_sets(fitted.conformity, outputs, question.coverage)
+            answer.extras["sets"] = [labels[row].tolist() for row in chosen]
+    metrics.count_predictions(served.model.name, len(outputs))
+    return answer
+
+
+def _check_reply_size(served: Served, question: Question, n_rows: int, limit: int) -> None:
+    n_figures = 1 if served.labels is None else len(served.labels)
+    row_bytes = BYTES_PER_FIGURE * n_figures + BYTES_PER_NEIGHBOR * (question.neighbors or 0)
+    if n_rows * row_bytes > limit:
+        raise TooLarge(
+            f"The reply for {n_rows:,} rows would be over the limit of {limit:,} bytes. Send at "
+            f"most {limit // row_bytes:,} rows at a time, or raise ENSEMBLED_MAX_PREDICT_BYTES."
+        )

@@ -1,0 +1,60 @@
+"""A model that is ready to answer."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.encoding import Encoder
+from app.errors import Invalid
+from app.services.loading import LoadedModel, load_model
+from app.services.references import find_model
+from app.settings import Settings
+from app.storage.database import Database
+from core.run import Run
+from core.table import Table
+
+INLINE_SECONDS = 0.001
+BYTES_PER_LEVEL = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Served:
+    model: LoadedModel
+    encoder: Encoder
+    labels: NDArray[np.object_] | None
+    """The classes, to be indexed by their numbers."""
+    inline_rows: int
+    """So many rows are quicker to predict than to hand to a thread, and delay no other request."""
+    nbytes: int
+
+
+def serve(database: Database, settings: Settings, model_id: str) -> Served:
+    with database.read() as connection:
+        row = find_model(connection, model_id)
+    if row.size_bytes > settings.model_cache_bytes:
+        raise Invalid(
+            f"{row.name}@{row.version} takes {row.size_bytes:,} bytes, and the model cache holds "
+            f"{settings.model_cache_bytes:,}. Raise ENSEMBLED_MODEL_CACHE_BYTES, or train with "
+            "fewer or smaller members."
+        )
+    model = load_model(database, model_id)
+    features, classes = model.schema.features, model.schema.classes
+    n_levels = np.array([len(feature.levels) for feature in features], np.int64)
+    one_row = Table(np.zeros((1, len(features))), n_levels)
+    # The first call also builds whatever the model derives from its stored arrays.
+    seconds = min(_seconds_to_predict(model, one_row) for _ in range(3))
+    return Served(
+        model=model,
+        encoder=Encoder(model.schema, settings.max_predict_rows),
+        labels=None if classes is None else np.array(classes, object),
+        inline_rows=int(INLINE_SECONDS / seconds),
+        nbytes=model.size_bytes + BYTES_PER_LEVEL * int(n_levels.sum() + len(features)),
+    )
+
+
+def _seconds_to_predict(model: LoadedModel, table: Table) -> float:
+    start = time.perf_counter()
+    model.fitted.model.predict(table, Run())
+    return time.perf_counter() - start

@@ -1,0 +1,98 @@
+"""The training job, as a worker runs it."""
+
+from functools import partial
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+from core.catalogue import AnyLearner
+from core.training import Outcome, train
+from pydantic import BaseModel
+
+from app.encoding import Encoded, Plan
+from app.jobs.handler import Publish, Work
+from app.schemas.models import ModelDetails
+from app.services.loading import Encoding, encode_datasets
+from app.storage.columns import new_id
+from app.storage.database import upsert
+from app.storage.tables import model_names, models
+from core.stored import to_bytes
+
+
+class Training(BaseModel):
+    """A request that has passed every check, as the jobs table keeps it."""
+
+    name: str
+    dataset_id: str
+    test_dataset_id: str | None
+    plan: Plan
+    learner: AnyLearner
+
+
+def run_training(work: Work) -> Publish:
+    order = Training.model_validate(work.request, strict=False)
+    encoded = encode_datasets(work.database, order.plan, order.dataset_id, order.test_dataset_id)
+    run = work.run.part(0.02, 0.98)
+    run.advance(0)
+    outcome = train(
+        order.learner, encoded.training, encoded.test, order.plan.seed, run, work.post_curves
+    )
+    stored = to_bytes(outcome.fitted)
+    details = _details(order.plan, encoded, outcome)
+    if len(stored) > work.settings.model_cache_bytes:
+        details.warnings.append(
+            f"At {len(stored):,} bytes, this model is too large to predict with. Raise "
+            "ENSEMBLED_MODEL_CACHE_BYTES, or train with fewer or smaller members."
+        )
+    unseen = outcome.metrics.test or outcome.metrics.oob
+    row = {
+        **order.model_dump(include={"name", "dataset_id", "test_dataset_id"}),
+        "job_id": work.job_id,
+        "method": details.learner.method,
+        "task": details.task,
+        "error": unseen and unseen.error,
+        "size_bytes": len(stored),
+        "blob_id": work.store(stored),
+        "description": _as_json(details),
+        "encoding": _as_json(Encoding(plan=order.plan, training_schema=encoded.schema)),
+        "curves": outcome.curves and _as_json(outcome.curves),
+    }
+    return partial(_insert_next_version, row)
+
+
+def _details(plan: Plan, encoded: Encoded, outcome: Outcome) -> ModelDetails:
+    return ModelDetails(
+        task=plan.task,
+        target=plan.target,
+        classes=encoded.schema.classes,
+        features=[feature.name for feature in encoded.schema.features],
+        ignored=plan.ignored,
+        weight=plan.weight,
+        group=plan.group,
+        seed=plan.seed,
+        learner=outcome.learner,
+        n_members=outcome.n_members,
+        stop_reason=outcome.stop_reason,
+        fit_seconds=outcome.fit_seconds,
+        warnings=encoded.warnings,
+        metrics=outcome.metrics,
+    )
+
+
+def _as_json(document: BaseModel) -> Any:
+    """By way of the text, in which a figure that is not finite becomes null."""
+    return orjson.loads(document.model_dump_json())
+
+
+def _insert_next_version(row: dict[str, Any], connection: sa.Connection) -> str:
+    version = connection.scalar(
+        upsert(connection, model_names)
+        .values(name=row["name"], last_version=1)
+        .on_conflict_do_update(
+            index_elements=["name"], set_={"last_version": model_names.c.last_version + 1}
+        )
+        .returning(model_names.c.last_version)
+    )
+    model_id = new_id()
+    connection.execute(sa.insert(models), row | {"id": model_id, "version": version})
+    return model_id
