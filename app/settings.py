@@ -65,6 +65,8 @@ class Settings(BaseSettings):
 
     jobs_per_worker: int = Field(3, ge=1, le=32)
     """Jobs that run at once on a worker. As many small ones again may run beside them."""
+    worker_niceness: int = Field(10, ge=0, le=19)
+    """How far workers give way to other processes, so that training does not slow predictions."""
     lease_seconds: float = Field(15, ge=1)
     """How long a job's worker may be silent before the job starts again elsewhere."""
     orphan_seconds: float = Field(600, ge=0)

@@ -8,8 +8,8 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import BinaryIO
+from functools import lru_cache, partial
+from typing import Any, BinaryIO
 
 import sqlalchemy as sa
 
@@ -18,12 +18,9 @@ from app.storage.columns import Clock, new_id
 from app.storage.database import Database
 from app.storage.tables import blobs, chunks, metadata
 
+# Part of the stored format: `Reader` finds an offset's chunk by it.
 CHUNK_BYTES = 4 << 20
 CHUNKS_PER_DELETE = 8
-
-
-class Damaged(Unavailable):
-    pass
 
 
 def write(database: Database, source: bytes | BinaryIO) -> str:
@@ -44,32 +41,42 @@ def stream(database: Database, blob_id: str) -> Iterator[bytes]:
     """Yield the chunks in order, each checked. Raises `NotFound` if the blob has been deleted."""
     position, n_chunks = 0, 1
     while position < n_chunks:
-        wanted = (chunks.c.blob_id == blobs.c.id) & (chunks.c.position == position)
-        with database.read() as connection:
-            row = connection.execute(
-                sa.select(blobs.c.n_chunks, chunks.c.checksum, chunks.c.data)
-                .select_from(blobs.outerjoin(chunks, wanted))
-                .where(blobs.c.id == blob_id)
-            ).first()
-        if row is None:
-            raise NotFound("This dataset or model has just been deleted.")
-        if not isinstance(row.data, bytes) or zlib.crc32(row.data) != row.checksum:
-            raise Damaged(
-                f"Stored data is damaged: chunk {position} of {blob_id} "
-                f"{'is missing' if row.data is None else 'fails its checksum'}. Restore the "
-                "database from a backup, or delete this dataset or model and make it again."
-            )
-        yield row.data
-        position, n_chunks = position + 1, row.n_chunks
+        data, n_chunks = _chunk(database, blob_id, position)
+        yield data
+        position += 1
 
 
 def read(database: Database, blob_id: str) -> bytes:
-    return b"".join(stream(database, blob_id))
+    whole = io.BytesIO()
+    whole.writelines(stream(database, blob_id))
+    return whole.getvalue()
 
 
-def read_to_file(database: Database, blob_id: str, path: Path) -> None:
-    with path.open("wb") as file:
-        file.writelines(stream(database, blob_id))
+class Reader(io.RawIOBase):
+    """A seekable file over a blob of known size, which fetches only the chunks that are read."""
+
+    def __init__(self, database: Database, blob_id: str, size: int) -> None:
+        self._fetch = lru_cache(maxsize=2)(partial(_chunk, database, blob_id))
+        self._size, self._offset = size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._offset = offset + (0, self._offset, self._size)[whence]
+        return self._offset
+
+    def readinto(self, buffer: Any) -> int:
+        target, n_read = memoryview(buffer).cast("B"), 0
+        while n_read < len(target) and self._offset < self._size:
+            position, start = divmod(self._offset, CHUNK_BYTES)
+            piece = memoryview(self._fetch(position)[0])[start : start + len(target) - n_read]
+            target[n_read : n_read + len(piece)] = piece
+            n_read, self._offset = n_read + len(piece), self._offset + len(piece)
+        return n_read
 
 
 def discard(database: Database, blob_id: str) -> None:
@@ -94,6 +101,26 @@ def sweep(database: Database, orphan_seconds: float) -> None:
         blob_ids = connection.scalars(sa.union(orphans, strays)).all()
     for blob_id in blob_ids:
         discard(database, blob_id)
+
+
+def _chunk(database: Database, blob_id: str, position: int) -> tuple[bytes, int]:
+    """One chunk, and how many the blob has."""
+    wanted = (chunks.c.blob_id == blobs.c.id) & (chunks.c.position == position)
+    with database.read() as connection:
+        row = connection.execute(
+            sa.select(blobs.c.n_chunks, chunks.c.checksum, chunks.c.data)
+            .select_from(blobs.outerjoin(chunks, wanted))
+            .where(blobs.c.id == blob_id)
+        ).first()
+    if row is None:
+        raise NotFound("This dataset or model has just been deleted.")
+    if not isinstance(row.data, bytes) or zlib.crc32(row.data) != row.checksum:
+        raise Unavailable(
+            f"Stored data is damaged: chunk {position} of {blob_id} "
+            f"{'is missing' if row.data is None else 'fails its checksum'}. Restore the "
+            "database from a backup, or delete this dataset or model and make it again."
+        )
+    return row.data, row.n_chunks
 
 
 def _append(database: Database, blob_id: str, position: int, data: bytes) -> None:

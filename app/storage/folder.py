@@ -24,6 +24,20 @@ def prepare(settings: Settings) -> None:
     make_private(settings.scratch_dir)
 
 
+def write_once(path: Path, secret: bytes, mode: int = 0o600) -> bool:
+    """Make a file, whole or not at all, unless it exists. Says whether it did."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
+        draft.write(secret)
+        os.fchmod(draft.fileno(), mode)
+        os.fsync(draft.fileno())
+        try:
+            os.link(draft.name, path)
+        except FileExistsError:
+            return False
+    return True
+
+
 @contextmanager
 def sole_use(folder: Path) -> Iterator[None]:
     """Keep other services out of a data folder."""

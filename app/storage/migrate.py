@@ -12,9 +12,14 @@ from app.storage.database import Database, take_turn
 
 
 def open_database(settings: Settings) -> Database:
-    """Safe when several processes start together: one migrates, and the others wait for it."""
     folder.prepare(settings)
     database = Database(settings)
+    upgrade(database)
+    return database
+
+
+def upgrade(database: Database) -> None:
+    """Safe when several processes start together: one migrates, and the others wait for it."""
     config = Config()
     config.set_main_option("script_location", "migrations:.")
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
@@ -28,4 +33,3 @@ def open_database(settings: Settings) -> Database:
             )
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
-    return database

@@ -1,0 +1,85 @@
+"""`ensembled serve`: one or more API processes, on a foundation that they share."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from functools import partial
+from multiprocessing import parent_process
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from app import metrics
+from app.errors import Conflict
+from app.main import create_app
+from app.runtime import foundation
+from app.services.handlers import HANDLERS
+from app.settings import Settings
+from app.storage.folder import scratch
+
+DRAIN_SECONDS = 20
+
+_log = logging.getLogger(__name__)
+
+
+def run_api(settings: Settings, host: str, port: int, n_processes: int) -> None:
+    # Leave by way of the `with` blocks. Uvicorn sends the signal again once it has drained.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    with _bind(host, port) as listener, foundation(settings, HANDLERS) as shared:
+        config = uvicorn.Config(
+            partial(_application, shared),
+            factory=True,
+            workers=n_processes,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            timeout_worker_healthcheck=60,
+        )
+        name = f"[{host}]" if ":" in host else host
+        _log.info("Serving at http://%s:%d", name, listener.getsockname()[1])
+        if n_processes == 1:
+            server = uvicorn.Server(config)
+            server.run([listener])
+            sys.exit(0 if server.started else 1)
+        with scratch(shared) as folder:
+            os.environ[metrics.SHARED_FOLDER_VARIABLE] = str(folder)
+            Multiprocess(config, [listener]).run()
+
+
+def _application(settings: Settings) -> ASGIApp:
+    if parent_process() is not None:
+        threading.Thread(target=_stop_with_parent, name="orphan watch", daemon=True).start()
+    return create_app(settings)
+
+
+def _stop_with_parent() -> None:
+    """An orphan would keep the port from the next service, and have no cluster to train on."""
+    parent = parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Take the port first, so that a clash shows at once. It refuses calls until the API is up."""
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(
+            host, port, type=socket.SOCK_STREAM
+        )[0]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except OSError as error:
+        raise Conflict(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from error
+    return listener

@@ -1,0 +1,55 @@
+"""`ensembled scheduler`, `worker` and `certificates`."""
+
+import asyncio
+import logging
+import secrets
+import signal
+from collections.abc import Coroutine, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from app import logs
+from app.cluster import nodes, tls
+from app.jobs.worker import Workshop
+from app.services.handlers import HANDLERS
+from app.settings import Settings
+from app.storage.folder import write_once
+from app.storage.migrate import open_database
+
+_log = logging.getLogger(__name__)
+
+
+def run_scheduler(settings: Settings, host: str, port: int) -> None:
+    logs.configure(settings)
+    announce = partial(_log.info, "Scheduler at %s")
+    _until_signalled(nodes.run_scheduler(settings, host, port, announce))
+
+
+def run_worker(settings: Settings, host: str | None) -> None:
+    logs.configure(settings)
+    open_database(settings).close()
+    settings = settings.model_copy(update={"scheduler": nodes.scheduler_address(settings)})
+    _log.info("Worker for %s", settings.scheduler)
+    _until_signalled(nodes.run_worker(settings, Workshop(settings, HANDLERS), host))
+
+
+def make_credentials(folder: Path, with_secrets: bool) -> Iterator[str]:
+    """Yields a line about each file."""
+    made = {tls.BUNDLE: tls.make_certificates(folder)}
+    for name in ("api_key", "database_password") if with_secrets else ():
+        made[name] = write_once(folder / name, secrets.token_hex(24).encode())
+    for name, is_new in made.items():
+        yield f"{'Made' if is_new else 'Kept'} {folder / name}"
+
+
+def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    async def run() -> None:
+        task = asyncio.create_task(work)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        with suppress(asyncio.CancelledError):
+            await task
+
+    asyncio.run(run())

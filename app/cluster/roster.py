@@ -1,0 +1,34 @@
+"""Which workers are alive."""
+
+import time
+from dataclasses import dataclass
+
+from distributed import Client, Scheduler, Status
+
+SILENT_SECONDS = 5
+ANSWER_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    """New for each process, and unique across clusters, which an address is not."""
+    address: str
+    threads: int
+    memory: int
+
+
+def members(client: Client) -> list[Member]:
+    """Raises `OSError` if the scheduler does not answer."""
+    if client.status != "running":
+        raise ConnectionError("the connection to the scheduler is lost")
+    found: list[Member] = client.run_on_scheduler(_members, callback_timeout=ANSWER_SECONDS)
+    return found
+
+
+def _members(dask_scheduler: Scheduler) -> list[Member]:
+    return [
+        Member(w.server_id, w.address, int(w.resources["threads"]), int(w.resources["memory"]))
+        for w in dask_scheduler.workers.values()
+        if w.status == Status.running and time.time() - w.last_seen < SILENT_SECONDS
+    ]

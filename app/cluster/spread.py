@@ -1,0 +1,133 @@
+"""Spreads one job's tasks over the cluster: the implementation of `core.run.Cluster`.
+
+The job's own worker reads the results, and does tasks between readings. It keeps a thread for each
+helping worker, which feeds that worker one batch after another. If a helper fails in any way, its
+batch is done by another, so an error that belongs to a task ends up being raised here.
+"""
+
+import logging
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from threading import Thread
+from typing import Generic, TypeVar
+
+from distributed import Client
+
+from app.cluster import roster
+from app.cluster.board import Board
+from app.cluster.courier import Courier, pack
+from app.cluster.roster import Member
+from app.logs import fields
+from core.run import Run
+
+Shared = TypeVar("Shared")
+Result = TypeVar("Result")
+
+# Work that is over sooner than this is not worth sending anywhere.
+HEAD_START_SECONDS = 0.05
+ROLL_CALL_SECONDS = 2
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Tasks(Generic[Shared, Result]):
+    task: Callable[[Shared, int, Run], Result]
+    shared: Shared
+
+    def do(self, indices: Sequence[int], run: Run) -> list[Result]:
+        inner = run.inner(max(1, run.threads // len(indices)))
+        return run.map(lambda index: self.task(self.shared, index, inner), indices)
+
+
+class Spread:
+    """`helping` is pickled, and called on each helper for a run that stops when the job does."""
+
+    def __init__(
+        self, client: Client, own_id: str, helping: Callable[[], AbstractContextManager[Run]]
+    ) -> None:
+        self._client, self._own_id, self._helping = client, own_id, helping
+        self._couriers: dict[Member, Courier] = {}
+        self._failed: set[Member] = set()
+
+    def __call__(
+        self, task: Callable[[Shared, int, Run], Result], shared: Shared, n_tasks: int, run: Run
+    ) -> Iterator[list[Result]]:
+        tasks, board = _Tasks(task, shared), Board[Result](n_tasks)
+        board.join(self._own_id)
+        helpers: set[Member] = set()
+        rate, next_roll_call = 0.0, 0.0
+        try:
+            while not board.is_done:
+                run.check()
+                if time.monotonic() > next_roll_call:
+                    helpers = self._recruit(helpers, n_tasks - 1, tasks, board)
+                    next_roll_call = time.monotonic() + ROLL_CALL_SECONDS
+                if batch := board.take(self._own_id, run.threads, rate, is_reader=True):
+                    began = time.perf_counter()
+                    board.deliver(self._own_id, tasks.do(batch, run))
+                    rate = _rate(batch, began)
+                if wave := board.collect():
+                    yield wave
+        finally:
+            board.close()
+
+    def _recruit(
+        self, helpers: set[Member], most: int, tasks: _Tasks[Shared, Result], board: Board[Result]
+    ) -> set[Member]:
+        """Dismiss the helpers that have fallen silent, and take on workers that are new."""
+        alive: list[Member] = []
+        with suppress(OSError):
+            alive = [member for member in roster.members(self._client) if member.id != self._own_id]
+        for member in helpers.difference(alive):
+            board.dismiss(member.id)
+            self._failed.add(member)
+        staying = helpers - self._failed
+        # Those that have the data already come first.
+        alive.sort(key=lambda member: member not in self._couriers)
+        new = [member for member in alive if member not in staying | self._failed]
+        for member in new[: max(0, most - len(staying))]:
+            staying.add(member)
+            board.join(member.id)
+            feed = [self._feed, member, tasks, board]
+            Thread(target=copy_context().run, args=feed, name="feeder", daemon=True).start()
+        return staying
+
+    def _feed(self, helper: Member, tasks: _Tasks[Shared, Result], board: Board[Result]) -> None:
+        time.sleep(HEAD_START_SECONDS)
+        if not board.has(helper.id):
+            return
+        courier = self._couriers.setdefault(helper, Courier(self._client, helper.address))
+        rate, n_done = 0.0, 0
+        try:
+            sent = courier.send(tasks)
+            while board.has(helper.id):
+                if batch := board.take(helper.id, helper.threads, rate):
+                    began = time.perf_counter()
+                    results = courier.submit(_help, self._helping, sent, batch).result()
+                    board.deliver(helper.id, pickle.loads(results))
+                    rate, n_done = _rate(batch, began), n_done + len(batch)
+        except Exception as error:
+            if board.has(helper.id):
+                self._failed.add(helper)
+                details = fields(worker=helper.address, error=type(error).__name__)
+                _log.warning("A helping worker was lost. The others take its share", extra=details)
+            board.dismiss(helper.id)
+        _log.info("Worker helped", extra=fields(worker=helper.address, tasks=n_done))
+
+
+def _help(
+    helping: Callable[[], AbstractContextManager[Run]],
+    tasks: _Tasks[Shared, Result],
+    batch: list[int],
+) -> bytes:
+    with helping() as run:
+        return pack(tasks.do(batch, run))
+
+
+def _rate(batch: list[int], began: float) -> float:
+    return len(batch) / (time.perf_counter() - began)

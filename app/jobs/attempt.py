@@ -1,0 +1,180 @@
+"""One try at a job, on a worker: run its handler, keep its lease, and record how it ended."""
+
+import errno
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from dataclasses import replace
+from threading import Event, Thread
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from app.errors import Refusal, StorageFull
+from app.jobs import leases, queue
+from app.jobs.handler import Handler, Publish, Work
+from app.jobs.leases import Lease
+from app.logs import fields
+from app.settings import Settings
+from app.storage import blobs
+from app.storage.database import Database, DatabaseAway
+from app.storage.tables import jobs
+from core.errors import Cancelled, Unsuitable
+from core.run import Cluster, Run
+
+PULSE_SECONDS = 0.2
+PATIENCE_SECONDS = 120
+OUT_OF_MEMORY = (
+    "The job ran out of memory. Use fewer rows, features or members, or shallower trees, "
+    "or raise ENSEMBLED_MAX_JOB_BYTES if the machine has more to give."
+)
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+
+
+class Attempt:
+    def __init__(self, lease: Lease, memory: int, settings: Settings, database: Database) -> None:
+        self.lease, self.memory = lease, memory
+        self.run = Run(settings.threads, self._note_progress)
+        self._settings, self._database = settings, database
+        self._progress = 0.0
+        self._curves: BaseModel | None = None
+        self._sent: tuple[float, BaseModel | None] = (0.0, None)
+        self._renewed = time.monotonic()
+        self._blob_ids: list[str] = []
+        self._stopped_because: str | None = None
+
+    def carry_out(self, handler: Handler, request: dict[str, Any], cluster: Cluster | None) -> None:
+        run = replace(self.run, cluster=cluster)
+        work = Work(
+            self.lease.job_id,
+            request,
+            self._settings,
+            self._database,
+            run,
+            self._note_curves,
+            self._store,
+        )
+        began, outcome = time.monotonic(), "stopped"
+        with pulsing(self._pulse):
+            try:
+                publish = handler(work)
+                if _patiently(lambda: self._succeed(publish), DatabaseAway):
+                    outcome = "succeeded"
+            except DatabaseAway:
+                self._record(lambda c: leases.forfeit(c, self.lease.is_held))
+            except Exception as error:
+                if message := self._stopped_because or _explain(error):
+                    outcome = "failed"
+                    self._record(
+                        lambda c: queue.end(c, self.lease.is_held, "failed", error=message)
+                    )
+        if outcome != "succeeded":
+            for blob_id in self._blob_ids:
+                blobs.discard(self._database, blob_id)
+        _log.info("Job %s", outcome, extra=fields(seconds=round(time.monotonic() - began, 3)))
+
+    def fail(self, message: str) -> None:
+        """From any thread."""
+        self._stopped_because = message
+        self.run.cancel()
+
+    def _note_progress(self, fraction: float) -> None:
+        self._progress = max(self._progress, min(float(fraction), 1.0))
+
+    def _note_curves(self, curves: BaseModel) -> None:
+        self._curves = curves
+
+    def _store(self, data: bytes) -> str:
+        self.run.check()
+        self._blob_ids.append(_patiently(lambda: blobs.write(self._database, data), DatabaseAway))
+        return self._blob_ids[-1]
+
+    def _pulse(self) -> None:
+        progress, curves = self._progress, self._curves
+        news: dict[str, Any] = {"progress": progress} if progress != self._sent[0] else {}
+        if curves is not None and curves is not self._sent[1]:
+            news["curves"] = curves.model_dump(mode="json")
+        seconds = self._settings.lease_seconds
+        if not news and time.monotonic() < self._renewed + seconds / 5:
+            stop_if_lost(self._database, self.lease, self.run)
+            return
+        with self._database.write() as connection:
+            if not leases.renew(connection, self.lease, seconds, **news):
+                self.run.cancel()
+        self._sent, self._renewed = (progress, curves), time.monotonic()
+
+    def _succeed(self, publish: Publish) -> bool:
+        curves = self._curves and self._curves.model_dump(mode="json")
+        with self._database.write() as connection:
+            if not queue.end(
+                connection, self.lease.is_held, "succeeded", progress=1, curves=curves
+            ):
+                return False
+            this_job = sa.update(jobs).where(jobs.c.id == self.lease.job_id)
+            connection.execute(this_job.values(model_id=publish(connection)))
+        return True
+
+    def _record(self, change: Callable[[sa.Connection], object]) -> None:
+        def write() -> None:
+            with self._database.write() as connection:
+                change(connection)
+
+        _patiently(write, DatabaseAway, StorageFull)
+
+
+@contextmanager
+def pulsing(pulse: Callable[[], None]) -> Iterator[None]:
+    """Call `pulse` on another thread, a few times a second, also after the database was away."""
+    done = Event()
+
+    def repeat() -> None:
+        while not done.wait(PULSE_SECONDS):
+            with suppress(Refusal):
+                pulse()
+
+    Thread(target=copy_context().run, args=[repeat], name="pulse", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def stop_if_lost(database: Database, lease: Lease, run: Run) -> None:
+    with database.read() as connection:
+        if not queue.count(connection, lease.is_held):
+            run.cancel()
+
+
+def _patiently(action: Callable[[], T], *passing: type[Exception]) -> T:
+    """Finished work is worth waiting out a restart of the database for."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            return action()
+        except passing:
+            time.sleep(0.5)
+    return action()
+
+
+def _explain(error: Exception) -> str | None:
+    """The job's error, or nothing if it was stopped by someone who has recorded why."""
+    match error:
+        case Cancelled():
+            return None
+        case Refusal() | Unsuitable():
+            return str(error)
+        case MemoryError():
+            return OUT_OF_MEMORY
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return "The worker's disk is full. Free some space, and submit the job again."
+    _log.error("Job met an unexpected error", exc_info=error)
+    return (
+        f"The job met an unexpected {type(error).__name__}. This is a fault in ensembled: "
+        "please report it, with the lines of the service's log that carry this job's id."
+    )

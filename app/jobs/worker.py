@@ -1,0 +1,135 @@
+"""A worker process: what it keeps between jobs, and how it starts and stops."""
+
+import asyncio
+import logging
+import os
+import signal
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from threading import Lock
+
+import psutil
+import sqlalchemy as sa
+from distributed import Worker, WorkerPlugin, get_client, get_worker
+
+from app import logs
+from app.cluster.spread import Spread
+from app.errors import Conflict, Refusal
+from app.jobs import leases
+from app.jobs.attempt import OUT_OF_MEMORY, Attempt, pulsing, stop_if_lost
+from app.jobs.handler import Handler
+from app.jobs.leases import Lease
+from app.settings import Settings
+from app.storage.database import Database
+from app.storage.folder import sweep_scratch
+from app.storage.tables import jobs
+from core.run import Run
+
+_log = logging.getLogger(__name__)
+
+
+class Workshop(WorkerPlugin):
+    """Dask sets this up before the worker joins, so any worker that can be seen is ready."""
+
+    name = "ensembled"
+
+    def __init__(self, settings: Settings, handlers: Mapping[str, Handler]) -> None:
+        self.settings = settings
+        self._handlers = dict(handlers)
+
+    def setup(self, worker: Worker) -> None:
+        logs.configure(self.settings)
+        self.database = Database(self.settings)
+        self._attempts: list[Attempt] = []
+        self._lock = Lock()
+        self._idle_bytes = 0
+        # Ctrl-C and a service manager signal the whole group. Neither is a crash.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._leave, worker)
+        sweep_scratch(self.settings, time.time() - 1)
+        _give_way(self.settings.worker_niceness)
+
+    def teardown(self, worker: Worker) -> None:
+        with suppress(Refusal), self.database.write() as connection:
+            leases.give_back(connection, jobs.c.worker == worker.id)
+        for attempt in list(self._attempts):
+            attempt.run.cancel()
+
+    def carry_out(self, lease: Lease) -> None:
+        with self.database.read() as connection:
+            columns = jobs.c["kind", "request", "memory", "request_id", "lease", "attempts"]
+            job = connection.execute(sa.select(*columns).where(jobs.c.id == lease.job_id)).first()
+        if job is None:
+            raise Conflict(
+                "A worker could not find this job, so it uses another database than the service. "
+                "Give every worker the service's ENSEMBLED_DATABASE_URL."
+            )
+        if job.lease != lease.token:
+            return
+        logs.job_id.set(lease.job_id)
+        logs.request_id.set(job.request_id)
+        _log.info("Job started", extra=logs.fields(kind=job.kind, attempt=job.attempts))
+        attempt = Attempt(lease, job.memory, self.settings, self.database)
+        with self._lock:
+            if not self._attempts:
+                self._idle_bytes = _resident_bytes()
+            self._attempts.append(attempt)
+        try:
+            with pulsing(self._watch_memory):
+                attempt.carry_out(self._handlers[job.kind], job.request, self._cluster(lease))
+        finally:
+            with self._lock:
+                self._attempts.remove(attempt)
+
+    def _cluster(self, lease: Lease) -> Spread | None:
+        if self.settings.scheduler is None:
+            return None
+        return Spread(get_client(), get_worker().id, partial(_helping, lease))
+
+    def _watch_memory(self) -> None:
+        """Estimates can be wrong. Past the limit, the largest job fails so that the rest go on."""
+        with self._lock:
+            if (
+                self._attempts
+                and _resident_bytes() > self._idle_bytes + self.settings.max_job_bytes
+            ):
+                max(self._attempts, key=lambda attempt: attempt.memory).fail(OUT_OF_MEMORY)
+
+    def _leave(self, worker: Worker) -> None:
+        self.teardown(worker)
+        os._exit(0)
+
+
+def workshop() -> Workshop:
+    """Inside a task, the plugin of the worker that runs it."""
+    plugin = get_worker().plugins[Workshop.name]
+    assert isinstance(plugin, Workshop)
+    return plugin
+
+
+def run_job(lease: Lease) -> None:
+    """The task that the dispatcher submits."""
+    workshop().carry_out(lease)
+
+
+@contextmanager
+def _helping(lease: Lease) -> Iterator[Run]:
+    """A run for tasks of another worker's job, which stops when that job does."""
+    here = workshop()
+    run = Run(here.settings.threads)
+    with pulsing(partial(stop_if_lost, here.database, lease, run)):
+        yield run
+
+
+def _resident_bytes() -> int:
+    return int(psutil.Process().memory_info().rss)
+
+
+def _give_way(niceness: int) -> None:
+    """Let the API have the processor first, and be the first to go if memory runs out."""
+    os.nice(niceness)
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("500")

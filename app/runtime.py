@@ -1,0 +1,102 @@
+"""Starting and stopping everything that lies under the routes."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from types import FrameType
+
+from app import logs
+from app.cluster.embedded import embedded_cluster
+from app.errors import Refusal
+from app.jobs import leases
+from app.jobs.handler import Handler
+from app.jobs.service import Jobs
+from app.jobs.worker import Workshop
+from app.settings import Settings
+from app.storage import blobs, folder
+from app.storage.database import Database
+from app.storage.migrate import upgrade
+
+SWEEP_SECONDS = 60
+
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def foundation(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[Settings]:
+    """What all the API processes of one service share: a migrated database, and a cluster.
+
+    Gives the settings for those processes, which name the cluster's scheduler.
+    """
+    logs.configure(settings)
+    folder.prepare(settings)
+    with ExitStack() as stack:
+        with closing(Database(settings)) as database:
+            is_alone = database.is_sqlite and settings.scheduler is None
+            if is_alone:
+                stack.enter_context(folder.sole_use(settings.data_dir))
+            upgrade(database)
+            if is_alone:
+                # Whatever was running has crashed, so there is no need to wait for its lease.
+                with database.write() as connection:
+                    leases.forfeit(connection, leases.RUNNING)
+        if settings.scheduler is None:
+            settings = stack.enter_context(embedded_cluster(settings, Workshop(settings, handlers)))
+        yield settings
+
+
+@contextmanager
+def running(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[Jobs]:
+    """All that one API process needs. It lays the foundation too, unless `serve` has."""
+    with ExitStack() as stack:
+        settings = stack.enter_context(foundation(settings, handlers))
+        database = stack.enter_context(closing(Database(settings)))
+        jobs = Jobs(settings, database)
+        jobs.dispatcher.start()
+        stack.callback(jobs.dispatcher.stop)
+        stack.enter_context(_sweeping(settings, database))
+        stack.enter_context(_before_stop_signals(jobs.drain))
+        yield jobs
+
+
+@contextmanager
+def _sweeping(settings: Settings, database: Database) -> Iterator[None]:
+    stopping = threading.Event()
+
+    def sweep() -> None:
+        while not stopping.is_set():
+            try:
+                folder.sweep_scratch(settings, time.time() - 1)
+                blobs.sweep(database, settings.orphan_seconds)
+            except (Refusal, OSError) as error:
+                _log.warning("The sweep was put off: %s", error)
+            stopping.wait(min(SWEEP_SECONDS, max(settings.orphan_seconds, 1)))
+
+    threading.Thread(target=sweep, name="sweeper", daemon=True).start()
+    try:
+        yield
+    finally:
+        stopping.set()
+
+
+@contextmanager
+def _before_stop_signals(action: Callable[[], None]) -> Iterator[None]:
+    """The server waits for open requests before it tells the application that it is stopping."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    earlier = {n: handler for n in numbers if callable(handler := signal.getsignal(n))}
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        action()
+        earlier[signal.Signals(number)](number, frame)
+
+    for number in earlier:
+        signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

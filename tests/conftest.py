@@ -1,0 +1,76 @@
+"""Fixtures for tests that need the real service. Each starts when a test first asks for it."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from tests.harness import Postgres, Server
+from tests.harness.postgres import programs
+
+DATABASES = ["sqlite", "postgres"]
+
+
+@pytest.fixture(scope="session")
+def missing() -> Callable[[str], None]:
+    """Call it when a program is not installed: the test is skipped, but in CI it fails."""
+
+    def report(what: str) -> None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+    return report
+
+
+@pytest.fixture(scope="session")
+def postgres(missing: Callable[[str], None]) -> Iterator[Postgres]:
+    if programs() is None:
+        missing("The PostgreSQL server")
+    with closing(Postgres()) as postgres:
+        yield postgres
+
+
+@pytest.fixture(params=DATABASES)
+def database_url(request: pytest.FixtureRequest) -> str | None:
+    """Runs a test on each database, new and empty. SQLite needs no URL."""
+    if request.param == "sqlite":
+        return None
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(scope="session")
+def sqlite_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+    """Shared, with default settings. Never stop it, and expect other tests' data in it."""
+    with closing(Server(tmp_path_factory.mktemp("sqlite"))) as server:
+        yield server.start()
+
+
+@pytest.fixture(scope="session")
+def postgres_server(
+    tmp_path_factory: pytest.TempPathFactory, postgres: Postgres
+) -> Iterator[Server]:
+    folder = tmp_path_factory.mktemp("postgres")
+    with closing(Server(folder, database_url=postgres.new_database())) as server:
+        yield server.start()
+
+
+@pytest.fixture(scope="session", params=DATABASES)
+def server(request: pytest.FixtureRequest) -> Server:
+    """Runs a test on each database's shared server."""
+    return request.getfixturevalue(f"{request.param}_server")
+
+
+@pytest.fixture
+def launch(tmp_path: Path) -> Iterator[Callable[..., Server]]:
+    """`launch(api_key="k")` starts a server for this test alone. It takes `Server`'s options."""
+    numbers = count(1)
+    with ExitStack() as stack:
+
+        def start(*, wait: bool = True, **options: object) -> Server:
+            server = Server(tmp_path / f"server-{next(numbers)}", **options).spawn()
+            stack.callback(server.close)
+            return server.wait_until_ready() if wait else server
+
+        yield start

@@ -1,0 +1,106 @@
+"""The product's commands, run as a user runs them."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+ROOT = Path(__file__).parents[2]
+ENSEMBLED = (sys.executable, "-m", "app.cli")
+# Long enough to compile the kernels on a machine that is busy with other things.
+START_SECONDS = 600
+
+T = TypeVar("T")
+
+
+def wait_until(probe: Callable[[], T | None], seconds: float = 120, every: float = 0.05) -> T:
+    """The probe's first true result."""
+    deadline = time.monotonic() + seconds
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(every)
+    return result
+
+
+def environment(settings: Mapping[str, object]) -> dict[str, str]:
+    """`api_key` becomes `ENSEMBLED_API_KEY`. A name in capitals is passed as it is."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("ENSEMBLED_")}
+    return inherited | {
+        name if name.isupper() else f"ENSEMBLED_{name.upper()}": str(value)
+        for name, value in {"worker_niceness": 0, **settings}.items()
+        if value is not None
+    }
+
+
+class Process:
+    """A command in a process group of its own, with its output in a file."""
+
+    def __init__(self, command: Sequence[str], settings: Mapping[str, object], log: Path) -> None:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        self._log = log
+        with log.open("ab") as output:
+            self._log_start = output.tell()
+            self._process = subprocess.Popen(
+                command,
+                env=environment(settings),
+                cwd=ROOT,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+
+    @property
+    def log(self) -> str:
+        return self._log.read_bytes()[self._log_start :].decode(errors="replace")
+
+    def wait_until(self, probe: Callable[[], T | None]) -> T:
+        """Like `wait_until`, but fails at once, with the log, if the process ends."""
+
+        def while_alive() -> T | None:
+            assert self._process.poll() is None, f"the process has ended:\n{self.log[-4000:]}"
+            return probe()
+
+        return wait_until(while_alive, START_SECONDS)
+
+    def said(self, pattern: str) -> re.Match[str]:
+        return self.wait_until(lambda: re.search(pattern, self.log))
+
+    def exit_code(self) -> int:
+        return self._process.wait(START_SECONDS)
+
+    def descendants(self) -> list[psutil.Process]:
+        return psutil.Process(self.pid).children(recursive=True)
+
+    def workers(self) -> list[psutil.Process]:
+        """The processes that run jobs. They mark themselves as the first to go for memory."""
+        found = []
+        for child in self.descendants():
+            with suppress(OSError):
+                if Path(f"/proc/{child.pid}/oom_score_adj").read_text().strip() == "500":
+                    found.append(child)
+        return found
+
+    def signal_all(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+
+    def stop(self) -> int:
+        """SIGTERM to the first process alone. Gives its exit code."""
+        self._process.terminate()
+        return self.exit_code()
+
+    def kill(self, everything: bool = True) -> None:
+        if everything:
+            self.signal_all(signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
