@@ -1,0 +1,179 @@
+"""One feature's new values to floats, as training understood that column."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.encoding.labels import as_floats
+from app.encoding.levels import Levels
+from app.encoding.schema import Feature
+from app.errors import Invalid
+from app.ingest import convert, dates
+from app.ingest.messages import counted, listed, quoted
+from app.ingest.numbers import DecimalMark, Readings, ambiguous_number
+from app.ingest.profile import Spelling
+from app.ingest.text import Values, is_text
+from core.arrays import Array, Floats
+from core.table import UNSEEN
+
+NUMBERS = frozenset({float, int, type(None)})
+_SCALARS = NUMBERS | {str, bool}
+_FEW = 16
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+class FeatureReader:
+    def __init__(self, feature: Feature) -> None:
+        self.feature = feature
+        self._levels = Levels(feature.levels, feature.spelling.missing)
+
+    def from_list(self, cells: Sequence[Any], warnings: list[str]) -> Floats:
+        """From JSON's values, which may be of mixed types."""
+        if (usual := self._usual(cells)) is not None:
+            return np.array(usual)
+        kinds = set(map(type, cells))
+        allowed = _SCALARS if self.feature.type == "categorical" else _SCALARS - {bool}
+        if not kinds <= allowed:
+            row = next(row for row, cell in enumerate(cells) if type(cell) not in allowed)
+            raise self._unreadable(cells[row], row)
+        if self.feature.type == "categorical":
+            values = np.array(list(map(self._levels.code, cells)))
+            unseen = (cells[row] for row in np.flatnonzero(values == UNSEEN))
+            return self._checked(values, warnings, unseen)
+        if self.feature.type == "numeric" and kinds <= NUMBERS:
+            return self.from_array(np.array(cells, np.float64), warnings)
+        if self.feature.type == "datetime":
+            text = [cell if cell is None else str(cell) for cell in cells]
+            return self.from_arrow(pa.array(text, pa.string()), warnings)
+        written = pa.array([cell if isinstance(cell, str) else None for cell in cells], pa.string())
+        numbers = np.array([None if isinstance(cell, str) else cell for cell in cells], np.float64)
+        spelling = spelling_of(
+            self.feature, Readings.of(convert.stated(written, self.feature.spelling))
+        )
+        return self.from_array(np.fmax(numbers, self._parsed(written, spelling)), warnings)
+
+    def from_array(self, cells: Array, warnings: list[str]) -> Floats:
+        """From a tensor, where a date may be given as its epoch milliseconds."""
+        if cells.dtype.kind not in "fiub":
+            return self.from_list([_decoded(cell) for cell in cells.tolist()], warnings)
+        if self.feature.type == "categorical":
+            return self.from_arrow(pa.array(_shortest(cells)), warnings)
+        values = cells.astype(np.float64)
+        if self.feature.type == "numeric" and self.feature.spelling.missing:
+            values = as_floats(convert.to_numbers(pa.array(values), self.feature.spelling))
+        return self._checked(values, warnings)
+
+    def from_arrow(
+        self, cells: Values, warnings: list[str], spelling: Spelling | None = None
+    ) -> Floats:
+        spelling = spelling or self.feature.spelling
+        if self.feature.type != "categorical":
+            return self._checked(self._parsed(cells, spelling), warnings)
+        if pa.types.is_timestamp(cells.type) or spelling.missing:
+            cells = convert.to_text(cells, spelling) if cells.type != pa.bool_() else cells
+        values = self._levels.encode(cells)
+        unseen = (cells[row].as_py() for row in np.flatnonzero(values == UNSEEN))
+        return self._checked(values, warnings, unseen)
+
+    def _usual(self, cells: Sequence[Any]) -> list[float] | None:
+        """The quick way, for known levels or a few ISO dates that call for no warning."""
+        if self.feature.type == "numeric" or not (self.feature.has_missing or all(cells)):
+            return None
+        try:
+            if self.feature.type == "categorical":
+                codes = list(map(self._levels.codes.__getitem__, cells))
+                return codes if not self.feature.spelling.missing else None
+            is_iso = (
+                self.feature.spelling.date_format != "%Y-%d-%m"
+                and not self.feature.spelling.missing
+            )
+            return list(map(_iso_milliseconds, cells)) if is_iso and len(cells) <= _FEW else None
+        except (KeyError, TypeError, ValueError):
+            return None
+
+    def _parsed(self, cells: Values, spelling: Spelling) -> Floats:
+        numeric = self.feature.type == "numeric"
+        if numeric and pa.types.is_timestamp(cells.type):
+            cells = convert.to_text(cells, spelling)
+        values = (convert.to_numbers if numeric else convert.to_timestamps)(cells, spelling)
+        if values.null_count > cells.null_count and (is_text(cells) or not numeric):
+            written = convert.stated(convert.to_text(cells, spelling), spelling)
+            plain = spelling.model_copy(update={"missing": []})
+            unread = convert.to_numbers(written, plain) if numeric else values
+            row = pc.index(pc.and_(written.is_valid(), unread.is_null()), True).as_py()
+            if row >= 0:
+                raise self._unreadable(written[row].as_py(), row)
+        return as_floats(values)
+
+    def _checked(
+        self, values: Floats, warnings: list[str], unseen: Iterable[object] = ()
+    ) -> Floats:
+        name = quoted(self.feature.name)
+        if new := list(dict.fromkeys(islice(unseen, 1000))):
+            n_rows = counted(int(np.count_nonzero(values == UNSEEN)), "row")
+            warnings.append(
+                f"Column {name} has categories not seen in training, in {n_rows}: {listed(new)}."
+            )
+        if np.isfinite(values).all():
+            return values
+        if (infinite := np.isinf(values)).any():
+            raise Invalid(
+                f"Column {name} is infinite in row {infinite.argmax()}. Send a finite number, or "
+                "leave the value missing."
+            )
+        if not self.feature.has_missing:
+            n_rows = counted(int(np.count_nonzero(np.isnan(values))), "row")
+            warnings.append(f"Column {name} is missing in {n_rows}, but never was in training.")
+        return values
+
+    def _unreadable(self, cell: object, row: int) -> Invalid:
+        date_format = self.feature.spelling.date_format or dates.ISO
+        wanted = {
+            "numeric": "a number",
+            "categorical": "text",
+            "datetime": f"a date such as {datetime(2024, 1, 31):{date_format}}",
+        }[self.feature.type]
+        return Invalid(
+            f"Column {quoted(self.feature.name)} holds {quoted(cell)} in row {row}. Send {wanted}, "
+            "or leave the value missing."
+        )
+
+
+def spelling_of(
+    feature: Feature, readings: Readings, file_mark: DecimalMark | None = None
+) -> Spelling:
+    """Training's spelling, unless these numbers or their file show another decimal mark."""
+    mark = readings.evident_mark or file_mark or feature.spelling.decimal
+    if not mark and (doubtful := readings.doubtful(",")):
+        raise ambiguous_number(feature.name, doubtful)
+    return feature.spelling.model_copy(update={"decimal": mark})
+
+
+def _iso_milliseconds(cell: str | None) -> float:
+    if cell is None:
+        return math.nan
+    if not _ISO_DATE.fullmatch(cell):
+        raise ValueError
+    moment = datetime.fromisoformat(cell)
+    return float((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MILLISECOND)
+
+
+def _decoded(cell: object) -> object:
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else cell
+
+
+def _shortest(cells: Array) -> Array:
+    """Single precision's 0.1 as the 0.1 that a level spells, not as 0.100000001."""
+    is_short = cells.dtype.kind == "f" and cells.dtype.itemsize < 8
+    return cells.astype(str).astype(np.float64) if is_short else cells

@@ -1,0 +1,128 @@
+"""A stored table's target, weights and groups, for the rows that can be learnt from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.encoding.levels import Levels, distinct_values
+from app.encoding.planning import Plan, check_class_count
+from app.encoding.schema import Label
+from app.errors import Invalid
+from app.ingest.dates import TIMESTAMP
+from app.ingest.messages import counted, listed, quoted
+from app.ingest.stored import StoredColumns
+from app.ingest.text import Values
+from core.arrays import Floats, Ints, Mask
+from core.table import UNSEEN, Sample, Table
+
+
+@dataclass(frozen=True)
+class Labelled:
+    rows: Ints
+    """Positions in the dataset."""
+    target: Floats
+    classes: list[Label] | None
+    weights: Floats
+    groups: Ints | None
+
+    def where(self, mask: Mask) -> "Labelled":
+        groups = (
+            None if self.groups is None else np.unique(self.groups[mask], return_inverse=True)[1]
+        )
+        return Labelled(
+            self.rows[mask], self.target[mask], self.classes, self.weights[mask], groups
+        )
+
+    def sample(self, table: Table) -> Sample:
+        return Sample(table, self.target, len(self.classes or []), self.weights, self.groups)
+
+
+def read_labels(
+    columns: StoredColumns, plan: Plan, warnings: list[str], noun: str = "row"
+) -> Labelled:
+    target = columns[plan.target]
+    labelled = np.asarray(target.is_valid())
+    weights = (
+        as_floats(columns[plan.weight]) if plan.weight in columns.names else np.ones(len(target))
+    )
+    if n_unlabelled := target.null_count:
+        warnings.append(f"Left out {counted(n_unlabelled, noun)} with no {quoted(plan.target)}.")
+    if n_weightless := int(np.count_nonzero(labelled & (weights == 0))):
+        warnings.append(f"Left out {counted(n_weightless, noun)} with a weight of 0.")
+    rows = np.flatnonzero(labelled & (weights > 0))
+    if not len(rows):
+        raise Invalid(f"No {noun} has both a target and a weight above 0. Mend the weights.")
+    groups = _groups(columns[plan.group], rows) if plan.group in columns.names else None
+    if plan.task == "regression":
+        return Labelled(rows, as_floats(target)[rows], None, weights[rows], groups)
+    classes, numbers = _ranked(target, rows)
+    return Labelled(rows, numbers.astype(np.float64), classes.to_pylist(), weights[rows], groups)
+
+
+def share_classes(
+    training: Labelled, test: Labelled, plan: Plan, warnings: list[str]
+) -> tuple[Labelled, Labelled]:
+    """Number two datasets' classes alike.
+
+    A class that only the test dataset has joins the model's, as one that a holdout took whole would.
+    Its rows then count as errors, where leaving them out would flatter the model.
+    """
+    if training.classes is None or test.classes is None:
+        return training, test
+    known, theirs = training.classes, test.classes
+    if isinstance(known[0], str):
+        levels = Levels(list(map(str, known)))
+        codes = map(levels.code, theirs)
+        theirs = [
+            str(label) if code == UNSEEN else known[int(code)]
+            for label, code in zip(theirs, codes, strict=True)
+        ]
+    new = sorted(set(theirs) - set(known))
+    if len(new) == len(theirs):
+        raise Invalid(
+            f"The test dataset's classes ({listed(new)}) are none of the dataset's "
+            f"({listed(known)}). Spell them alike."
+        )
+    classes = sorted([*known, *new])
+    check_class_count(plan.target, len(classes), plan.max_classes)
+    if new:
+        warnings.append(
+            f"Only the test dataset has {listed(new)}. The model cannot learn them, and their rows count as errors."
+        )
+    return _renumbered(training, known, classes), _renumbered(test, theirs, classes)
+
+
+def as_floats(values: Values) -> Floats:
+    """Numbers, or dates as epoch milliseconds, with NaN for null."""
+    if pa.types.is_temporal(values.type):
+        values = values.cast(TIMESTAMP).cast(pa.int64())
+    return np.asarray(values.cast(pa.float64(), safe=False))
+
+
+def _renumbered(labelled: Labelled, labels: list[Label], classes: list[Label]) -> Labelled:
+    number = {label: float(position) for position, label in enumerate(classes)}
+    numbers = np.array([number[label] for label in labels])
+    return replace(labelled, target=numbers[labelled.target.astype(np.int64)], classes=classes)
+
+
+def _ranked(values: Values, rows: Ints) -> tuple[Values, Ints]:
+    """The different values of some rows, sorted, and each row's rank; -1 if it has no value."""
+    if pa.types.is_floating(values.type):
+        values = pc.add(values, 0.0)  # Makes -0.0 the same as 0.0.
+    distinct, places = distinct_values(values)
+    places = places[rows]
+    order = pc.sort_indices(distinct).to_numpy().astype(np.int64)
+    order = order[np.bincount(places, minlength=len(distinct))[order] > 0]
+    rank = np.full(len(distinct) + 1, -1)
+    rank[order] = np.arange(len(order))
+    return distinct.take(order), rank[places]
+
+
+def _groups(values: Values, rows: Ints) -> Ints:
+    """A row without a group is a group of its own."""
+    distinct, groups = _ranked(values, rows)
+    alone = groups < 0
+    groups[alone] = len(distinct) + np.arange(np.count_nonzero(alone))
+    return groups

@@ -1,0 +1,23 @@
+"""A user's file, in any format, to a typed table.
+
+`formats` splits a file into cells, `survey` decides from whole columns what they mean, `convert`
+applies that decision, and `stored` writes and reads the result as Parquet. Prediction shares all
+but the survey, whose answers it takes from training.
+"""
+
+from app.ingest.options import ColumnType, ReadAs, ReadLimits, ReadOptions
+from app.ingest.profile import Column, Profile
+from app.ingest.stored import StoredTable, read_rows
+from app.ingest.upload import ingest
+
+__all__ = [
+    "Column",
+    "ColumnType",
+    "Profile",
+    "ReadAs",
+    "ReadLimits",
+    "ReadOptions",
+    "StoredTable",
+    "ingest",
+    "read_rows",
+]

@@ -1,0 +1,165 @@
+"""Dates as people write them, to epoch milliseconds. A time without a zone counts as UTC.
+
+A format becomes a regular expression, because Arrow's own `strptime` turns 30 February into a day
+in March and knows no fractions of a second.
+"""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.ingest.text import Values, joined
+from core.arrays import Ints
+
+TIMESTAMP = pa.timestamp("ms")
+DAY = 86_400_000
+ISO = "%Y-%m-%d"
+CLEAR_FORMATS = (
+    *(ISO, "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y"),
+    *("%a, %d %b %Y", "%a, %b %d, %Y", "%Y-%m", "%b %Y"),
+)
+"""Those that cannot be taken for one another."""
+RIVAL_FORMATS = tuple(f"%{a}{mark}%{b}{mark}%Y" for mark in "/.-" for a, b in ("dm", "md"))
+DIGIT_FORMATS = ("%Y%m%d", "%Y")
+"""Those that look like numbers, and are tried only on a column that is declared to hold dates."""
+
+_MONTHS = [
+    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
+    *("october", "november", "december"),
+]
+_SHORT_MONTHS = [month[:3] for month in _MONTHS]
+_MONTH_NAME = f"(?P<name>{'|'.join([*_MONTHS, 'sept', *_SHORT_MONTHS])})[.]?"
+_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_CODES = {
+    "Y": "(?P<year>[0-9]{4})",
+    "y": "(?P<year>[0-9]{2})",
+    "m": "(?P<month>[0-9]{1,2})",
+    "b": _MONTH_NAME,
+    "B": _MONTH_NAME,
+    "d": "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?",
+    "a": _WEEKDAY,
+    "A": _WEEKDAY,
+    "H": "(?P<hour>[0-9]{1,2})",
+    "I": "(?P<hour>[0-9]{1,2})",
+    "M": "(?P<minute>[0-9]{2})",
+    "S": "(?P<second>[0-9]{2})",
+    "f": "(?P<fraction>[0-9]{1,3})[0-9]*",
+    "p": "(?P<half>[ap])[.]?m[.]?",
+    "z": "(?:Z|UTC|GMT|(?P<sign>[-+])(?P<zone_hour>[0-9]{2}):?(?P<zone_minute>[0-9]{2})?)",
+}
+_TIME_OF_DAY = "(?:(?:T|,? +){H}:{M}(?::{S}(?:[.,]{f})?)?(?: ?{p})?(?: ?{z})?)?".format(**_CODES)
+
+
+@lru_cache(maxsize=256)
+def pattern_of(date_format: str) -> str:
+    """Any time of day may follow a format that has none. A closing %Y takes two digits too."""
+    codes = _CODES
+    if "%d" in date_format and date_format.endswith("%Y"):
+        codes = codes | {"Y": "(?P<year>[0-9]{4}|[0-9]{2})"}
+    if date_format == "%Y-%m" or "%m%d" in date_format or "%d%m" in date_format:
+        codes = codes | {"m": "(?P<month>[0-9]{2})", "d": "(?P<day>[0-9]{2})"}
+    pattern = ""
+    for code, literal in re.findall("%(.?)|(.)", date_format, re.DOTALL):
+        if literal:
+            pattern += {" ": " +", ",": ",?"}.get(literal) or re.escape(literal)
+        elif code in codes:
+            pattern += codes[code]
+        else:
+            raise ValueError(f"use only the codes {' '.join('%' + code for code in _CODES)}")
+    if "<hour>" not in pattern and "<day>" in pattern:
+        pattern += _TIME_OF_DAY
+    parts = re.findall(r"\(\?P<(\w+)>", pattern)
+    if "year" not in parts or len(set(parts)) < len(parts):
+        raise ValueError("give a format with a year and no part twice, such as %d/%m/%Y")
+    return f"(?i)^{pattern}$"
+
+
+_ONE_DATE = [re.compile(pattern_of(known)) for known in CLEAR_FORMATS + RIVAL_FORMATS]
+_VERSION = "^(?:[0-9][-.][0-9]{1,2}|[0-9]{2}[-.][0-9])[-.][0-9]{2}$"
+
+
+def is_date(cell: str) -> bool:
+    return any(pattern.match(cell) for pattern in _ONE_DATE)
+
+
+def has_versions(text: Values) -> bool:
+    """Whether some text is like 1.2.10, which fits a date's format but is seldom one."""
+    return bool(pc.any(pc.match_substring_regex(text, _VERSION)).as_py())
+
+
+def parse(text: Values, date_format: str) -> Values:
+    """Trimmed text as timestamps, by this format or any clear one; null where none fits."""
+    stamps = parse_exactly(text, date_format)
+    for other in CLEAR_FORMATS:
+        if stamps.null_count == text.null_count:
+            break
+        unread = pc.if_else(stamps.is_null(), text, pa.scalar(None, pa.string()))
+        stamps = pc.coalesce(stamps, parse_exactly(unread, other))
+    return stamps
+
+
+def parse_exactly(text: Values, date_format: str) -> Values:
+    text = joined(text)
+    if date_format == ISO:
+        try:
+            return pc.cast(text, TIMESTAMP)
+        except pa.ArrowInvalid:
+            pass  # Zones, long fractions and words are for the general way.
+    found = pc.extract_regex(text, pattern_of(date_format))
+    if found.null_count == len(found):
+        return pa.nulls(len(found), TIMESTAMP)
+    parts = dict(zip(found.type.names, found.flatten(), strict=True))
+    days, real_day = _days(parts)
+    time, real_time = _time_of_day(parts)
+    real = found.is_valid().to_numpy(zero_copy_only=False) & real_day & real_time
+    return pa.array(days * DAY + time, TIMESTAMP, mask=~real)
+
+
+def _days(parts: dict[str, Values]) -> tuple[Ints, Values]:
+    year, month, day = (_integers(parts, part, 1) for part in ("year", "month", "day"))
+    if "name" in parts:
+        short = pc.utf8_lower(pc.utf8_slice_codeunits(parts["name"], 0, 3))
+        month = pc.index_in(short, pa.array(_SHORT_MONTHS)).fill_null(0).to_numpy() + 1
+    two_digits = pc.binary_length(parts["year"]).fill_null(0).to_numpy() == 2
+    year = year + two_digits * np.where(year < 69, 2000, 1900)
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    dates = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
+    real = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == months)
+    return dates.astype(np.int64), real
+
+
+def _time_of_day(parts: dict[str, Values]) -> tuple[Ints, Values]:
+    if "fraction" in parts:
+        parts = parts | {"fraction": pc.utf8_rpad(parts["fraction"], 3, "0")}
+    hour, minute, second = (_integers(parts, part) for part in ("hour", "minute", "second"))
+    real = (hour < 24) & (minute < 60) & (second < 61)
+    morning, afternoon = _equals(parts, "half", "a"), _equals(parts, "half", "p")
+    hour = np.where(morning | afternoon, hour % 12 + 12 * afternoon, hour)
+    zone = _integers(parts, "zone_hour") * 60 + _integers(parts, "zone_minute")
+    minutes = hour * 60 + minute + np.where(_equals(parts, "sign", "-"), zone, -zone)
+    return (minutes * 60 + second) * 1000 + _integers(parts, "fraction"), real
+
+
+def _integers(parts: dict[str, Values], part: str, absent: int = 0) -> Ints:
+    if part not in parts:
+        return np.full(len(parts["year"]), absent)
+    digits = pc.utf8_lpad(parts[part].fill_null(""), 1, "0")
+    return np.asarray(pc.cast(digits, pa.int64()))
+
+
+def _equals(parts: dict[str, Values], part: str, letter: str) -> Values:
+    if part not in parts:
+        return np.zeros(len(parts["year"]), np.bool_)
+    return np.asarray(pc.equal(pc.utf8_lower(parts[part].fill_null("")), letter))
+
+
+def written(stamps: Values, dates_only: bool) -> Values:
+    """Timestamps as ISO 8601 text."""
+    moments = joined(stamps).to_numpy(zero_copy_only=False)
+    text = pa.array(
+        np.datetime_as_string(moments, "D" if dates_only else "ms").tolist(), pa.string()
+    )
+    return pc.if_else(stamps.is_valid(), pc.replace_substring(text, ".000", ""), None)

@@ -1,0 +1,75 @@
+"""The profile of a column whose type is known."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.errors import Invalid
+from app.ingest import dates
+from app.ingest.inference import Tally
+from app.ingest.messages import quoted, shortened
+from app.ingest.profile import Column, Spelling
+from app.ingest.text import Values
+from core.arrays import Array
+
+
+def describe_text(name: str, tally: Tally, n_rows: int, spelling: Spelling) -> Column:
+    return Column(
+        name=name,
+        type="categorical",
+        n_missing=n_rows - tally.total,
+        n_distinct=len(tally.text),
+        examples=list(map(shortened, tally.commonest(5))),
+        spelling=spelling,
+    )
+
+
+def describe_numbers(name: str, values: Values, spelling: Spelling) -> Column:
+    ordered = _sorted(values)
+    landmarks = _landmarks(ordered)
+    if np.isinf(landmarks).any():
+        raise Invalid(
+            f"Column {quoted(name)} is infinite in row {pc.index(pc.is_inf(values), True)}. "
+            "Give `missing=inf` to read such values as missing, or replace them."
+        )
+    whole = all((np.floor(part) == part).all() for part in (landmarks, ordered))
+    return Column(
+        name=name,
+        type="numeric",
+        n_missing=values.null_count,
+        n_distinct=_n_distinct(ordered),
+        min=landmarks[0] if len(ordered) else None,
+        max=landmarks[-1] if len(ordered) else None,
+        examples=[repr(value).removesuffix(".0") for value in landmarks.tolist()],
+        whole=whole,
+        spelling=spelling,
+    )
+
+
+def describe_dates(name: str, stamps: Values, spelling: Spelling) -> Column:
+    ordered = _sorted(stamps.cast(pa.int64()))
+    whole = not (ordered % dates.DAY).any()
+    return Column(
+        name=name,
+        type="datetime",
+        n_missing=stamps.null_count,
+        n_distinct=_n_distinct(ordered),
+        examples=dates.written(pa.array(_landmarks(ordered), dates.TIMESTAMP), whole).to_pylist(),
+        whole=whole,
+        spelling=spelling,
+    )
+
+
+def _sorted(values: Values) -> Array:
+    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    ordered = np.concatenate([chunk.drop_null().to_numpy() for chunk in chunks])
+    ordered.sort()
+    return ordered
+
+
+def _n_distinct(ordered: Array) -> int:
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
+
+
+def _landmarks(ordered: Array) -> Array:
+    return np.unique(ordered[[0, len(ordered) // 2, -1]]) if len(ordered) else ordered

@@ -1,0 +1,118 @@
+"""The records below a header to batches of text, accounting for every one of them."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import pyarrow as pa
+
+from app.errors import Invalid
+from app.ingest.formats.layout import Layout
+from app.ingest.formats.lines import Record
+from app.ingest.messages import counted, listed, quoted
+from app.ingest.numbers import is_number
+from app.ingest.reading import Reading
+
+BATCH_CELLS = 1 << 18
+MOST_NOTES = 20
+_NOTE = re.compile(
+    r"(?i)(?:(?:data )?sources?|notes?|quelle|fuente|fonte)\s*:|# |\*+ ?\w|©|```|\x1a$"
+    r"|(?:generated|exported|downloaded|last updated|copyright)\b.* |\(\d+ rows?( affected)?\)$"
+)
+
+
+def text_batches(
+    records: Iterable[Record], layout: Layout, reading: Reading
+) -> Iterator[pa.RecordBatch]:
+    width = len(layout.names)
+    rows = _rows(_without_notes(records, layout, reading), layout, reading)
+    while chunk := list(islice(rows, max(BATCH_CELLS // width, 256))):
+        columns = [pa.array(cells, pa.string()) for cells in zip(*chunk, strict=True)]
+        yield pa.record_batch(columns, layout.names)
+
+
+def may_be_note(cells: list[str]) -> bool:
+    filled = Record(0, cells).filled
+    return len(filled) <= 1 or _NOTE.match(filled[0]) is not None
+
+
+def _without_notes(records: Iterable[Record], layout: Layout, reading: Reading) -> Iterator[Record]:
+    """Hold the last records back, to see whether they are notes below the table."""
+    last: deque[Record] = deque()
+    for record in records:
+        last.append(record)
+        if len(last) > 2 * MOST_NOTES:
+            yield last.popleft()
+    tail = list(last)
+    end = len(tail)
+    for position in range(len(tail) - 1, 0, -1):
+        record, above = tail[position], tail[position - 1]
+        if not record.filled:
+            continue
+        if not _is_prose(record, layout):
+            break
+        if _NOTE.match(record.filled[0]) or not above.filled or _stands_out(record, above):
+            end = position
+    if notes := [" ".join(record.filled) for record in tail[end:] if record.filled]:
+        reading.warn(f"Set aside below the table: {listed(notes)}.")
+    while end and not "".join(tail[end - 1].cells[:1]).strip() and len(tail[end - 1].cells) < 2:
+        if tail[end - 1].cells == [""]:
+            break
+        end -= 1
+    yield from tail[:end]
+
+
+def _is_prose(record: Record, layout: Layout) -> bool:
+    filled = record.filled
+    if _NOTE.match(filled[0]):
+        named = filled[0].lower().startswith("source")
+        return named or len(filled) == 1 < layout.n_named or len(record.cells) != len(layout.names)
+    in_words = len(filled[0].split()) >= 3 and record.cells[0].strip() == filled[0]
+    return (
+        in_words and layout.n_named > 1 and (len(filled) == 1 or len(record.cells) < layout.n_named)
+    )
+
+
+def _stands_out(record: Record, above: Record) -> bool:
+    """Whether a line of words cannot be a row like the one above with its last fields lost."""
+    first_above = above.cells[0].strip()
+    longer = len(record.filled[0].split()) > len(first_above.split()) + 2
+    return is_number(first_above) or (longer and len(record.cells) != len(above.cells))
+
+
+def _rows(records: Iterable[Record], layout: Layout, reading: Reading) -> Iterator[list[str]]:
+    width, ragged = len(layout.names), reading.options.ragged
+    n_empty = n_skipped = 0
+    skipped_lines: list[int] = []
+    for line, cells in records:
+        if not any(map(str.strip, cells)):
+            # A prediction answers row for row, so a row of missing values keeps its place.
+            if reading.expected and len(cells) == width:
+                yield cells
+            else:
+                n_empty += len(cells) > 1 or width == 1
+        elif len(cells) == width:
+            yield cells
+        elif len(cells) > width and not any(map(str.strip, cells[width:])):
+            yield cells[:width]
+        elif len(cells) < width and (len(cells) >= layout.n_named or ragged == "pad"):
+            yield cells + [""] * (width - len(cells))
+        elif ragged == "skip":
+            n_skipped += 1
+            skipped_lines += [line] if n_skipped < 10 else []
+        else:
+            raise _ragged(Record(line, cells), layout.n_named)
+    if n_empty:
+        reading.warn(f"Set aside {counted(n_empty, 'empty row')}.")
+    if n_skipped:
+        reading.warn(f"Skipped {counted(n_skipped, 'ragged row')}: line {listed(skipped_lines)}.")
+
+
+def _ragged(record: Record, width: int) -> Invalid:
+    remedy = "`ragged=pad` to fill it with missing values or " if len(record.cells) < width else ""
+    return Invalid(
+        f"Line {record.line:,}, which starts with {quoted(record.filled[0])}, has "
+        f"{counted(len(record.cells), 'field')} where the table has {width:,}. Mend it, or give "
+        f"{remedy}`ragged=skip` to leave it out. If the table starts lower, give `skip_rows`."
+    )

@@ -1,0 +1,105 @@
+"""A table's column names and first line, from a file's first records."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from app.errors import Invalid
+from app.ingest.formats.header import Head
+from app.ingest.formats.lines import Record
+from app.ingest.messages import listed, quoted
+from app.ingest.reading import Reading
+
+HEAD_RECORDS = 100
+_INDEX_NAME = re.compile(r"|Unnamed: 0|__index_level_0__|\.\.\.1")
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    n_named: int
+    """Columns after these come of trailing separators, unless they turn out to hold something."""
+    lines_above: int
+    """The lines above the first row of data."""
+
+
+def find_layout(records: Iterable[Record], reading: Reading) -> Layout:
+    head = Head(list(islice((record for record in records if record.filled), HEAD_RECORDS)))
+    if not head.records:
+        raise Invalid("The file has no rows of data. Send a table with at least one row.")
+    reading.check_width(head.width - 1)
+    start, has_header = _locate(head, reading)
+    first, body = head.records[start], head.records[start + 1 :]
+    if titles := [" ".join(record.filled) for record in head.records[:start]]:
+        reading.warn(f"Set aside above the table: {listed(titles)}. `skip_rows` overrides this.")
+    reading.read_as.header, reading.read_as.skip_rows = has_header, first.line - 1
+    if not has_header:
+        if reading.options.header is None and not reading.expected:
+            reading.warn(
+                "No header was found, so the columns are numbered. `header` overrides this."
+            )
+        n_filled = max(_filled_width(record.cells) for record in [first, *body])
+        names = [f"column_{number + 1}" for number in range(len(first.cells))]
+        reading.check_width(min(n_filled, len(names)))
+        return Layout(names, min(n_filled, len(names)), first.line - 1)
+    cells, last_above = _header_cells(first, body), first
+    if len(body) > 1 and not reading.expected and head.is_units(start + 1):
+        reading.warn(f"Set aside line {body[0].line:,} as units: {listed(body[0].filled)}.")
+        last_above = body[0]
+    reading.check_width(_filled_width(cells))
+    n_breaks = len(re.findall("\r\n|\r|\n", " ".join(last_above.cells)))
+    lines_above = last_above.line + (0 if reading.read_as.format == "xlsx" else n_breaks)
+    return Layout(column_names(cells, reading), _filled_width(cells), lines_above)
+
+
+def column_names(written: list[str], reading: Reading) -> list[str]:
+    """Names that are trimmed, different from each other, and never empty."""
+    written = [name.replace("\0", "").strip() for name in written]
+    taken = set(written)
+    names: dict[str, None] = {}
+    repeats = []
+    for position, given in enumerate(written, 1):
+        name = given
+        if not given or given in names:
+            name = f"{given or 'column'}_{position}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            repeats += [f"{quoted(given)} to {quoted(name)}"] if given else []
+        if given == "__index_level_0__" or (position == 1 and _INDEX_NAME.fullmatch(given)):
+            reading.row_labels = name
+        names[name] = None
+    if repeats:
+        reading.warn(f"Repeated column names were changed: {', '.join(repeats[:10])}.")
+    return list(names)
+
+
+def _locate(head: Head, reading: Reading) -> tuple[int, bool]:
+    options, expected = reading.options, reading.expected
+    if expected and options.header is not False:
+        for position, record in enumerate(head.records):
+            if 2 * len(expected.columns.intersection(record.filled)) > len(expected.columns):
+                return position, True
+    start = head.start() if options.skip_rows is None else 0
+    if options.header is not None:
+        return start, options.header
+    if expected:
+        return start, not all(re.fullmatch(r"column_\d+", name) for name in expected.columns)
+    return start, head.is_header(start)
+
+
+def _header_cells(header: Record, body: list[Record]) -> list[str]:
+    """A header that is one field short lacks the name of a trailing separator or of row labels."""
+    rows = [record.cells for record in body if len(record.filled) > 1]
+    if not rows or any(len(cells) != len(header.cells) + 1 for cells in rows[:-1] or rows):
+        return header.cells
+    if not any(cells[-1].strip() for cells in rows):
+        return [*header.cells, ""]
+    if len({cells[0] for cells in rows}) == len(rows):
+        return ["", *header.cells]
+    return header.cells
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max((index for index, cell in enumerate(cells, 1) if cell.strip()), default=0)

@@ -1,0 +1,153 @@
+"""Text to records: finding the delimiter, and splitting by it one record at a time."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from app.errors import Invalid
+from app.ingest.formats.source import Source, open_text
+from app.ingest.numbers import is_number
+from app.ingest.options import WHITESPACE, ReadOptions
+
+LONGEST_LINE = 1 << 24
+csv.field_size_limit(LONGEST_LINE)
+
+_DELIMITERS = "\t;|,"
+"""In order of preference, since a comma is the likeliest to be part of a value."""
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t\r\n]+)')
+_PHRASE = re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t\r\n]+(?: [^ \t\r\n]+)*)')
+_SEPARATOR_LINE = re.compile(r'(?i)"?sep=([^"\r\n])"?[,;\t]*\s*')
+
+
+class Record(NamedTuple):
+    line: int
+    """Where it starts, from 1."""
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in map(str.strip, self.cells) if cell]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    phrases: bool = False
+    """Whether, between aligned columns, a single space is part of a value."""
+
+    def split(
+        self, lines: Iterable[str], first_line: int = 1, check: bool = True
+    ) -> Iterator[Record]:
+        if self.delimiter == WHITESPACE:
+            cell = _PHRASE if self.phrases else _WORD
+            for number, line in enumerate(lines, first_line):
+                yield Record(number, [a.replace('""', '"') or b for a, b in cell.findall(line)])
+            return
+        spanned: list[str] = []
+        for cells in self._reader(_noted(lines, spanned), first_line):
+            if check and (len(spanned) > 1 or (cells and cells[-1].endswith(("\r", "\n")))):
+                self._check_quotes(spanned, first_line)
+            yield Record(first_line, cells)
+            first_line += len(spanned)
+            spanned.clear()
+
+    def _reader(
+        self, lines: Iterable[str], first_line: int, strict: bool = False
+    ) -> Iterator[list[str]]:
+        reader = csv.reader(
+            lines, delimiter=self.delimiter, skipinitialspace=self.delimiter != " ", strict=strict
+        )
+        read = 0
+        try:
+            for cells in reader:
+                yield cells
+                read = reader.line_num
+        except csv.Error:
+            raise Invalid(
+                f"A quote that opens on line {first_line + read:,} is not closed, so the rows "
+                'below would be merged into it. Close it, or write a quote in a value as "".'
+            ) from None
+
+    def _check_quotes(self, lines: list[str], first_line: int) -> None:
+        """A record may span lines only if its quotes are as the standard has them."""
+        unpadded = (re.sub(f'" +(?={re.escape(self.delimiter)}|\r|$)', '"', line) for line in lines)
+        list(self._reader(unpadded, first_line, strict=True))
+
+
+def lines_of(source: Source, skip: int = 0) -> Iterator[str]:
+    with open_text(source) as file:
+        for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
+            if len(line) == LONGEST_LINE:
+                raise Invalid(
+                    f"Line {number:,} is longer than the limit of {LONGEST_LINE:,} characters. "
+                    "Send a table with one row on each line."
+                )
+            if number > skip:
+                yield line
+
+
+def find_dialect(lines: list[str], options: ReadOptions) -> Dialect:
+    """The dialect that splits the most lines into the same number of fields."""
+    aligned = [Dialect(WHITESPACE), Dialect(WHITESPACE, phrases=True)]
+    if options.delimiter == WHITESPACE:
+        return max(aligned, key=lambda dialect: _regularity(dialect, lines))
+    if delimiter := options.delimiter or (lines and announced_delimiter(lines[0])):
+        return Dialect(delimiter)
+    if _is_one_column_with_commas(lines):
+        if options.decimal:
+            return Dialect(";")
+        raise Invalid(
+            f"A line such as {lines[1].strip()!r} may be one number or two. Give `decimal=,` or "
+            "`decimal=.` if it is one, or `delimiter=,` if it is two."
+        )
+    present = [Dialect(mark) for mark in _DELIMITERS if any(mark in line for line in lines)]
+    scores = {dialect: _regularity(dialect, lines) for dialect in present}
+    if max(scores.values(), default=0) < 1:
+        scores |= {one: _regularity(one, lines) for one in aligned if _lines_up(one, lines)}
+    best = max(scores, key=scores.__getitem__, default=None)
+    return best if best and scores[best] > 0.3 else Dialect(",")
+
+
+def announced_delimiter(line: str) -> str | None:
+    """That of Excel's `sep=;` line."""
+    found = _SEPARATOR_LINE.fullmatch(line)
+    return found[1] if found else None
+
+
+def _noted(lines: Iterable[str], notes: list[str]) -> Iterator[str]:
+    for line in lines:
+        notes.append(line)
+        yield line
+
+
+def _sample(dialect: Dialect, lines: list[str]) -> list[list[str]]:
+    records = dialect.split(lines, check=False)
+    return list(islice((record.cells for record in records if any(record.cells)), 60))
+
+
+def _regularity(dialect: Dialect, lines: list[str]) -> float:
+    widths = [len(cells) for cells in _sample(dialect, lines)]
+    usual = Counter(width for width in widths if width > 1).most_common(1)
+    return usual[0][1] / len(widths) if usual else 0
+
+
+def _lines_up(dialect: Dialect, lines: list[str]) -> bool:
+    """Whether spaces set columns apart, rather than the words of one column of text."""
+    rows = _sample(dialect, lines)
+    rows = rows[len(rows) // 2 :]
+    if dialect.phrases:
+        return all(len(cells) > 1 for cells in rows)
+    return 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for cells in rows) > len(rows)
+
+
+def _is_one_column_with_commas(lines: list[str]) -> bool:
+    body = [line.strip() for line in lines[1:] if line.strip()]
+    return (
+        any("," in line for line in body)
+        and not any(mark in lines[0] for mark in _DELIMITERS)
+        and all(map(is_number, body))
+    )

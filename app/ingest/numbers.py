@@ -1,0 +1,141 @@
+"""Numbers as people write them: grouped, with either decimal mark, with a currency or percent."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.errors import Invalid
+from app.ingest.messages import quoted
+from app.ingest.text import GAPS, Values, joined, only_matching, without
+
+DecimalMark: TypeAlias = Literal[".", ","]
+MARKS: tuple[DecimalMark, ...] = (".", ",")
+EXACT_BELOW = 2**53
+"""Floats tell whole numbers apart up to here."""
+
+_SPACE = "[ \u00a0\u202f\u2009]"
+_CURRENCY = "(?:(?:US|R|A|C|NZ|HK)?[$]|[€£¥₹₩₽₺₪฿₫₴₦₱¢])"
+_INFINITY = "^[-+−]?(?:[iI]nf|INF|[iI]nfinity|INFINITY|∞)$"
+
+
+def _pattern(decimal: DecimalMark) -> str:
+    group = f"(?:[{',' if decimal == '.' else '.'}'’]|{_SPACE})"
+    grouped = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if decimal == "." else ""
+    digits = f"(?:(?:[0-9]+|{grouped}{lakhs})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    digits += "(?:[eE][-+]?[0-9]+)?"
+    before, after = f"(?:{_CURRENCY}{_SPACE}*)?", f"(?:{_SPACE}*(?:%|{_CURRENCY}))?"
+    signed = f"[-+−–]?{before}{digits}{after}|{before}[-−]{digits}"
+    accounting = f"{before}[(]{before}{digits}{after}[)]|{before}{digits}-"
+    return f"^(?:{signed}|{accounting})$"
+
+
+_PATTERNS = {mark: _pattern(mark) for mark in MARKS}
+_ANY_NUMBER = "|".join(_PATTERNS.values())
+_ONE_NUMBER = re.compile(_ANY_NUMBER)
+_NEGATIVE = "^[^0-9]*[-−–(]|-$"
+
+
+def is_number(cell: str) -> bool:
+    return _ONE_NUMBER.match(cell) is not None
+
+
+def numbers_among(text: Values) -> Values:
+    return only_matching(text, _ANY_NUMBER).drop_null()
+
+
+def parse(text: Values, decimal: DecimalMark) -> Values:
+    """Trimmed text as floats; null where it is not a number."""
+    if (
+        decimal == "."
+        and (floats := _cast(text)) is not None
+        and not pc.any(pc.is_nan(floats)).as_py()
+    ):
+        return floats
+    fitting = only_matching(text, _PATTERNS[decimal])
+    digits = pc.replace_substring(fitting, "," if decimal == "." else ".", "")
+    digits = pc.replace_substring(digits, ",", ".")
+    floats = _cast(digits)
+    if floats is None:
+        bare = pc.replace_substring_regex(digits, "^[^0-9.]+|[^0-9.]+$|[^-+0-9.eE]", "")
+        floats = pc.cast(bare, pa.float64())
+        floats = pc.if_else(pc.match_substring_regex(digits, _NEGATIVE), pc.negate(floats), floats)
+    if floats.null_count == text.null_count:
+        return floats
+    return pc.if_else(pc.match_substring_regex(text, _INFINITY), np.inf, floats)
+
+
+def parse_plain(text: Values) -> Values | None:
+    """Text as floats, or None unless they surely say all that the text does. The quick way."""
+    floats = None if _cast(text[:64]) is None else _cast(text)
+    if floats is None:
+        text = without(text, GAPS)
+        floats = _cast(text)
+    if floats is None or floats.null_count == len(floats):
+        return floats
+    values = floats.drop_null().to_numpy()
+    if not (values.min() > -EXACT_BELOW and values.max() < EXACT_BELOW):
+        return None
+    return None if values[0].is_integer() and has_codes(text, floats) else floats
+
+
+def has_codes(text: Values, floats: Values) -> bool:
+    """Whether a column of whole numbers has some with a leading zero, such as 01067."""
+    padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
+    if not pc.any(padded).as_py() or not pc.all(pc.equal(pc.floor(floats), floats)).as_py():
+        return False
+    return bool(pc.any(pc.ascii_is_decimal(text.filter(padded))).as_py())
+
+
+def parse_integers(text: Values) -> Values | None:
+    """Text as 64-bit integers, which hold longer ids than floats do; None if some do not fit."""
+    return _cast(text, pa.int64())
+
+
+def _cast(text: Values, kind: pa.DataType | None = None) -> Values | None:
+    try:
+        return pc.cast(text, kind or pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A column's different texts, read with each decimal mark."""
+
+    text: Values
+    by_mark: dict[DecimalMark, Values]
+
+    @classmethod
+    def of(cls, text: Values) -> "Readings":
+        return cls(text, {mark: joined(parse(text, mark)) for mark in MARKS})
+
+    @property
+    def evident_mark(self) -> DecimalMark | None:
+        """The mark that makes numbers of more of the texts than the other does."""
+        point, comma = (self.by_mark[mark].null_count for mark in MARKS)
+        return None if point == comma else "." if point < comma else ","
+
+    def doubtful(self, holding: str) -> str | None:
+        """A text such as 1,234 that the marks read differently, if it holds that character."""
+        differing = self.text.filter(pc.not_equal(*self.by_mark.values()))
+        found = differing.filter(pc.match_substring(differing, holding))
+        return str(found[0].as_py()) if len(found) else None
+
+
+def shared_mark(columns: Iterable[DecimalMark | None]) -> DecimalMark | None:
+    """The mark of a file, if the columns that show one agree."""
+    marks = {mark for mark in columns if mark}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def ambiguous_number(column: str, text: str) -> Invalid:
+    return Invalid(
+        f"Column {quoted(column)} holds {quoted(text)}, where the mark may separate thousands or "
+        "decimals. Name the decimal mark with `decimal=.` or `decimal=,`."
+    )

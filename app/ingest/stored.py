@@ -1,0 +1,118 @@
+"""A typed table as Parquet: text, floats, integers, dates and timestamps, with null for missing."""
+
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.ingest import convert, dates
+from app.ingest.numbers import EXACT_BELOW
+from app.ingest.profile import Column
+from app.ingest.text import Values
+
+StoredTable: TypeAlias = bytes | Path | BinaryIO
+
+_GROUP_CELLS = 1 << 21
+"""A row group is what is converted at a time, and what is decoded to show one row."""
+
+
+def write_table(
+    cells: pa.Table, columns: list[Column], destination: Path, after_group: Callable[[], None]
+) -> None:
+    schema = pa.schema(
+        [(column.name, _stored_type(column, cells[column.name])) for column in columns]
+    )
+    repetitive = [column.name for column in columns if 8 * column.n_distinct < len(cells)]
+    texts = {column.name for column in columns if column.type == "categorical"}
+    height = max(_GROUP_CELLS // len(columns), 1024)
+    with pq.ParquetWriter(
+        destination,
+        schema,
+        use_dictionary=repetitive,
+        # Floats hardly compress, and it would take longer than all the rest of the writing.
+        compression={name: "lz4" if name in texts else "none" for name in schema.names},
+        write_statistics=False,
+        store_schema=False,
+    ) as writer:
+        for start in range(0, len(cells), height):
+            group = cells.slice(start, height)
+            values = map(_typed, group.columns, columns, schema.types)
+            writer.write_table(pa.table(list(values), schema=schema))
+            after_group()
+
+
+def _stored_type(column: Column, cells: Values) -> pa.DataType:
+    if column.type == "categorical":
+        return pa.string()
+    if column.type == "datetime":
+        return pa.date32() if column.whole else dates.TIMESTAMP
+    if max(abs(column.min or 0), abs(column.max or 0)) >= EXACT_BELOW:
+        return convert.to_exact_numbers(cells, column.spelling).type
+    return pa.int64() if column.whole else pa.float64()
+
+
+def _typed(cells: Values, column: Column, kind: pa.DataType) -> Values:
+    if column.type == "categorical":
+        return convert.to_text(cells, column.spelling)
+    if column.type == "datetime":
+        return convert.to_timestamps(cells, column.spelling).cast(kind, safe=False)
+    if pa.types.is_timestamp(cells.type):
+        cells = convert.to_text(cells, column.spelling)
+    return convert.to_exact_numbers(cells, column.spelling).cast(kind, safe=False)
+
+
+class StoredColumns:
+    """A stored table's columns, read one at a time from any thread. Text comes as dictionaries."""
+
+    def __init__(self, table: StoredTable) -> None:
+        if not isinstance(table, bytes | Path):
+            table.seek(0)
+            table = table.read()
+        self._table = table
+        with _opened(table) as file:
+            self._metadata = file.metadata
+            self._places = {name: place for place, name in enumerate(file.schema_arrow.names)}
+        self.names = self._places.keys()
+        self._local = threading.local()
+
+    def __getitem__(self, name: str) -> Values:
+        if not hasattr(self._local, "file"):
+            self._local.file = _opened(
+                self._table, metadata=self._metadata, read_dictionary=list(self._places.values())
+            )
+        return self._local.file.reader.read_column(self._places[name])
+
+
+def _opened(table: StoredTable, **options: object) -> pq.ParquetFile:
+    source = pa.BufferReader(table) if isinstance(table, bytes) else table
+    return pq.ParquetFile(source, pre_buffer=False, **options)
+
+
+def read_rows(table: StoredTable, rows: Sequence[int]) -> list[dict[str, Any]]:
+    """Rows by position, in the order given, ready for JSON. Those past the end are left out."""
+    with _opened(table) as file:
+        heights = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
+        starts = np.cumsum([0, *heights])
+        n_rows = int(starts[-1])
+        wanted = np.array([row for row in rows if 0 <= row < n_rows], np.int64)
+        if not len(wanted):
+            return []
+        groups = np.searchsorted(starts, wanted, side="right") - 1
+        parts = [
+            file.read_row_group(group, use_threads=False).take(
+                wanted[groups == group] - starts[group]
+            )
+            for group in np.unique(groups).tolist()
+        ]
+    found = pa.concat_tables(parts).take(np.argsort(np.argsort(groups, kind="stable")))
+    return list(pa.table(list(map(_for_json, found.columns)), found.column_names).to_pylist())
+
+
+def _for_json(values: Values) -> Values:
+    if pa.types.is_temporal(values.type):
+        return dates.written(values.cast(dates.TIMESTAMP), pa.types.is_date(values.type))
+    return values

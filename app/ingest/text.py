@@ -1,0 +1,50 @@
+"""Columns of text, and which of their cells stand for no value."""
+
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Values: TypeAlias = Any
+"""An Arrow array, chunked or not."""
+
+_WORDS = ["na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "<na>", "nat"]
+_SIGNS = ["", "?", "-", "--", "–", "—", ".", "..", "...", "\\N", "NaN", "NaT"]
+_SPREADSHEET_ERRORS = [
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
+    *("#ERROR!", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡DIV/0!", "#¡VALOR!"),
+]
+GAPS = frozenset(
+    [case(word) for word in _WORDS for case in (str.lower, str.upper, str.title)]
+    + _SIGNS
+    + _SPREADSHEET_ERRORS
+)
+"""Missing among numbers and dates. In a column of text, all but the empty one are values."""
+
+
+def is_text(values: Values) -> bool:
+    return bool(pa.types.is_string(values.type))
+
+
+def trimmed(text: Values) -> Values:
+    return pc.utf8_trim_whitespace(text)
+
+
+def without(values: Values, unwanted: Collection[object]) -> Values:
+    """The values, with null in place of the unwanted ones."""
+    found = pc.is_in(values, pa.array(unwanted, values.type))
+    return (
+        pc.if_else(found, pa.scalar(None, values.type), values) if pc.any(found).as_py() else values
+    )
+
+
+def only_matching(text: Values, pattern: str) -> Values:
+    """The text, with null in place of the cells that do not match."""
+    return pc.if_else(pc.match_substring_regex(text, pattern), text, pa.scalar(None, pa.string()))
+
+
+def joined(values: Values) -> Values:
+    if not isinstance(values, pa.ChunkedArray):
+        return values
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()

@@ -1,0 +1,24 @@
+"""The steps of an upload, in order."""
+
+from contextlib import closing
+from pathlib import Path
+
+from app.ingest.formats import read_cells
+from app.ingest.options import ReadLimits, ReadOptions
+from app.ingest.profile import Profile
+from app.ingest.reading import Reading
+from app.ingest.stored import write_table
+from app.ingest.survey import survey
+
+
+def ingest(
+    source: Path | bytes, destination: Path, options: ReadOptions, limits: ReadLimits
+) -> Profile:
+    """Read a user's file, and write it to `destination` as typed Parquet."""
+    with closing(Reading(options, limits, destination.parent)) as reading:
+        cells = read_cells(source, reading)
+        columns = survey(cells, reading)
+        write_table(cells, columns, destination, reading.release_pages)
+    return Profile(
+        n_rows=len(cells), columns=columns, warnings=reading.warnings, read_as=reading.read_as
+    )
