@@ -1,20 +1,27 @@
 """Every setting and limit. Each is read from the variable `ENSEMBLED_` + its name in capitals."""
 
 import os
+import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from dask.system import CPU_COUNT
 from distributed.system import MEMORY_LIMIT
-from pydantic import ByteSize, Field, SecretStr, field_validator, model_validator
+from pydantic import ByteSize, Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MIB = 1 << 20
 GIB = 1 << 30
+_DATABASE_URL = r"postgres(ql)?(\+psycopg)?://|sqlite:///[^:]"
 
 
 def _user_data_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "ensembled"
+
+
+def _key_from_file(earlier: dict[str, Any]) -> SecretStr | None:
+    file = earlier.get("api_key_file")
+    return None if file is None else SecretStr(file.read_text().strip())
 
 
 class Settings(BaseSettings):
@@ -30,6 +37,8 @@ class Settings(BaseSettings):
     """Holds the SQLite database and temporary files."""
     database_url: SecretStr | None = None
     """A `postgresql://` URL. Without one, SQLite in the data folder."""
+    database_password_file: FilePath | None = None
+    """A file with the password, to keep it out of the URL."""
     scheduler: str | None = None
     """The `HOST:PORT` of a cluster's scheduler. Without one, the service runs its own."""
     tls_dir: Path | None = None
@@ -37,7 +46,9 @@ class Settings(BaseSettings):
     threads: int = Field(CPU_COUNT, ge=1, le=1024)
     """Threads for a job on one worker, and for a large batch of predictions."""
 
-    api_key: SecretStr | None = None
+    api_key_file: FilePath | None = None
+    """A file with the API key, for when the key itself is not set."""
+    api_key: SecretStr | None = Field(default_factory=_key_from_file)
     """Allows everything. Without it, only callers on this machine are answered."""
     predict_key: SecretStr | None = None
     """Allows predictions and nothing else."""
@@ -82,8 +93,17 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().absolute()
 
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(_DATABASE_URL, url.get_secret_value()):
+            raise ValueError("expected postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE")
+        return url
+
     @model_validator(mode="after")
-    def _keys_differ(self) -> Self:
+    def _keys_are_sound(self) -> Self:
+        if self.api_key is not None and not self.api_key.get_secret_value().strip():
+            raise ValueError("the API key is blank")
         if self.predict_key is not None and self.predict_key == self.api_key:
             raise ValueError(
                 "the predict key must differ from the API key, which allows everything"

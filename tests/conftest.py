@@ -14,6 +14,10 @@ from tests.harness.postgres import programs
 DATABASES = ["sqlite", "postgres"]
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--full-drills", action="store_true", help="run the drills at full length")
+
+
 @pytest.fixture(scope="session")
 def missing() -> Callable[[str], None]:
     """Call it when a program is not installed: the test is skipped, but in CI it fails."""
@@ -35,6 +39,15 @@ def postgres(missing: Callable[[str], None]) -> Iterator[Postgres]:
 @pytest.fixture(params=DATABASES)
 def database_url(request: pytest.FixtureRequest) -> str | None:
     """Runs a test on each database, new and empty. SQLite needs no URL."""
+    return _new_database(request)
+
+
+@pytest.fixture(scope="module", params=DATABASES)
+def module_database_url(request: pytest.FixtureRequest) -> str | None:
+    return _new_database(request)
+
+
+def _new_database(request: pytest.FixtureRequest) -> str | None:
     if request.param == "sqlite":
         return None
     return request.getfixturevalue("postgres").new_database()

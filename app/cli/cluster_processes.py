@@ -1,21 +1,18 @@
-"""`ensembled scheduler`, `worker` and `certificates`."""
+"""`ensembled scheduler` and `ensembled worker`."""
 
 import asyncio
 import logging
-import secrets
 import signal
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from app import logs
-from app.cluster import nodes, tls
+from app.cluster import nodes
 from app.jobs.worker import Workshop
 from app.services.handlers import HANDLERS
 from app.settings import Settings
-from app.storage.folder import write_once
 from app.storage.migrate import open_database
 
 _log = logging.getLogger(__name__)
@@ -33,15 +30,6 @@ def run_worker(settings: Settings, host: str | None) -> None:
     settings = settings.model_copy(update={"scheduler": nodes.scheduler_address(settings)})
     _log.info("Worker for %s", settings.scheduler)
     _until_signalled(nodes.run_worker(settings, Workshop(settings, HANDLERS), host))
-
-
-def make_credentials(folder: Path, with_secrets: bool) -> Iterator[str]:
-    """Yields a line about each file."""
-    made = {tls.BUNDLE: tls.make_certificates(folder)}
-    for name in ("api_key", "database_password") if with_secrets else ():
-        made[name] = write_once(folder / name, secrets.token_hex(24).encode())
-    for name, is_new in made.items():
-        yield f"{'Made' if is_new else 'Kept'} {folder / name}"
 
 
 def _until_signalled(work: Coroutine[Any, Any, None]) -> None:

@@ -17,7 +17,7 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on
 
 
 def register(commands: typer.Typer) -> None:
-    for command in (serve, scheduler, worker, certificates):
+    for command in (serve, scheduler, worker, cluster, certificates):
         commands.command()(command)
 
 
@@ -54,6 +54,18 @@ def worker(
         run_worker(settings, host)
 
 
+def cluster(
+    here: Annotated[
+        bool, typer.Option("--here", help="Fail unless one of them runs on this machine.")
+    ] = False,
+) -> None:
+    """List the workers of the cluster at ENSEMBLED_SCHEDULER. Fails if it does not answer."""
+    with _settings() as settings:
+        from app.cli.cluster_admin import list_workers
+
+        typer.echo(list_workers(settings, here))
+
+
 def certificates(
     folder: Annotated[
         Path | None, typer.Argument(help="Where to put them. By default, ENSEMBLED_TLS_DIR.")
@@ -67,7 +79,7 @@ def certificates(
 ) -> None:
     """Make a cluster's certificates. Any that exist are kept."""
     with _settings() as settings:
-        from app.cli.cluster_processes import make_credentials
+        from app.cli.cluster_admin import make_credentials
 
         for line in make_credentials(folder or settings.certificates_dir, with_secrets):
             typer.echo(line)

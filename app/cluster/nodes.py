@@ -3,13 +3,15 @@
 import asyncio
 import logging
 import os
+import secrets
 import signal
+import socket
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import dask
-from distributed import Nanny, Scheduler, WorkerPlugin
+from distributed import Client, Nanny, Scheduler, WorkerPlugin
 
 from app.cluster.tls import security
 from app.settings import Settings
@@ -49,7 +51,7 @@ _NO_DASHBOARD: dict[str, Any] = {"dashboard": False, "dashboard_address": "127.0
 _log = logging.getLogger(__name__)
 
 
-def configure() -> None:
+def _configure() -> None:
     dask.config.set({f"distributed.{name}": value for name, value in _CONFIG.items()})
 
 
@@ -59,10 +61,17 @@ def scheduler_address(settings: Settings) -> str:
     return f"tls://{place}" if has_port else f"tls://{place}:{DEFAULT_PORT}"
 
 
+def connect(settings: Settings) -> Client:
+    """Raises `OSError` if the scheduler does not answer, or does not accept the certificate."""
+    _configure()
+    keys = security(settings.certificates_dir)
+    return Client(scheduler_address(settings), security=keys, set_as_default=False)
+
+
 async def run_scheduler(
     settings: Settings, host: str, port: int, on_listening: Callable[[str], None]
 ) -> None:
-    configure()
+    _configure()
     keys = security(settings.certificates_dir)
     async with Scheduler(
         host=host, port=port, protocol="tls", security=keys, **_NO_DASHBOARD
@@ -73,7 +82,7 @@ async def run_scheduler(
 
 async def run_worker(settings: Settings, plugin: WorkerPlugin, host: str | None = None) -> None:
     """Keep a worker process alive, and joined to the scheduler whenever that can be reached."""
-    configure()
+    _configure()
     keys = security(settings.certificates_dir)
     address = scheduler_address(settings)
     while True:
@@ -81,6 +90,7 @@ async def run_worker(settings: Settings, plugin: WorkerPlugin, host: str | None 
             try:
                 nanny = Nanny(
                     address,
+                    name=f"{socket.gethostname()}/{secrets.token_hex(3)}",
                     host=host,
                     security=keys,
                     plugins=(plugin,),

@@ -13,6 +13,7 @@ ANSWER_SECONDS = 5
 class Member:
     id: str
     """New for each process, and unique across clusters, which an address is not."""
+    name: str
     address: str
     threads: int
     memory: int
@@ -28,7 +29,13 @@ def members(client: Client) -> list[Member]:
 
 def _members(dask_scheduler: Scheduler) -> list[Member]:
     return [
-        Member(w.server_id, w.address, int(w.resources["threads"]), int(w.resources["memory"]))
+        Member(
+            w.server_id,
+            str(w.name),
+            w.address,
+            int(w.resources["threads"]),
+            int(w.resources["memory"]),
+        )
         for w in dask_scheduler.workers.values()
         if w.status == Status.running and time.time() - w.last_seen < SILENT_SECONDS
     ]

@@ -32,10 +32,9 @@ class Dispatcher:
     def __init__(
         self, settings: Settings, database: Database, on_change: Callable[[str], None]
     ) -> None:
-        nodes.configure()
+        tls.security(settings.certificates_dir)  # Refuse to start without the certificates.
         self.workers: list[roster.Member] = []
         self._settings, self._database, self._on_change = settings, database, on_change
-        self._security = tls.security(settings.certificates_dir)
         self._client: Client | None = None
         self._failures: SimpleQueue[tuple[Lease, Future[None]]] = SimpleQueue()
         self._woken, self._stopping = Event(), Event()
@@ -83,7 +82,7 @@ class Dispatcher:
         address = nodes.scheduler_address(self._settings)
         try:
             if self._client is None:
-                self._client = Client(address, security=self._security, set_as_default=False)
+                self._client = nodes.connect(self._settings)
             self.workers = roster.members(self._client)
         except OSError as error:
             _log.warning(

@@ -1,6 +1,7 @@
 """A worker process: what it keeps between jobs, and how it starts and stops."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -50,6 +51,8 @@ class Workshop(WorkerPlugin):
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._leave, worker)
         sweep_scratch(self.settings, time.time() - 1)
+        # Or every full collection would walk all that has been imported, in the middle of a job.
+        gc.freeze()
         _give_way(self.settings.worker_niceness)
 
     def teardown(self, worker: Worker) -> None:

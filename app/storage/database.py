@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from threading import Lock
 from typing import Any
 
@@ -78,6 +79,8 @@ def _url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.data_dir / "ensembled.db"))
     url = sa.make_url(settings.database_url.get_secret_value())
+    if settings.database_password_file is not None:
+        url = url.set(password=settings.database_password_file.read_text().strip())
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     return url
@@ -103,6 +106,8 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
 
 def _postgresql_engine(url: sa.URL) -> sa.Engine:
+    if find_spec("psycopg") is None:
+        raise Unavailable("PostgreSQL needs its driver: install ensembled with the postgres extra.")
     engine = sa.create_engine(
         url,
         connect_args={"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10},
