@@ -25,10 +25,14 @@ def _instruction(result: Any) -> Callable[[Callable[..., Any]], Any]:
         def with_no_operands(_context: Any, array: Any, index: Any) -> Any:
             return result(array, index), generate
 
+        def with_one_operand(_context: Any, array: Any, index: Any, a: Any) -> Any:
+            return result(array, index, array.dtype), generate
+
         def with_two_operands(_context: Any, array: Any, index: Any, a: Any, b: Any) -> Any:
             return result(array, index, array.dtype, array.dtype), generate
 
-        typer = with_no_operands if emit.__code__.co_argcount == 2 else with_two_operands
+        typers: list[Any] = [with_no_operands, with_one_operand, with_two_operands]
+        typer = typers[emit.__code__.co_argcount - 2]
         typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
         return intrinsic(typer)
 
@@ -47,14 +51,30 @@ def increment_shared(builder: Any, address: Any) -> Any:
     return builder.atomic_rmw("add", address, ir.IntType(64)(1), "acq_rel")
 
 
+@_instruction(types.int64)
+def raise_shared(builder: Any, address: Any, value: Any) -> Any:
+    """Raise a shared integer to at least a value, and give its old value."""
+    return builder.atomic_rmw("max", address, value, "acq_rel")
+
+
 @_instruction(types.void)
 def add_pair(builder: Any, address: Any, first: Any, second: Any) -> None:
-    """Add two floats to two neighbouring cells, in one instruction."""
-    vector = ir.VectorType(first.type, 2)
+    """Add two 64-bit integers to two neighbouring cells, in one instruction."""
+    vector = ir.VectorType(ir.IntType(64), 2)
     pair = builder.insert_element(vector(ir.Undefined), first, ir.IntType(32)(0))
     pair = builder.insert_element(pair, second, ir.IntType(32)(1))
     cells = builder.bitcast(address, vector.as_pointer())
-    builder.store(builder.fadd(builder.load(cells, align=8), pair), cells, align=8)
+    builder.store(builder.add(builder.load(cells, align=8), pair), cells, align=8)
+
+
+@_instruction(types.uint64)
+def take_flags(builder: Any, address: Any) -> Any:
+    """Clear 64 one-byte flags, and give those that were set as the bits of a word."""
+    vector = ir.VectorType(ir.IntType(8), 64)
+    cells = builder.bitcast(address, vector.as_pointer())
+    flags = builder.icmp_unsigned("!=", builder.load(cells, align=1), vector(None))
+    builder.store(vector(None), cells, align=1)
+    return builder.bitcast(flags, ir.IntType(64))
 
 
 @_instruction(types.void)
@@ -86,5 +106,25 @@ def _lowest_bit(_context: Any, _word: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
+def _float_of_bits(_context: Any, _bits: Any) -> Any:
+    """The float32 that is stored as these 32 bits."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.FloatType())
+
+    return types.float32(types.int32), generate
+
+
+def _bits_of_float(_context: Any, _number: Any) -> Any:
+    """A float32's bits. Floats that are not negative have the same order as their bits."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.IntType(32))
+
+    return types.int32(types.float32), generate
+
+
+float_of_bits = intrinsic(_float_of_bits)
+bits_of_float = intrinsic(_bits_of_float)
 yield_processor = intrinsic(_yield_processor)
 lowest_bit = intrinsic(_lowest_bit)

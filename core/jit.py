@@ -11,8 +11,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+unsigned: Any = np.uint64
+"""Marks an index as not negative, which spares a wrap-around check on every use."""
+signed: Any = np.int64
+single: Any = np.float32
+"""Keeps arithmetic in float32, which fills twice as many vector lanes."""
+narrow: Any = np.int32
 
 
 def _cache_folder() -> Path:

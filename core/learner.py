@@ -1,7 +1,7 @@
 """The one interface: a learner fits a weighted sample and gives an immutable model."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,6 +9,15 @@ from core.arrays import Floats, Ints
 from core.run import Run
 from core.stored import Stored
 from core.table import Sample, Shape, Table
+
+T = TypeVar("T")
+
+
+def filled(option: T | None) -> T:
+    """An option of a resolved learner."""
+    if option is None:
+        raise ValueError("the learner was not resolved")
+    return option
 
 
 class Model(Stored, ABC):
@@ -36,6 +45,9 @@ class Learner(BaseModel, ABC):
     def resolve(self, shape: Shape) -> Self:
         """This learner with every default filled in. Raises `Unsuitable` if it cannot apply."""
         return self
+
+    def prepare(self, sample: Sample, run: Run) -> None:
+        """Do once, on all threads, the work that many fits to this table will share."""
 
     @abstractmethod
     def fit(self, sample: Sample, seed: int, run: Run) -> Model:

@@ -82,6 +82,15 @@ class Run:
         """The function's result for each item, computed on this machine's threads."""
         return self._wave(lambda index: function(items[index]), 0, len(items), np.inf)
 
+    def map_blocks(
+        self, function: Callable[[tuple[int, int]], Result], n_rows: int, block: int
+    ) -> list[Result]:
+        """Like `map`, over the (start, stop) of consecutive blocks of rows."""
+        if n_rows <= block:
+            return [function((0, n_rows))]
+        starts = range(0, n_rows, block)
+        return self.map(function, [(start, min(start + block, n_rows)) for start in starts])
+
     def share_out(
         self, task: Callable[[Shared, int, "Run"], Result], shared: Shared, n_tasks: int
     ) -> Iterator[list[Result]]:

@@ -1,19 +1,10 @@
-"""Seeds, holdouts and folds."""
+"""Holdouts and folds."""
 
 import numpy as np
 
 from core.arrays import Floats, Ints, Mask
+from core.randomness import permutation
 from core.table import Sample
-
-_WORD = (1 << 64) - 1
-
-
-def derive(seed: int, index: int) -> int:
-    """An independent 63-bit seed for the part numbered `index` (SplitMix64)."""
-    z = (seed * 0xD1342543DE82EF95 + (index + 1) * 0x9E3779B97F4A7C15) & _WORD
-    z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _WORD
-    z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _WORD
-    return (z ^ (z >> 31)) >> 1
 
 
 def holdout(sample: Sample, fraction: float, seed: int) -> Mask:
@@ -64,7 +55,7 @@ def _shuffled_units(sample: Sample, seed: int) -> tuple[Ints, Ints, Ints, Ints]:
         rarity = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
         strata = np.zeros(units.max() + 1, np.int64)
         np.maximum.at(strata, units, rarity[labels])
-    order = np.random.default_rng(seed).permutation(len(strata))
+    order = permutation(len(strata), seed)
     order = order[np.argsort(strata[order].astype(np.uint16), kind="stable")]
     place = np.empty_like(order)
     place[order] = np.arange(len(order))

@@ -104,6 +104,12 @@ class Sample:
         """The rows that are in the sample."""
         return np.flatnonzero(self.weights)
 
+    @cached_property
+    def rows_by_class(self) -> list[Ints]:
+        labels = self.labels[self.rows]
+        ends = np.cumsum(np.bincount(labels, minlength=self.n_classes))
+        return np.split(self.rows[np.argsort(labels, kind="stable")], ends[:-1])
+
     @property
     def features(self) -> Ints:
         if self.allowed_features is None:

@@ -1,0 +1,202 @@
+"""AdaBoost: SAMME for classes (Zhu and others, 2009) and AdaBoost.R2 for numbers (Drucker, 1997)."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+from scipy.optimize import minimize_scalar
+
+from core.arrays import Floats
+from core.ensembles.base import Boosted, Ensemble, Listener, NewMembers, as_voters, softmax
+from core.ensembles.median import MedianBoosted
+from core.errors import Unsuitable
+from core.jit import kernel
+from core.learner import Learner, Model, filled
+from core.learners.tree import Tree
+from core.randomness import derive
+from core.run import WAVE_SECONDS, Run
+from core.sampling import holdout
+from core.table import Sample, Shape
+
+if TYPE_CHECKING:
+    from core.catalogue import AnyLearner
+
+WEIGHT_QUANTILES = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+_WEIGHT_FLOOR = 1e-12
+_PILOT_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class _Round:
+    model: Model
+    error: float
+    alpha: float
+    weights: Floats
+    """The row weights that it was fitted to, with a mean of 1."""
+
+
+class AdaBoost(Ensemble):
+    """Any learner, fitted again and again with more weight on the rows that it got wrong."""
+
+    method: Literal["adaboost"] = Field("adaboost", description="The method.", examples=["adaboost"])
+    estimator: "AnyLearner | None" = Field(
+        None,
+        description="The member. Default: a tree that is deeper the more classes there are.",
+        examples=[{"method": "tree", "max_depth": 1}],
+    )
+    n_estimators: int = Field(100, ge=1, le=10**6, description="The most rounds.", examples=[100])
+    learning_rate: float = Field(
+        1.0, gt=0, le=100, description="The factor on each member's α.", examples=[1.0]
+    )
+
+    def resolve(self, shape: Shape) -> Self:
+        depth = math.ceil(2.5 * math.log2(shape.n_classes)) if shape.n_classes else 8
+        estimator = self.estimator or Tree(max_depth=depth)
+        return self.model_copy(update={"estimator": estimator.resolve(shape)})
+
+    def nested(self) -> list[tuple[Learner, int]]:
+        return [(filled(self.estimator), self.n_estimators)]
+
+    def memory(self, shape: Shape) -> tuple[int, int]:
+        model, working = filled(self.estimator).memory(shape)
+        return self.n_estimators * model, working + 8 * shape.n_rows * (shape.n_outputs + 6)
+
+    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Model:
+        rounds = _Rounds(self, sample, seed, run.part(0, 0.9))
+        baseline = np.zeros(sample.n_outputs)
+        models: list[Model] = []
+        alphas: list[float] = []
+        for wave, trace in rounds.in_waves(traced=listener is not None):
+            models += wave
+            alphas += trace["alpha"]
+            if listener:
+                voters = as_voters(wave, hard=sample.n_classes > 0)
+                start = baseline if sample.n_classes else None
+                listener(NewMembers(voters, np.array(trace["alpha"]), start, trace=trace))
+        voters = as_voters(models, hard=sample.n_classes > 0)
+        if not sample.n_classes:
+            return MedianBoosted(voters, np.array(alphas), rounds.stop_reason)
+        sharpness = self._calibrate(sample, derive(seed, -1), run.part(0.9, 1)) / sum(alphas)
+        return Boosted(voters, np.array(alphas), baseline, 1, sharpness, rounds.stop_reason)
+
+    def _calibrate(self, sample: Sample, seed: int, run: Run) -> float:
+        """The softmax's factor on vote shares, from a pilot fit and rows that it did not see."""
+        if len(sample.rows) > _PILOT_ROWS:
+            sample = sample.only(~holdout(sample, 1 - _PILOT_ROWS / len(sample.rows), seed))
+        sample = sample.take(sample.rows)
+        unseen = holdout(sample, 0.3, derive(seed, 0))
+        try:
+            pilot = list(_Rounds(self, sample.only(~unseen), seed, run))
+        except Unsuitable:
+            pilot = []
+        if not pilot or not unseen.any():
+            return 1.0
+        judged, alphas = sample.take(np.flatnonzero(unseen)), np.array([r.alpha for r in pilot])
+        voters = as_voters([r.model for r in pilot], hard=True)
+        shares = voters.total(judged.table, alphas / alphas.sum(), np.zeros(sample.n_classes), run)
+        return _best_sharpness(shares, judged)
+
+
+def _best_sharpness(shares: Floats, judged: Sample) -> float:
+    # Softened labels, as in Platt scaling, keep a pilot with no mistakes from claiming certainty.
+    doubt = 1 / (len(judged) + 2)
+    truth = np.eye(judged.n_classes)[judged.labels] * (1 - doubt) + doubt / judged.n_classes
+    truth *= judged.weights[:, None]
+
+    def log_loss(log_sharpness: float) -> float:
+        return -float((truth * np.log(softmax(shares * math.exp(log_sharpness)) + 1e-300)).sum())
+
+    return math.exp(minimize_scalar(log_loss, bounds=(-3, 8), options={"xatol": 0.01}).x)
+
+
+class _Rounds:
+    """Iterating fits the members. Afterwards, `stop_reason` says why there were no more."""
+
+    def __init__(self, options: AdaBoost, sample: Sample, seed: int, run: Run) -> None:
+        self._options, self._sample, self._seed, self._run = options, sample, seed, run
+        self.stop_reason = f"reached n_estimators ({options.n_estimators})"
+
+    def __iter__(self) -> Iterator[_Round]:
+        options, sample, inner = self._options, self._sample, self._run.inner()
+        estimator, n_rows = filled(options.estimator), len(sample.rows)
+        # Classes that this sample lacks cannot be guessed, so they do not count towards chance.
+        n_classes = max(2, sum(map(bool, map(len, sample.rows_by_class)))) if sample.n_classes else 2
+        weights = sample.weights * (n_rows / sample.weights.sum())
+        for index in range(options.n_estimators):
+            self._run.advance(index / options.n_estimators)
+            model = estimator.fit(sample.reweighted(weights), derive(self._seed, index), inner)
+            losses = _losses(model, sample, inner)
+            error = _mean_loss(losses, weights)
+            if error >= 1 - 1 / n_classes - 1e-12:
+                self.stop_reason = f"member {index + 1} was no better than chance"
+                if index == 0 and sample.n_classes:
+                    raise Unsuitable(
+                        f"AdaBoost's first member is no better than chance (weighted error "
+                        f"{error:.3f}). Use a stronger estimator, or other features."
+                    )
+                if index == 0:
+                    yield _Round(model, error, 1.0, weights)
+                return
+            counted = error or 1 / (2 * n_rows)
+            step = options.learning_rate * math.log((1 - counted) / counted * (n_classes - 1))
+            yield _Round(model, error, step / 2 if sample.n_classes else step, weights)
+            if error == 0 and index == 0:
+                self.stop_reason = "the first member made no mistakes"
+                return
+            weights = _reweigh(weights, losses, step, n_rows)
+
+    def in_waves(self, traced: bool) -> Iterator[tuple[list[Model], dict[str, list[Any]]]]:
+        """The members of each short while, with their points of AdaBoost's own curves."""
+        rounds, rows = iter(self), self._sample.rows
+        ranks = [round(quantile * (len(rows) - 1)) for quantile in WEIGHT_QUANTILES]
+        while True:
+            deadline, models, trace = time.monotonic() + WAVE_SECONDS, [], defaultdict(list)
+            for round_ in rounds:
+                models.append(round_.model)
+                trace["alpha"].append(round_.alpha)
+                trace["weighted_error"].append(round_.error)
+                if traced:
+                    trace["weight_quantiles"].append(np.sort(round_.weights[rows])[ranks].tolist())
+                if time.monotonic() > deadline:
+                    break
+            if not models:
+                return
+            yield models, trace
+
+
+def _losses(model: Model, sample: Sample, run: Run) -> Floats:
+    """Each row's loss from 0 to 1: wrong or not, or its share of the largest error."""
+    outputs = model.predict(sample.table, run)
+    if sample.n_classes:
+        return (model.decide(outputs) != sample.labels).astype(np.float64)
+    errors: Floats = np.abs(outputs[:, 0] - sample.target) * (sample.weights > 0)
+    return errors / (errors.max() or 1.0)
+
+
+@kernel
+def _mean_loss(losses: Floats, weights: Floats) -> float:
+    lost = total = 0.0
+    for row in range(len(weights)):
+        lost += weights[row] * losses[row]
+        total += weights[row]
+    return lost / total
+
+
+@kernel
+def _reweigh(weights: Floats, losses: Floats, step: float, n_rows: int) -> Floats:
+    """Right rows shrink, which after normalising is the same as wrong ones growing, but finite."""
+    updated, total, shrink = np.empty_like(weights), 0.0, max(math.exp(-step), 1e-200)
+    for row in range(len(weights)):
+        loss = losses[row]
+        factor = shrink ** (1 - loss) if 0 < loss < 1 else loss + (1 - loss) * shrink
+        updated[row] = weights[row] * factor
+        total += updated[row]
+    for row in range(len(weights)):
+        updated[row] = max(updated[row] * (n_rows / total), _WEIGHT_FLOOR * (weights[row] > 0))
+    return updated

@@ -1,0 +1,163 @@
+"""Bagging (Breiman, 1996): members fitted to rows drawn with replacement, and then averaged."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from core.arrays import Floats, Ints, Mask
+from core.ensembles.base import Ensemble, Listener, NewMembers, Summed, add_up, as_voters
+from core.ensembles.drawing import Draw
+from core.errors import Unsuitable
+from core.learner import Learner, Model, filled
+from core.learners.tree import Tree
+from core.options import FeatureCount, count_features
+from core.randomness import derive, permutation
+from core.run import Run
+from core.table import Sample, Shape
+
+if TYPE_CHECKING:
+    from core.catalogue import AnyLearner
+
+
+@dataclass(frozen=True, eq=False)
+class Bagged(Summed):
+    draw: Draw
+    correction: Floats | None
+    """For a balanced ensemble, the factors that take its votes back to the real class shares."""
+
+    def finish(self, sums: Floats, n_votes: Floats | int) -> Floats:
+        if self.correction is None:
+            return sums / n_votes
+        corrected = sums * self.correction
+        return corrected / add_up(corrected.T)[:, None]
+
+    def decide(self, outputs: Floats) -> Ints:
+        if self.correction is None:
+            return super().decide(outputs)
+        # The label is the balanced vote. Rounding keeps a tied vote tied.
+        votes = outputs / self.correction
+        return super().decide((votes / add_up(votes.T)[:, None]).round(12))
+
+
+class BaggingOptions(Ensemble):
+    """The options that forests share with bagging."""
+
+    n_estimators: int | None = Field(
+        None,
+        ge=1,
+        le=10**6,
+        description="The number of members. Default: 100; 300 trees of a forest on a small table; "
+        "10 of a learner that is not a tree.",
+        examples=[100],
+    )
+    max_samples: float = Field(
+        1.0, gt=0, le=1, description="Each member's draws, as a fraction of the rows.", examples=[1.0]
+    )
+    voting: Literal["soft", "hard"] = Field(
+        "soft",
+        description="Average the members' probabilities, or count their labels.",
+        examples=["soft"],
+    )
+    balance: bool = Field(
+        False,
+        description="Draw equally many rows from each class. The label is then the balanced vote, "
+        "while the probabilities keep the real class shares.",
+        examples=[False],
+    )
+
+    def check_task(self, shape: Shape) -> None:
+        if not shape.n_classes and (self.balance or self.voting == "hard"):
+            option = "balance" if self.balance else "hard voting"
+            raise Unsuitable(f"{option} needs classes, and this is regression: leave it out.")
+
+    def bag(
+        self,
+        estimator: Learner,
+        bootstrap: bool,
+        n_features: int,
+        sample: Sample,
+        seed: int,
+        run: Run,
+        listener: Listener | None,
+    ) -> Bagged:
+        draw = Draw(derive(seed, -1), bootstrap, self.max_samples, self.balance)
+        hard, baseline = self.voting == "hard", np.zeros(sample.n_outputs)
+        estimator.prepare(sample, run)
+        plan = _Plan(estimator, sample, draw, n_features, seed)
+        models: list[Model] = []
+        for wave in run.share_out(_fit_member, plan, filled(self.n_estimators)):
+            if listener:
+                unseen = partial(_out_of_bag, plan, len(models)) if bootstrap else None
+                voters = as_voters(wave, hard)
+                listener(NewMembers(voters, np.ones(len(wave)), baseline, True, out_of_bag=unseen))
+            models += wave
+        correction = draw.correction(sample) if self.balance else None
+        return Bagged(as_voters(models, hard), np.ones(len(models)), baseline, draw, correction)
+
+    def memory(self, shape: Shape) -> tuple[int, int]:
+        [(estimator, n_members)] = self.nested()
+        model, working = estimator.memory(self.member_shape(shape))
+        return n_members * model, working + 16 * shape.n_rows
+
+    def member_shape(self, shape: Shape) -> Shape:
+        return replace(shape, n_rows=math.ceil(shape.n_rows * self.max_samples))
+
+
+class Bagging(BaggingOptions):
+    """Any learner, fitted many times to rows drawn with replacement."""
+
+    method: Literal["bagging"] = Field("bagging", description="The method.", examples=["bagging"])
+    estimator: "AnyLearner" = Field(
+        Tree(), description="The member. Default: a full tree.", examples=[{"method": "tree"}]
+    )
+    max_features: FeatureCount = Field(
+        "all",
+        description="Features drawn for each member: a count, a fraction below 1, `sqrt`, `log2` "
+        "or `all`.",
+        examples=["all"],
+    )
+
+    def resolve(self, shape: Shape) -> Self:
+        self.check_task(shape)
+        estimator = self.estimator.resolve(self.member_shape(shape))
+        resolved = self.model_copy(update={"estimator": estimator})
+        n_estimators = 100 if isinstance(estimator, Tree) else 10
+        return resolved.with_defaults(n_estimators=n_estimators, max_features="all")
+
+    def member_shape(self, shape: Shape) -> Shape:
+        widest = sorted(shape.n_levels)[-count_features(self.max_features, shape.n_features) :]
+        return replace(super().member_shape(shape), n_levels=tuple(widest))
+
+    def nested(self) -> list[tuple[Learner, int]]:
+        return [(self.estimator, filled(self.n_estimators))]
+
+    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Bagged:
+        n_features = count_features(self.max_features, len(sample.features))
+        return self.bag(self.estimator, True, n_features, sample, seed, run, listener)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    estimator: Learner
+    sample: Sample
+    draw: Draw
+    n_features: int
+    seed: int
+
+
+def _fit_member(plan: _Plan, member: int, run: Run) -> Model:
+    sample, seed = plan.sample, derive(plan.seed, member)
+    if plan.draw.bootstrap:
+        sample = sample.reweighted(plan.draw.counts(sample, member) * sample.weights)
+    if plan.n_features < len(sample.features):
+        chosen = permutation(len(sample.features), derive(seed, -1))[: plan.n_features]
+        sample = replace(sample, allowed_features=sample.features[np.sort(chosen)])
+    return plan.estimator.fit(sample, seed, run)
+
+
+def _out_of_bag(plan: _Plan, first: int, offset: int) -> Mask:
+    return plan.draw.out_of_bag(plan.sample, first + offset)

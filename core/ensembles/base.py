@@ -1,0 +1,112 @@
+"""What all ensembles share: the sum of votes as a model, and the news that they give as they grow."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from core.arrays import Floats, Mask
+from core.learner import Learner, Model
+from core.learners.tree import TreeModel
+from core.run import Run
+from core.table import Sample, Table
+from core.trees.forest import Forest
+from core.voters import Panel, Voters
+
+
+@dataclass(frozen=True, eq=False)
+class Summed(Model):
+    """A model that starts from a baseline and adds its members' weighted votes."""
+
+    voters: Voters
+    weights: Floats
+    baseline: Floats
+    """One number for each output."""
+
+    def predict(self, table: Table, run: Run) -> Floats:
+        return self.finish(self.voters.total(table, self.weights, self.baseline, run), self.n_members)
+
+    @abstractmethod
+    def finish(self, sums: Floats, n_votes: Floats | int) -> Floats:
+        """Turn (rows, outputs) sums into predictions."""
+
+    @property
+    def n_members(self) -> int:
+        return len(self.voters)
+
+
+@dataclass(frozen=True, eq=False)
+class Boosted(Summed):
+    """Scores that are the prediction itself, or give probabilities by a softmax."""
+
+    voters_per_member: int
+    sharpness: float
+    """The softmax's inverse temperature."""
+    stop_reason: str
+
+    def finish(self, sums: Floats, n_votes: Floats | int) -> Floats:
+        return sums if sums.shape[1] == 1 else softmax(sums * self.sharpness)
+
+    @property
+    def n_members(self) -> int:
+        return len(self.voters) // self.voters_per_member
+
+
+def softmax(scores: Floats) -> Floats:
+    # NumPy is slow to reduce short rows, so the classes go first.
+    by_class = np.ascontiguousarray(scores.T)
+    powers = np.exp(by_class - by_class.max(axis=0))
+    return np.ascontiguousarray((powers / add_up(powers)).T)
+
+
+def add_up(by_class: Floats) -> Floats:
+    """The sum of the rows, in an order that does not depend on their length as `sum`'s does."""
+    total: Floats = np.add.accumulate(by_class, axis=0)[-1]
+    return total
+
+
+def as_voters(models: Sequence[Model], hard: bool) -> Voters:
+    """Trees become one flat forest."""
+    forests = [model.forest for model in models if isinstance(model, TreeModel)]
+    if not forests:
+        return Panel(tuple(models), hard)
+    forest = Forest.join(forests)
+    return forest.hardened() if hard else forest
+
+
+@dataclass(frozen=True)
+class NewMembers:
+    """The members that an ensemble has gained since it last told."""
+
+    voters: Voters
+    weights: Floats
+    baseline: Floats | None
+    """None if the votes are not summed, so that errors can only be scored at the end."""
+    averaged: bool = False
+    voters_per_member: int = 1
+    out_of_bag: Callable[[int], Mask] | None = None
+    """The training rows that a member did not see, by its number among the new ones."""
+    trace: dict[str, list[Any]] = field(default_factory=dict)
+    """Further curves' new points."""
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """Predictions on training rows by fits that did not see them."""
+
+    of_members: list[Floats]
+    of_ensemble: Floats
+
+
+Listener: TypeAlias = Callable[[NewMembers | OutOfFold], None]
+
+
+class Ensemble(Learner):
+    @abstractmethod
+    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Model:
+        """Fit, and tell the listener what it needs for curves and held-out scores."""
+
+    def fit(self, sample: Sample, seed: int, run: Run) -> Model:
+        return self.grow(sample, seed, run, None)

@@ -1,0 +1,63 @@
+"""Which rows each member of a bagging sees. Draws are not stored: the seed gives them again."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Floats, Ints, Mask
+from core.randomness import count_draws, derive
+from core.stored import Stored
+from core.table import Sample
+
+_BALANCED_FLOOR = 100
+"""So that a tiny class does not starve the others, each gives this many rows if it has them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draw(Stored):
+    seed: int
+    bootstrap: bool = True
+    max_samples: float = 1.0
+    balance: bool = False
+
+    def counts(self, sample: Sample, member: int) -> Floats:
+        """How often the member drew each row."""
+        if not self.bootstrap:
+            return np.ones(len(sample))
+        seed, counts = derive(self.seed, member), np.zeros(len(sample))
+        if sample.groups is not None:
+            groups, times = np.unique(sample.groups[sample.rows]), np.zeros(sample.groups.max() + 1)
+            count_draws(times, groups, len(groups) if self.balance else self._of(len(groups)), seed)
+            if not self.balance:
+                return times[sample.groups]
+        if not self.balance:
+            count_draws(counts, sample.rows, self._of(len(sample.rows)), seed)
+            return counts
+        for label, n_draws in enumerate(self._balanced_sizes(sample).tolist()):
+            rows = sample.rows_by_class[label]
+            if sample.groups is not None and times[sample.groups[rows]].any():
+                rows = rows[times[sample.groups[rows]] > 0]
+            count_draws(counts, rows, n_draws, derive(seed, label))
+        return counts
+
+    def out_of_bag(self, sample: Sample, member: int) -> Mask:
+        """The rows of which the member saw nothing, not even their group."""
+        counts = self.counts(sample, member)
+        if sample.groups is not None:
+            counts = np.bincount(sample.groups, counts)[sample.groups]
+        unseen: Mask = counts == 0
+        return unseen
+
+    def correction(self, sample: Sample) -> Floats:
+        """Each class's real share over its share of a balanced draw, up to a constant."""
+        sizes = np.array([len(rows) for rows in sample.rows_by_class])
+        ratio: Floats = np.maximum(sizes, 1) / np.maximum(self._balanced_sizes(sample), 1)
+        return ratio
+
+    def _of(self, n: int) -> int:
+        return min(n, max(1, round(self.max_samples * n)))
+
+    def _balanced_sizes(self, sample: Sample) -> Ints:
+        sizes = [len(rows) for rows in sample.rows_by_class]
+        floor = max(_BALANCED_FLOOR, min(size for size in sizes if size))
+        return np.array([self._of(min(size, floor)) for size in sizes])

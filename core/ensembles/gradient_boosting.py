@@ -1,0 +1,202 @@
+"""Gradient boosting (Friedman, 2001), with histogram trees and Newton leaf values."""
+
+import math
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from core.arrays import Floats, Ints
+from core.ensembles.base import Boosted, Ensemble, Listener, NewMembers
+from core.errors import Unsuitable
+from core.learner import filled
+from core.options import FeatureCount, MaxBins, MaxDepth, MaxLeafNodes, MinSamplesLeaf, count_features
+from core.randomness import derive
+from core.run import Run
+from core.sampling import holdout
+from core.table import Sample, Shape
+from core.trees.binning import binned
+from core.trees.newton import losses
+from core.trees.newton.booster import Booster, crew_size
+from core.trees.newton.packing import packing_for
+from core.trees.newton.state import Settings, arrange_features, arrange_rows
+
+_SMALL_TABLE_ROWS = 10_000
+
+
+class GradientBoosting(Ensemble):
+    """Small trees, each fitted to what the ones before it got wrong. Defaults suit the table's size."""
+
+    method: Literal["gradient_boosting"] = Field(
+        "gradient_boosting", description="The method.", examples=["gradient_boosting"]
+    )
+    loss: Literal["log_loss", "squared_error", "absolute_error", "quantile"] | None = Field(
+        None,
+        description="What is minimised. Default: `log_loss`, or `squared_error` for regression.",
+        examples=["log_loss"],
+    )
+    quantile: float | None = Field(
+        None, gt=0, lt=1, description="The quantile for the `quantile` loss. Default: 0.5.", examples=[0.9]
+    )
+    n_estimators: int | None = Field(
+        None, ge=1, le=10**6, description="The most rounds.", examples=[300]
+    )
+    learning_rate: float | None = Field(
+        None, gt=0, le=2, description="The share of each tree's step that is taken.", examples=[0.1]
+    )
+    max_leaf_nodes: MaxLeafNodes = None
+    max_depth: MaxDepth = None
+    min_samples_leaf: MinSamplesLeaf = None
+    subsample: float | None = Field(
+        None, gt=0, le=1, description="The fraction of the rows that each tree sees.", examples=[1.0]
+    )
+    max_features: FeatureCount = Field(
+        None,
+        description="Features drawn for each split: a count, a fraction below 1, `sqrt`, `log2` "
+        "or `all`.",
+        examples=["all"],
+    )
+    l2_regularization: float | None = Field(
+        None, ge=0, le=1e9, description="The penalty on squared leaf values.", examples=[1.0]
+    )
+    splitter: Literal["best", "random"] | None = Field(
+        None,
+        description="Take each feature's best threshold, or draw one at random.",
+        examples=["best"],
+    )
+    max_bins: MaxBins = None
+    early_stopping: bool | None = Field(
+        None,
+        description="Set some training rows aside, stop when their loss stops falling, and keep "
+        "the best round. Default: true above 10,000 rows.",
+        examples=[True],
+    )
+    validation_fraction: float = Field(
+        0.1, gt=0, le=0.5, description="The share of rows for early stopping.", examples=[0.1]
+    )
+    n_iter_no_change: int = Field(
+        30, ge=1, le=10**6, description="Rounds without a better loss before stopping.", examples=[30]
+    )
+
+    def resolve(self, shape: Shape) -> Self:
+        if self.loss and (self.loss == "log_loss") != bool(shape.n_classes):
+            task = "classification" if shape.n_classes else "regression"
+            raise Unsuitable(f"loss '{self.loss}' does not apply to {task}: leave it out.")
+        if self.quantile is not None and self.loss != "quantile":
+            raise Unsuitable("quantile applies only with loss 'quantile': set that, or leave it out.")
+        count_features(self.max_features, shape.n_features)
+        small = shape.n_rows <= _SMALL_TABLE_ROWS
+        return self.with_defaults(
+            loss="log_loss" if shape.n_classes else "squared_error",
+            quantile=0.5 if self.loss == "quantile" else None,
+            n_estimators=300 if small else 1000,
+            learning_rate=0.05 if small else 0.1,
+            max_leaf_nodes=31,
+            min_samples_leaf=20,
+            subsample=1.0,
+            max_features=0.5,
+            l2_regularization=1.0,
+            splitter="best",
+            max_bins=255,
+            early_stopping=not small,
+        )
+
+    def memory(self, shape: Shape) -> tuple[int, int]:
+        n_leaves = min(filled(self.max_leaf_nodes), shape.n_rows)
+        n_trees = filled(self.n_estimators) * _n_scores(shape.n_classes)
+        n_cells = sum(n or min(filled(self.max_bins), shape.n_rows) for n in shape.n_levels)
+        per_row = 4 * shape.n_features + 12 * shape.n_outputs + 64
+        return n_trees * (48 * n_leaves + 8 * shape.n_features), 8 * n_leaves * n_cells + per_row * shape.n_rows
+
+    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Boosted:
+        rows, n_training = self._training_rows_first(sample, derive(seed, -1))
+        weights = sample.weights[rows] / sample.weights[rows].mean()
+        target, n_scores = sample.target[rows], _n_scores(sample.n_classes)
+        baseline = self._baseline(target[:n_training], weights[:n_training], sample.n_classes)
+        # Gradients are float32, so a regression is fitted in units of its own spread.
+        unit = 1.0 if sample.n_classes else float(np.abs(target - baseline).mean()) or 1.0
+        if not sample.n_classes:
+            target = (target - baseline) / unit
+        start = baseline[-n_scores:] if sample.n_classes else np.zeros(1)
+
+        binner, bins = binned(sample, filled(self.max_bins), run)
+        n_threads = crew_size(len(rows), len(sample.features), n_scores, run)
+        booster = Booster(
+            arrange_features(binner, bins, sample.features, rows, n_threads, run),
+            arrange_rows(target, weights, start, n_training),
+            self._settings(sample, n_training),
+            min(filled(self.max_leaf_nodes), max(2, n_training)),
+            seed,
+            run,
+        )
+        outputs = np.arange(sample.n_outputs)[-n_scores:]
+        stopping = _Stopping(self, booster, n_training < len(rows), run)
+        n_told, more = 0, True
+        while more:
+            more = booster.boost(stopping.go_on)
+            # Rounds after the best one so far may yet be dropped, so they are not told.
+            if listener and stopping.best_round > n_told:
+                forest = booster.forest(binner, range(n_told, stopping.best_round), outputs, unit)
+                listener(NewMembers(forest, np.ones(len(forest)), baseline, False, n_scores))
+                n_told = stopping.best_round
+        forest = booster.forest(binner, range(stopping.best_round), outputs, unit)
+        return Boosted(forest, np.ones(len(forest)), baseline, n_scores, 1.0, stopping.reason)
+
+    def _training_rows_first(self, sample: Sample, seed: int) -> tuple[Ints, int]:
+        if not self.early_stopping:
+            return sample.rows, len(sample.rows)
+        aside = holdout(sample, self.validation_fraction, seed)[sample.rows]
+        return np.concatenate([sample.rows[~aside], sample.rows[aside]]), int((~aside).sum())
+
+    def _baseline(self, target: Floats, weights: Floats, n_classes: int) -> Floats:
+        """The best constant. With two classes only the second has a score, so the first's is 0."""
+        if n_classes:
+            log_shares = np.log(np.bincount(target.astype(np.int64), weights, n_classes) + 1e-6)
+            centred: Floats = log_shares - (log_shares[0] if n_classes == 2 else log_shares.max())
+            return centred
+        if self.loss == "squared_error":
+            return np.array([np.average(target, weights=weights)])
+        return np.quantile(target, [self.quantile or 0.5], weights=weights, method="inverted_cdf")
+
+    def _settings(self, sample: Sample, n_training: int) -> Settings:
+        if sample.n_classes:
+            loss = losses.BINARY if sample.n_classes == 2 else losses.MULTICLASS
+        else:
+            loss = losses.SQUARED if self.loss == "squared_error" else losses.QUANTILE
+        return Settings(
+            loss=loss,
+            quantile=float(self.quantile or 0.5),
+            learning_rate=float(filled(self.learning_rate)),
+            l2=float(filled(self.l2_regularization)),
+            max_depth=self.max_depth or 1 << 31,
+            min_rows=filled(self.min_samples_leaf),
+            max_features=count_features(self.max_features, len(sample.features)),
+            subsample=float(filled(self.subsample)),
+            random_cuts=self.splitter == "random",
+            packing=packing_for(n_training),
+        )
+
+
+def _n_scores(n_classes: int) -> int:
+    return n_classes if n_classes > 2 else 1
+
+
+class _Stopping:
+    """Decides after each round whether to go on, and remembers the best round."""
+
+    def __init__(self, options: GradientBoosting, booster: Booster, watching: bool, run: Run) -> None:
+        self._options, self._booster, self._watching, self._run = options, booster, watching, run
+        self._best_loss = math.inf
+        self.best_round = 0
+        self.reason = f"reached n_estimators ({options.n_estimators})"
+
+    def go_on(self) -> bool:
+        n_rounds, limit = self._booster.n_rounds, filled(self._options.n_estimators)
+        self._run.advance(n_rounds / limit)
+        loss = self._booster.watched_loss() if self._watching else -n_rounds
+        if loss < self._best_loss or n_rounds == 1:
+            self._best_loss, self.best_round = loss, n_rounds
+        if n_rounds - self.best_round >= self._options.n_iter_no_change:
+            self.reason = f"early stopping: round {self.best_round} of {n_rounds} was the best"
+            return False
+        return n_rounds < limit

@@ -1,0 +1,80 @@
+"""The weighted median of members' predictions, which is how AdaBoost.R2 combines them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.jit import kernel
+from core.learner import Model
+from core.run import Run
+from core.table import Sample, Table
+from core.voters import Voters
+
+_CELLS_PER_BLOCK = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class MedianBoosted(Model):
+    voters: Voters
+    weights: Floats
+    stop_reason: str
+
+    @property
+    def n_members(self) -> int:
+        return len(self.voters)
+
+    def predict(self, table: Table, run: Run) -> Floats:
+        def last(rows: tuple[int, int]) -> Floats:
+            return self._medians(table, rows, 1, run)
+
+        self.voters.prepare(table, run)
+        return np.concatenate(run.map_blocks(last, len(table), self._block))
+
+    def error_curve(self, sample: Sample, run: Run) -> Floats:
+        """The root mean squared error after each member."""
+
+        def squares(rows: tuple[int, int]) -> Floats:
+            medians, part = self._medians(sample.table, rows, self.n_members, run), slice(*rows)
+            errors = (medians - sample.target[part, None]) ** 2
+            total: Floats = (errors * sample.weights[part, None]).sum(axis=0)
+            return total
+
+        total = np.sum(run.map_blocks(squares, len(sample), self._block), axis=0)
+        curve: Floats = np.sqrt(total[::-1] / sample.weights.sum())
+        return curve
+
+    @property
+    def _block(self) -> int:
+        return max(64, _CELLS_PER_BLOCK // self.n_members)
+
+    def _medians(self, table: Table, rows: tuple[int, int], n_stages: int, run: Run) -> Floats:
+        said = np.concatenate(list(self.voters.each(table, rows, run)), axis=1)
+        return _medians_backwards(said, np.argsort(said, axis=1, kind="stable"), self.weights, n_stages)
+
+
+@kernel
+def _medians_backwards(said: Floats, order: Ints, weights: Floats, n_stages: int) -> Floats:
+    """(rows, stages): the median of all members, of all but the last, and so on.
+
+    Dropping a member moves the median only a few places in the sorted order.
+    """
+    n_rows, n_members = said.shape
+    medians, totals = np.empty((n_rows, n_stages)), np.cumsum(weights)
+    rank = np.empty(n_members, np.int64)
+    for row in range(n_rows):
+        for place in range(n_members):
+            rank[order[row, place]] = place
+        place, weight_so_far = 0, weights[order[row, 0]]
+        for stage in range(n_stages):
+            n_left = n_members - stage
+            half = totals[n_left - 1] * (0.5 - 1e-9)
+            while weight_so_far >= half and place >= 0:
+                weight_so_far -= weights[order[row, place]] * (order[row, place] < n_left)
+                place -= 1
+            while weight_so_far < half and place + 1 < n_members:
+                place += 1
+                weight_so_far += weights[order[row, place]] * (order[row, place] < n_left)
+            medians[row, stage] = said[row, order[row, place]]
+            weight_so_far -= weights[n_left - 1] * (rank[n_left - 1] <= place)
+    return medians

@@ -1,0 +1,159 @@
+"""Stacking (Wolpert, 1992): a final learner, fitted to its members' out-of-fold predictions."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from core.arrays import Floats, Ints
+from core.ensembles.base import Ensemble, Listener, OutOfFold
+from core.ensembles.blending import Blend
+from core.ensembles.forests import RandomForest
+from core.ensembles.gradient_boosting import GradientBoosting
+from core.errors import Unsuitable
+from core.learner import Learner, Model, filled
+from core.randomness import derive
+from core.run import Run
+from core.sampling import folds
+from core.table import Sample, Shape, Table
+
+if TYPE_CHECKING:
+    from core.catalogue import AnyLearner
+
+
+@dataclass(frozen=True, eq=False)
+class Stacked(Model):
+    members: tuple[Model, ...]
+    final: Model
+
+    def predict(self, table: Table, run: Run) -> Floats:
+        outputs = [member.predict(table, run) for member in self.members]
+        return self.final.predict(_side_by_side(outputs), run)
+
+    def decide(self, outputs: Floats) -> Ints:
+        return self.final.decide(outputs)
+
+    @property
+    def n_members(self) -> int:
+        return len(self.members)
+
+
+class StackingOptions(Ensemble):
+    """All of stacking but the choice of members when none are given."""
+
+    estimators: "list[AnyLearner] | None" = Field(
+        None,
+        min_length=1,
+        max_length=100,
+        description="The members. Default: a random forest and gradient boosting; in `auto`, "
+        "by the table's shape.",
+        examples=[[{"method": "random_forest"}, {"method": "gradient_boosting"}]],
+    )
+    final_estimator: "AnyLearner | None" = Field(
+        None,
+        description="What combines the members. Default: a non-negative weighted average.",
+        examples=[None],
+    )
+    cv: int | None = Field(
+        None,
+        ge=2,
+        le=100,
+        description="The number of folds. Default: 5; in `auto`, fewer on a large table.",
+        examples=[5],
+    )
+
+    @abstractmethod
+    def default_members(self, shape: Shape) -> list[Learner]: ...
+
+    def default_folds(self, shape: Shape) -> int:
+        return 5
+
+    def resolve(self, shape: Shape) -> Self:
+        cv = self.cv or max(2, min(self.default_folds(shape), shape.n_rows))
+        if shape.n_rows < cv:
+            raise Unsuitable(f"cv is {cv}, but there are only {shape.n_rows} training rows.")
+        members = self.estimators or self.default_members(shape)
+        final = self.final_estimator and self.final_estimator.resolve(_final_shape(shape, len(members)))
+        resolved = [member.resolve(shape) for member in members]
+        return self.model_copy(update={"estimators": resolved, "final_estimator": final, "cv": cv})
+
+    def nested(self) -> list[tuple[Learner, int]]:
+        learners = [*filled(self.estimators), self.final_estimator]
+        return [(learner, filled(self.cv) + 1) for learner in learners if learner]
+
+    def memory(self, shape: Shape) -> tuple[int, int]:
+        needs = [member.memory(shape) for member in filled(self.estimators)]
+        final_shape = _final_shape(shape, len(needs))
+        needs.append((self.final_estimator or Blend()).memory(final_shape))
+        held_out = 32 * shape.n_rows * final_shape.n_features
+        return sum(model for model, _ in needs), held_out + max(map(sum, needs))
+
+    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Stacked:
+        fold = folds(sample, filled(self.cv), derive(seed, -1))
+        if fold.max() < 1:
+            raise Unsuitable("Stacking needs at least two groups, to have rows that a member did not see.")
+        members, outputs = _cross_fit(filled(self.estimators), sample, fold, seed, run.part(0, 0.95))
+        stacked = replace(sample, table=_side_by_side(outputs), allowed_features=None)
+        combiner, seed, run = self.final_estimator or Blend(), derive(seed, -2), run.part(0.95, 1)
+        if not listener:
+            return Stacked(tuple(members), combiner.fit(stacked, derive(seed, 0), run.inner()))
+        [final], [combined] = _cross_fit([combiner], stacked, fold, seed, replace(run, cluster=None))
+        listener(OutOfFold(outputs, combined))
+        return Stacked(tuple(members), final)
+
+
+class Stacking(StackingOptions):
+    """Several learners, and a final one that learns how to combine them."""
+
+    method: Literal["stacking"] = Field("stacking", description="The method.", examples=["stacking"])
+
+    def default_members(self, shape: Shape) -> list[Learner]:
+        return [RandomForest(), GradientBoosting()]
+
+
+def _final_shape(shape: Shape, n_members: int) -> Shape:
+    return replace(shape, n_levels=(0,) * (n_members * shape.n_outputs))
+
+
+def _side_by_side(outputs: list[Floats]) -> Table:
+    values = np.concatenate(outputs, axis=1)
+    return Table(values, np.zeros(values.shape[1], np.int64))
+
+
+@dataclass(frozen=True)
+class _Plan:
+    learners: tuple[Learner, ...]
+    sample: Sample
+    fold: Ints
+    seed: int
+
+
+def _cross_fit(
+    learners: Sequence[Learner], sample: Sample, fold: Ints, seed: int, run: Run
+) -> tuple[list[Model], list[Floats]]:
+    """Each learner fitted to all rows, and its predictions on each fold when fitted to the rest."""
+    plan, n_fits = _Plan(tuple(learners), sample, fold, seed), int(fold.max()) + 2
+    models: list[Model] = []
+    outputs = [np.zeros((len(sample), sample.n_outputs)) for _ in learners]
+    results = chain.from_iterable(run.share_out(_fit_one, plan, len(learners) * n_fits))
+    for index, result in enumerate(results):
+        if isinstance(result, Model):
+            models.append(result)
+        else:
+            outputs[index % len(learners)][fold == index // len(learners) - 1] = result
+    return models, outputs
+
+
+def _fit_one(plan: _Plan, index: int, run: Run) -> Model | Floats:
+    """The first task of each learner is its whole fit, and the others are its folds."""
+    fit, position = divmod(index, len(plan.learners))
+    learner, sample, seed = plan.learners[position], plan.sample, derive(plan.seed, index)
+    if fit == 0:
+        return learner.fit(sample, seed, run)
+    held_out = plan.fold == fit - 1
+    model = learner.fit(sample.only(~held_out), seed, run)
+    return model.predict(sample.table.take(np.flatnonzero(held_out)), run)

@@ -1,0 +1,100 @@
+"""A decision tree: greedy binary splits on binned features (Breiman and others, 1984)."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from core.arrays import Floats
+from core.errors import Unsuitable
+from core.learner import Learner, Model, filled
+from core.options import FeatureCount, MaxBins, MaxDepth, MaxLeafNodes, MinSamplesLeaf, count_features
+from core.run import Run
+from core.table import Sample, Shape, Table
+from core.trees.binning import binned
+from core.trees.forest import Forest
+from core.trees.growing import grow_tree
+from core.trees.splitting import Rules
+
+_UNLIMITED = 1 << 31
+_EXACT_UP_TO_ROWS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class TreeModel(Model):
+    forest: Forest
+    """Of one tree."""
+
+    def predict(self, table: Table, run: Run) -> Floats:
+        return self.forest.total(table, np.ones(1), np.zeros(self.forest.values.shape[1]), run)
+
+
+class TreeOptions(Learner):
+    """The options that a forest shares with a single tree."""
+
+    criterion: Literal["gini", "entropy", "squared_error"] | None = Field(
+        None,
+        description="What a split reduces. Default: `gini`, or `squared_error` for regression.",
+        examples=["gini"],
+    )
+    max_depth: MaxDepth = None
+    min_samples_leaf: MinSamplesLeaf = None
+    max_leaf_nodes: MaxLeafNodes = None
+    max_features: FeatureCount = Field(
+        None,
+        description="Features drawn for each split: a count, a fraction below 1, `sqrt`, `log2` "
+        "or `all`. Default: all in a tree; in a forest, `sqrt`, or half for regression.",
+        examples=["sqrt"],
+    )
+    max_bins: MaxBins = None
+
+
+class Tree(TreeOptions):
+    """One decision tree."""
+
+    method: Literal["tree"] = Field("tree", description="The method.", examples=["tree"])
+    splitter: Literal["best", "random"] = Field(
+        "best",
+        description="Take each feature's best threshold, or draw one at random.",
+        examples=["best"],
+    )
+
+    def resolve(self, shape: Shape) -> Self:
+        if self.criterion and (self.criterion == "squared_error") == bool(shape.n_classes):
+            task = "classification" if shape.n_classes else "regression"
+            raise Unsuitable(f"criterion '{self.criterion}' does not apply to {task}: leave it out.")
+        count_features(self.max_features, shape.n_features)
+        return self.with_defaults(
+            criterion="gini" if shape.n_classes else "squared_error",
+            min_samples_leaf=1,
+            max_features="all",
+            max_bins=_EXACT_UP_TO_ROWS if shape.n_rows <= _EXACT_UP_TO_ROWS else 255,
+        )
+
+    def prepare(self, sample: Sample, run: Run) -> None:
+        binned(sample, filled(self.max_bins), run)
+
+    def fit(self, sample: Sample, seed: int, run: Run) -> TreeModel:
+        rules = Rules(
+            max_depth=self.max_depth or _UNLIMITED,
+            max_leaves=self.max_leaf_nodes or 0,
+            min_rows=filled(self.min_samples_leaf),
+            max_features=count_features(self.max_features, len(sample.features)),
+            entropy=self.criterion == "entropy",
+            random_cuts=self.splitter == "random",
+        )
+        binner, bins = binned(sample, filled(self.max_bins), run)
+        return TreeModel(grow_tree(sample, binner, bins, rules, seed, run))
+
+    def memory(self, shape: Shape) -> tuple[int, int]:
+        n_leaves = min(
+            shape.n_rows / filled(self.min_samples_leaf) / (4 if shape.n_classes else 1.5),
+            self.max_leaf_nodes or math.inf,
+            2 ** min(self.max_depth or 40, 40),
+        )
+        stops_early = self.max_depth or self.max_leaf_nodes or self.min_samples_leaf != 1
+        leaf_bytes = 24 + 8 * (shape.n_outputs if stops_early else 1)
+        histogram = 8 * shape.n_outputs * max(filled(self.max_bins), *shape.n_levels)
+        return int(n_leaves * leaf_bytes) + 8 * shape.n_features, 80 * shape.n_rows + histogram

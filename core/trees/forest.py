@@ -1,0 +1,97 @@
+"""Fitted trees, one or thousands, in a few flat arrays."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from core.arrays import Floats, Indices, Ints
+from core.run import Run
+from core.table import Table
+from core.trees.binning import Binner
+from core.trees.traversal import find_leaves
+from core.voters import ROWS_PER_BLOCK, Voters
+from core.votes import Votes
+
+_LEAVES_PER_CALL = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Forest(Voters):
+    binner: Binner
+    nodes: Ints
+    """See `core.trees.nodes`."""
+    roots: Ints
+    """Each tree's first position in `nodes`, and then the end of the last."""
+    value_of: Indices
+    """For each position that holds a leaf, its row of `values`."""
+    values: Floats
+    """Class shares, after an identity matrix; or one column of numbers."""
+    first_outputs: Ints
+    """The output that each tree adds to. Only boosting has trees for one class."""
+    gains: Floats
+    """The fall in impurity that is owed to each feature."""
+
+    def __len__(self) -> int:
+        return len(self.first_outputs)
+
+    @classmethod
+    def join(cls, forests: Sequence[Self]) -> Self:
+        first = forests[0]
+        width = first.values.shape[1]
+        n_shared = width if width > 1 else 0
+        own_values = [forest.values[n_shared:] for forest in forests]
+        node_starts = np.cumsum([0, *(len(forest.nodes) for forest in forests)])
+        value_of = np.concatenate([forest.value_of for forest in forests])
+        n_before = 0
+        for start, stop, values in zip(node_starts, node_starts[1:], own_values, strict=False):
+            if n_before and len(values):
+                part = value_of[start:stop]
+                part += (part >= n_shared) * np.uint32(n_before)
+            n_before += len(values)
+        roots = [f.roots[:-1] + start for f, start in zip(forests, node_starts, strict=False)]
+        return cls(
+            first.binner,
+            np.concatenate([forest.nodes for forest in forests]),
+            np.concatenate([*roots, node_starts[-1:]]),
+            value_of,
+            np.concatenate([first.values[:n_shared], *own_values]),
+            np.concatenate([forest.first_outputs for forest in forests]),
+            np.sum([forest.gains for forest in forests], axis=0),
+        )
+
+    def hardened(self) -> Self:
+        """The same trees, with each leaf voting for its likeliest class alone."""
+        winners = self.values.argmax(axis=1).astype(np.uint32)
+        width = self.values.shape[1]
+        return replace(self, value_of=winners[self.value_of], values=self.values[:width])
+
+    def leaves(self, table: Table, run: Run) -> Indices:
+        """(trees, rows): the position in `nodes` of the leaf that each row reaches."""
+        self.prepare(table, run)
+        leaves = np.empty((len(self), len(table)), np.uint32)
+
+        def fill(rows: tuple[int, int]) -> None:
+            for first, votes in self.votes(table, rows, np.ones(len(self)), run):
+                leaves[first : first + len(votes.choices), slice(*rows)] = votes.choices
+
+        run.map_blocks(fill, len(table), ROWS_PER_BLOCK)
+        return leaves
+
+    def prepare(self, table: Table, run: Run) -> None:
+        self.binner.bins(table, run)
+
+    def votes(
+        self, table: Table, rows: tuple[int, int], weights: Floats, run: Run
+    ) -> Iterator[tuple[int, Votes]]:
+        bins, (start, stop) = self.binner.bins(table, run), rows
+        step = max(1, _LEAVES_PER_CALL // max(1, stop - start))
+        for first in range(0, len(self), step):
+            run.check()
+            last = min(first + step, len(self))
+            leaves = np.empty((last - first, stop - start), np.uint32)
+            roots = self.roots[first : last + 1]
+            find_leaves(self.nodes, roots, self.binner.has_levels, bins, start, leaves)
+            outputs = self.first_outputs[first:last]
+            yield first, Votes(leaves, self.value_of, self.values, weights[first:last], outputs)

@@ -1,0 +1,1 @@
+"""Leaf-wise trees fitted to a loss's gradients and Hessians, for gradient boosting."""

@@ -1,0 +1,122 @@
+"""A tree as an array of 64-bit words.
+
+    bits  0-15  feature
+    bits 16-31  threshold: higher bins go right
+    bit     32  missing values go right
+    bit     33  the split is by a set of levels
+    bits 34-63  the distance to the left child
+
+The right child follows the left one. A level set follows both, with one bit for each bin that goes
+right. A leaf's distance is 0 and it sends everything left, so that a step from it stays there and
+traversal needs no test for the end.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Array, Ints
+from core.jit import inline, unsigned
+from core.trees.binning import MISSING
+
+MAX_FEATURES = 0xFFFF
+_MISSING_RIGHT, _BY_LEVELS, _DISTANCE = 32, 33, 34
+LEAF = 0xFFFF << 16
+
+
+@inline
+def threshold_split(feature: int, threshold: int, missing_right: bool) -> int:
+    return feature | (threshold << 16) | (int(missing_right) << _MISSING_RIGHT)
+
+
+@inline
+def level_split(feature: int) -> int:
+    return feature | LEAF | (1 << _BY_LEVELS)
+
+
+@inline
+def with_children(split: int, distance: int) -> int:
+    return split | (distance << _DISTANCE)
+
+
+@inline
+def feature_of(word: int) -> int:
+    return word & 0xFFFF
+
+
+@inline
+def threshold_of(word: int) -> int:
+    return (word >> 16) & 0xFFFF
+
+
+@inline
+def missing_goes_right(word: int) -> int:
+    return (word >> _MISSING_RIGHT) & 1
+
+
+@inline
+def is_by_levels(word: int) -> int:
+    return (word >> _BY_LEVELS) & 1
+
+
+@inline
+def distance_of(word: int) -> int:
+    return word >> _DISTANCE
+
+
+@inline
+def set_words(n_bins: int) -> int:
+    return (n_bins + 63) >> 6
+
+
+@inline
+def above_threshold(word: int, bin_: int) -> int:
+    return (bin_ > threshold_of(word)) | ((bin_ == MISSING) & missing_goes_right(word))
+
+
+@inline
+def in_set(words: Ints, start: int, bin_: int) -> int:
+    bit: int = (words[unsigned(start + (bin_ >> 6))] >> (bin_ & 63)) & 1
+    return bit
+
+
+@inline
+def goes_right(split: int, level_set: Ints, bin_: int) -> int:
+    return in_set(level_set, 0, bin_) if is_by_levels(split) else above_threshold(split, bin_)
+
+
+@inline
+def write_set(words: Ints, order: Array, n_left: int, others_right: bool) -> None:
+    """Send the first `n_left` bins in `order` left, its other bins right, and absent ones as told."""
+    for index in range(len(words)):
+        words[index] = -1 if others_right else 0
+    for position in range(len(order)):
+        if (position < n_left) == others_right:
+            words[order[position] >> 6] ^= 1 << (order[position] & 63)
+
+
+@dataclass(frozen=True)
+class Split:
+    """A node that is not a leaf, spelled out for readers that are not kernels."""
+
+    feature: int
+    left: int
+    """The left child's position; the right one's is next."""
+    threshold: int
+    """For a number: bins above this go right."""
+    missing_right: bool
+    right_bins: Array | None
+    """For a category: whether each of its bins goes right."""
+
+
+def read_split(nodes: Ints, position: int, n_bins: Ints) -> Split | None:
+    """The split at a position, or None for a leaf."""
+    word = int(nodes[position])
+    if word == LEAF:
+        return None
+    feature, left = word & 0xFFFF, position + (word >> _DISTANCE)
+    if not (word >> _BY_LEVELS) & 1:
+        return Split(feature, left, (word >> 16) & 0xFFFF, bool((word >> _MISSING_RIGHT) & 1), None)
+    packed = nodes[left + 2 :].view(np.uint8)
+    right_bins = np.unpackbits(packed, count=n_bins[feature], bitorder="little").astype(bool)
+    return Split(feature, left, 0, bool(right_bins[MISSING]), right_bins)

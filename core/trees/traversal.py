@@ -1,0 +1,115 @@
+"""Running binned rows down trees, with no branch that depends on the data."""
+
+import numpy as np
+
+from core.arrays import Array, Bins, Indices, Ints
+from core.jit import inline, kernel, signed, unsigned
+from core.trees import nodes as node
+
+_WALKERS = 2048
+_STEPS_BETWEEN_CHECKS = 4
+_SWEEP_MAX_WORDS = 160
+_SWEEP_MIN_ROWS = 64
+
+
+@kernel
+def find_leaves(
+    nodes: Ints, roots: Ints, has_sets: bool, bins: Bins, start: int, leaves: Indices
+) -> None:
+    """Fill (trees, rows) `leaves` with the positions in `nodes` reached by rows from `start` on.
+
+    `roots` has each tree's first position, and then the end of the last.
+    """
+    n_trees, n_rows = leaves.shape
+    plain = not has_sets and not _any_missing(bins, start, n_rows)
+    cells, found = bins.reshape(-1)[start:], leaves.reshape(-1)
+    walkers = np.empty((3, max(_WALKERS, n_rows)), np.uint32)
+    places, pending = np.empty(n_rows, np.uint16), np.empty(_SWEEP_MAX_WORDS, np.uint16)
+    n_walkers = 0
+    for tree in range(n_trees):
+        root, end = roots[tree], roots[tree + 1]
+        if n_rows >= _SWEEP_MIN_ROWS and end - root <= _SWEEP_MAX_WORDS:
+            _sweep(nodes[root:end], bins, start, places, pending)
+            for row in range(n_rows):
+                leaves[tree, row] = root + places[row]
+            continue
+        # A small batch walks many trees at once, to keep as many loads in flight as a large one.
+        if n_walkers + n_rows > walkers.shape[1]:
+            _walk(nodes, cells, bins.shape[1], plain, walkers, n_walkers, found)
+            n_walkers = 0
+        for row in range(n_rows):
+            walker = unsigned(n_walkers + row)
+            walkers[0, walker], walkers[1, walker] = root, row
+            walkers[2, walker] = tree * n_rows + row
+        n_walkers += n_rows
+    _walk(nodes, cells, bins.shape[1], plain, walkers, n_walkers, found)
+
+
+@inline
+def _any_missing(bins: Bins, start: int, n_rows: int) -> bool:
+    found = False
+    for feature in range(len(bins)):
+        for row in range(n_rows):
+            found |= bins[feature, unsigned(start + row)] == 0
+    return found
+
+
+@inline
+def _walk(
+    nodes: Ints, cells: Bins, stride: int, plain: bool, walkers: Indices, n: int, found: Indices
+) -> None:
+    """Step all walkers down together, and now and then drop those that have arrived."""
+    positions, rows, slots = walkers[0], walkers[1], walkers[2]
+    while n:
+        for _ in range(_STEPS_BETWEEN_CHECKS):
+            if plain:
+                for i in range(n):
+                    word = nodes[positions[i]]
+                    bin_ = cells[unsigned(node.feature_of(word) * stride + rows[i])]
+                    positions[i] += node.distance_of(word) + (bin_ > node.threshold_of(word))
+            else:
+                for i in range(n):
+                    word = nodes[positions[i]]
+                    bin_ = signed(cells[unsigned(node.feature_of(word) * stride + rows[i])])
+                    left, by_levels = positions[i] + node.distance_of(word), node.is_by_levels(word)
+                    listed = node.in_set(nodes, left + 2 * by_levels, bin_ * by_levels) & by_levels
+                    positions[i] = left + (listed | node.above_threshold(word, bin_))
+        n_active = 0
+        for i in range(n):
+            position, row, slot = positions[i], rows[i], slots[i]
+            found[slot] = position
+            kept = unsigned(n_active)
+            positions[kept], rows[kept], slots[kept] = position, row, slot
+            n_active += nodes[position] != node.LEAF
+        n = n_active
+
+
+@inline
+def _sweep(tree: Ints, bins: Bins, start: int, places: Array, pending: Array) -> None:
+    """Apply each split of a small tree to all rows, which the compiler does 16 rows at a time."""
+    for row in range(len(places)):
+        places[row] = 0
+    pending[0], n_pending = 0, 1
+    while n_pending:
+        n_pending -= 1
+        here = np.uint16(pending[n_pending])
+        word = tree[here]
+        if word == node.LEAF:
+            continue
+        left = np.uint16(here + node.distance_of(word))
+        right = np.uint16(left + 1)
+        pending[n_pending], pending[n_pending + 1] = left, right
+        n_pending += 2
+        column = bins[node.feature_of(word)][start:]
+        if node.is_by_levels(word):
+            for row in range(len(places)):
+                child = left + node.in_set(tree, left + 2, signed(column[row]))
+                places[row] = child if places[row] == here else places[row]
+        else:
+            # Taking 1 off wraps the missing bin round to the top.
+            shift = np.uint16(node.missing_goes_right(word))
+            threshold = np.uint16(node.threshold_of(word) - shift)
+            for row in range(len(places)):
+                place = places[row]
+                side = right if np.uint16(column[row] - shift) > threshold else left
+                places[row] = side if place == here else place

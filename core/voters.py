@@ -1,0 +1,86 @@
+"""The members of an ensemble, as something that votes on blocks of rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Floats
+from core.learner import Model
+from core.run import Run
+from core.stored import Stored
+from core.table import Table
+from core.votes import Votes, add_votes
+
+ROWS_PER_BLOCK = 4096
+
+
+class Voters(Stored, ABC):
+    """Trees vote as a flat `Forest`, and any other models as a `Panel`."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def votes(
+        self, table: Table, rows: tuple[int, int], weights: Floats, run: Run
+    ) -> Iterator[tuple[int, Votes]]:
+        """The votes on one block of rows, a few voters at a time, each with its first's number."""
+
+    def prepare(self, table: Table, run: Run) -> None:
+        """Do on all threads what the first block would otherwise do alone."""
+
+    def total(self, table: Table, weights: Floats, baseline: Floats, run: Run) -> Floats:
+        """(rows, outputs): the baseline plus the weighted votes."""
+        self.prepare(table, run)
+        totals = np.empty((len(table), len(baseline)))
+
+        def add_block(rows: tuple[int, int]) -> None:
+            sums = baseline[:, None].repeat(rows[1] - rows[0], axis=1)
+            for _, votes in self.votes(table, rows, weights, run):
+                add_votes(votes, sums)
+            totals[slice(*rows)] = sums.T
+
+        run.map_blocks(add_block, len(table), ROWS_PER_BLOCK)
+        return totals
+
+    def each(self, table: Table, rows: tuple[int, int], run: Run) -> Iterator[Floats]:
+        """Each voter's own (rows, outputs) on one block of rows."""
+        for _, votes in self.votes(table, rows, np.ones(len(self)), run):
+            for choices in votes.choices:
+                yield votes.values[votes.value_of[choices]]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel(Voters):
+    models: tuple[Model, ...]
+    hard: bool
+    """Whether a model votes for one class, and not with its probabilities."""
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    def votes(
+        self, table: Table, rows: tuple[int, int], weights: Floats, run: Run
+    ) -> Iterator[tuple[int, Votes]]:
+        block, alone = table.take(slice(*rows)), run.inner(1)
+        for index, model in enumerate(self.models):
+            run.check()
+            values = model.predict(block, alone)
+            choices, width = np.arange(len(block)), values.shape[1]
+            if self.hard:
+                choices, values = model.decide(values), np.eye(width)
+            elif width > 1:
+                choices, values = choices + width, np.concatenate([np.eye(width), values])
+            value_of = np.arange(len(values), dtype=np.uint32)
+            yield (
+                index,
+                Votes(
+                    choices.astype(np.uint32)[None],
+                    value_of,
+                    np.ascontiguousarray(values),
+                    weights[index : index + 1],
+                    np.zeros(1, np.int64),
+                ),
+            )
