@@ -84,7 +84,9 @@ class MetricSet(BaseModel):
     oob: AnyMetrics | None = Field(
         None, description="Each training row predicted by the members that did not draw it."
     )
-    out_of_fold: StackErrors | None = Field(None, description="A stack's error beside its members'.")
+    out_of_fold: StackErrors | None = Field(
+        None, description="A stack's error beside its members'."
+    )
 
 
 def error(sample: Sample, outputs: Floats, labels: Ints) -> float:

@@ -9,7 +9,9 @@ from core.errors import Unsuitable
 
 MaxDepth: TypeAlias = Annotated[
     int | None,
-    Field(ge=1, le=10_000, description="Splits from root to leaf. Default: no limit.", examples=[8]),
+    Field(
+        ge=1, le=10_000, description="Splits from root to leaf. Default: no limit.", examples=[8]
+    ),
 ]
 MinSamplesLeaf: TypeAlias = Annotated[
     int | None,

@@ -72,7 +72,10 @@ def train(
 
     scored = observer.predictions(model)
     metrics = MetricSet.model_validate(
-        {name: measure(part, outputs, model.decide(outputs)) for name, (part, outputs) in scored.items()}
+        {
+            name: measure(part, outputs, model.decide(outputs))
+            for name, (part, outputs) in scored.items()
+        }
     )
     unseen = scored.get("oob") or scored.get("test")
     if observer.out_of_fold and isinstance(model, Stacked):
@@ -86,7 +89,11 @@ class _Observer:
     """Listens to a growing ensemble, and keeps what will be needed to measure it."""
 
     def __init__(
-        self, training: Sample, test: Sample | None, run: Run, on_curves: Callable[[Curves], None] | None
+        self,
+        training: Sample,
+        test: Sample | None,
+        run: Run,
+        on_curves: Callable[[Curves], None] | None,
     ) -> None:
         self._samples = {"train": training} | ({"test": test} if test else {})
         self._board, self._run, self._on_curves = Scoreboard(self._samples, run), run, on_curves
@@ -106,7 +113,9 @@ class _Observer:
     def predictions(self, model: Model) -> dict[str, tuple[Sample, Floats]]:
         """The outputs on the training, test and out-of-bag rows, where there are any."""
         if not isinstance(model, Summed):
-            return {name: (s, model.predict(s.table, self._run)) for name, s in self._samples.items()}
+            return {
+                name: (s, model.predict(s.table, self._run)) for name, s in self._samples.items()
+            }
         scored = {}
         for name, tally in self._board.tallies.items():
             voted = tally.n_votes > 0
@@ -122,7 +131,9 @@ class _Observer:
         return self._board.curves() if self._board.points else None
 
 
-def _stack_errors(learner: Learner, model: Stacked, sample: Sample, held_out: OutOfFold) -> StackErrors:
+def _stack_errors(
+    learner: Learner, model: Stacked, sample: Sample, held_out: OutOfFold
+) -> StackErrors:
     weights = model.final.weights.tolist() if isinstance(model.final, Blended) else None
     members = [
         MemberError(

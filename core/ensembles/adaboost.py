@@ -44,7 +44,9 @@ class _Round:
 class AdaBoost(Ensemble):
     """Any learner, fitted again and again with more weight on the rows that it got wrong."""
 
-    method: Literal["adaboost"] = Field("adaboost", description="The method.", examples=["adaboost"])
+    method: Literal["adaboost"] = Field(
+        "adaboost", description="The method.", examples=["adaboost"]
+    )
     estimator: "AnyLearner | None" = Field(
         None,
         description="The member. Default: a tree that is deeper the more classes there are.",
@@ -126,7 +128,9 @@ class _Rounds:
         options, sample, inner = self._options, self._sample, self._run.inner()
         estimator, n_rows = filled(options.estimator), len(sample.rows)
         # Classes that this sample lacks cannot be guessed, so they do not count towards chance.
-        n_classes = max(2, sum(map(bool, map(len, sample.rows_by_class)))) if sample.n_classes else 2
+        n_classes = (
+            max(2, sum(map(bool, map(len, sample.rows_by_class)))) if sample.n_classes else 2
+        )
         weights = sample.weights * (n_rows / sample.weights.sum())
         for index in range(options.n_estimators):
             self._run.advance(index / options.n_estimators)

@@ -55,7 +55,11 @@ class BaggingOptions(Ensemble):
         examples=[100],
     )
     max_samples: float = Field(
-        1.0, gt=0, le=1, description="Each member's draws, as a fraction of the rows.", examples=[1.0]
+        1.0,
+        gt=0,
+        le=1,
+        description="Each member's draws, as a fraction of the rows.",
+        examples=[1.0],
     )
     voting: Literal["soft", "hard"] = Field(
         "soft",

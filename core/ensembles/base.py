@@ -26,7 +26,9 @@ class Summed(Model):
     """One number for each output."""
 
     def predict(self, table: Table, run: Run) -> Floats:
-        return self.finish(self.voters.total(table, self.weights, self.baseline, run), self.n_members)
+        return self.finish(
+            self.voters.total(table, self.weights, self.baseline, run), self.n_members
+        )
 
     @abstractmethod
     def finish(self, sums: Floats, n_votes: Floats | int) -> Floats:

@@ -24,7 +24,9 @@ class Blended(Model):
 
 class Blend(Learner):
     def fit(self, sample: Sample, seed: int, run: Run) -> Blended:
-        truth = np.eye(sample.n_classes)[sample.labels] if sample.n_classes else sample.target[:, None]
+        truth = (
+            np.eye(sample.n_classes)[sample.labels] if sample.n_classes else sample.target[:, None]
+        )
         by_member = sample.table.values.reshape(len(sample), -1, sample.n_outputs)
         errors = (by_member - truth[:, None]) * np.sqrt(sample.weights)[:, None, None]
         errors /= np.abs(errors).max() or 1.0

@@ -29,7 +29,9 @@ class ForestOptions(BaggingOptions, TreeOptions):
         self.check_task(shape)
         draws_rows = self.balance or self.max_samples < 1
         if draws_rows and self.bootstrap is False:
-            raise Unsuitable("balance and max_samples draw rows, so they need bootstrap to be true.")
+            raise Unsuitable(
+                "balance and max_samples draw rows, so they need bootstrap to be true."
+            )
         forest = self.with_defaults(
             n_estimators=300 if shape.n_rows <= _SMALL_TABLE_ROWS else 100,
             bootstrap=draws_rows or self.splitter == "best",

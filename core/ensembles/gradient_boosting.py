@@ -10,7 +10,14 @@ from core.arrays import Floats, Ints
 from core.ensembles.base import Boosted, Ensemble, Listener, NewMembers
 from core.errors import Unsuitable
 from core.learner import filled
-from core.options import FeatureCount, MaxBins, MaxDepth, MaxLeafNodes, MinSamplesLeaf, count_features
+from core.options import (
+    FeatureCount,
+    MaxBins,
+    MaxDepth,
+    MaxLeafNodes,
+    MinSamplesLeaf,
+    count_features,
+)
 from core.randomness import derive
 from core.run import Run
 from core.sampling import holdout
@@ -36,7 +43,11 @@ class GradientBoosting(Ensemble):
         examples=["log_loss"],
     )
     quantile: float | None = Field(
-        None, gt=0, lt=1, description="The quantile for the `quantile` loss. Default: 0.5.", examples=[0.9]
+        None,
+        gt=0,
+        lt=1,
+        description="The quantile for the `quantile` loss. Default: 0.5.",
+        examples=[0.9],
     )
     n_estimators: int | None = Field(
         None, ge=1, le=10**6, description="The most rounds.", examples=[300]
@@ -48,7 +59,11 @@ class GradientBoosting(Ensemble):
     max_depth: MaxDepth = None
     min_samples_leaf: MinSamplesLeaf = None
     subsample: float | None = Field(
-        None, gt=0, le=1, description="The fraction of the rows that each tree sees.", examples=[1.0]
+        None,
+        gt=0,
+        le=1,
+        description="The fraction of the rows that each tree sees.",
+        examples=[1.0],
     )
     max_features: FeatureCount = Field(
         None,
@@ -75,7 +90,11 @@ class GradientBoosting(Ensemble):
         0.1, gt=0, le=0.5, description="The share of rows for early stopping.", examples=[0.1]
     )
     n_iter_no_change: int = Field(
-        30, ge=1, le=10**6, description="Rounds without a better loss before stopping.", examples=[30]
+        30,
+        ge=1,
+        le=10**6,
+        description="Rounds without a better loss before stopping.",
+        examples=[30],
     )
 
     def resolve(self, shape: Shape) -> Self:
@@ -83,7 +102,9 @@ class GradientBoosting(Ensemble):
             task = "classification" if shape.n_classes else "regression"
             raise Unsuitable(f"loss '{self.loss}' does not apply to {task}: leave it out.")
         if self.quantile is not None and self.loss != "quantile":
-            raise Unsuitable("quantile applies only with loss 'quantile': set that, or leave it out.")
+            raise Unsuitable(
+                "quantile applies only with loss 'quantile': set that, or leave it out."
+            )
         count_features(self.max_features, shape.n_features)
         small = shape.n_rows <= _SMALL_TABLE_ROWS
         return self.with_defaults(
@@ -106,7 +127,9 @@ class GradientBoosting(Ensemble):
         n_trees = filled(self.n_estimators) * _n_scores(shape.n_classes)
         n_cells = sum(n or min(filled(self.max_bins), shape.n_rows) for n in shape.n_levels)
         per_row = 4 * shape.n_features + 12 * shape.n_outputs + 64
-        return n_trees * (48 * n_leaves + 8 * shape.n_features), 8 * n_leaves * n_cells + per_row * shape.n_rows
+        return n_trees * (
+            48 * n_leaves + 8 * shape.n_features
+        ), 8 * n_leaves * n_cells + per_row * shape.n_rows
 
     def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Boosted:
         rows, n_training = self._training_rows_first(sample, derive(seed, -1))
@@ -184,7 +207,9 @@ def _n_scores(n_classes: int) -> int:
 class _Stopping:
     """Decides after each round whether to go on, and remembers the best round."""
 
-    def __init__(self, options: GradientBoosting, booster: Booster, watching: bool, run: Run) -> None:
+    def __init__(
+        self, options: GradientBoosting, booster: Booster, watching: bool, run: Run
+    ) -> None:
         self._options, self._booster, self._watching, self._run = options, booster, watching, run
         self._best_loss = math.inf
         self.best_round = 0

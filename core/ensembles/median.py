@@ -50,7 +50,9 @@ class MedianBoosted(Model):
 
     def _medians(self, table: Table, rows: tuple[int, int], n_stages: int, run: Run) -> Floats:
         said = np.concatenate(list(self.voters.each(table, rows, run)), axis=1)
-        return _medians_backwards(said, np.argsort(said, axis=1, kind="stable"), self.weights, n_stages)
+        return _medians_backwards(
+            said, np.argsort(said, axis=1, kind="stable"), self.weights, n_stages
+        )
 
 
 @kernel

@@ -77,7 +77,9 @@ class StackingOptions(Ensemble):
         if shape.n_rows < cv:
             raise Unsuitable(f"cv is {cv}, but there are only {shape.n_rows} training rows.")
         members = self.estimators or self.default_members(shape)
-        final = self.final_estimator and self.final_estimator.resolve(_final_shape(shape, len(members)))
+        final = self.final_estimator and self.final_estimator.resolve(
+            _final_shape(shape, len(members))
+        )
         resolved = [member.resolve(shape) for member in members]
         return self.model_copy(update={"estimators": resolved, "final_estimator": final, "cv": cv})
 
@@ -95,13 +97,19 @@ class StackingOptions(Ensemble):
     def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Stacked:
         fold = folds(sample, filled(self.cv), derive(seed, -1))
         if fold.max() < 1:
-            raise Unsuitable("Stacking needs at least two groups, to have rows that a member did not see.")
-        members, outputs = _cross_fit(filled(self.estimators), sample, fold, seed, run.part(0, 0.95))
+            raise Unsuitable(
+                "Stacking needs at least two groups, to have rows that a member did not see."
+            )
+        members, outputs = _cross_fit(
+            filled(self.estimators), sample, fold, seed, run.part(0, 0.95)
+        )
         stacked = replace(sample, table=_side_by_side(outputs), allowed_features=None)
         combiner, seed, run = self.final_estimator or Blend(), derive(seed, -2), run.part(0.95, 1)
         if not listener:
             return Stacked(tuple(members), combiner.fit(stacked, derive(seed, 0), run.inner()))
-        [final], [combined] = _cross_fit([combiner], stacked, fold, seed, replace(run, cluster=None))
+        [final], [combined] = _cross_fit(
+            [combiner], stacked, fold, seed, replace(run, cluster=None)
+        )
         listener(OutOfFold(outputs, combined))
         return Stacked(tuple(members), final)
 
@@ -109,7 +117,9 @@ class StackingOptions(Ensemble):
 class Stacking(StackingOptions):
     """Several learners, and a final one that learns how to combine them."""
 
-    method: Literal["stacking"] = Field("stacking", description="The method.", examples=["stacking"])
+    method: Literal["stacking"] = Field(
+        "stacking", description="The method.", examples=["stacking"]
+    )
 
     def default_members(self, shape: Shape) -> list[Learner]:
         return [RandomForest(), GradientBoosting()]

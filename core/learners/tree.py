@@ -10,7 +10,14 @@ from pydantic import Field
 from core.arrays import Floats
 from core.errors import Unsuitable
 from core.learner import Learner, Model, filled
-from core.options import FeatureCount, MaxBins, MaxDepth, MaxLeafNodes, MinSamplesLeaf, count_features
+from core.options import (
+    FeatureCount,
+    MaxBins,
+    MaxDepth,
+    MaxLeafNodes,
+    MinSamplesLeaf,
+    count_features,
+)
 from core.run import Run
 from core.table import Sample, Shape, Table
 from core.trees.binning import binned
@@ -64,7 +71,9 @@ class Tree(TreeOptions):
     def resolve(self, shape: Shape) -> Self:
         if self.criterion and (self.criterion == "squared_error") == bool(shape.n_classes):
             task = "classification" if shape.n_classes else "regression"
-            raise Unsuitable(f"criterion '{self.criterion}' does not apply to {task}: leave it out.")
+            raise Unsuitable(
+                f"criterion '{self.criterion}' does not apply to {task}: leave it out."
+            )
         count_features(self.max_features, shape.n_features)
         return self.with_defaults(
             criterion="gini" if shape.n_classes else "squared_error",

@@ -102,7 +102,9 @@ def _allocate_and_grow(
     waiting_gains = np.empty(max_leaves + 1)
 
     _load_rows(rows, weights)
-    n_words, n_values = _grow(rows, search, rules, histogram, tree, waiting, waiting_gains, stop_flag)
+    n_words, n_values = _grow(
+        rows, search, rules, histogram, tree, waiting, waiting_gains, stop_flag
+    )
     n_words = max(n_words, 0)
     kept = tree.values[:n_values].copy()
     return tree.nodes[:n_words].copy(), tree.value_of[:n_words].copy(), kept, tree.gains

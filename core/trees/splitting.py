@@ -112,7 +112,9 @@ def _split_number(
             threshold = MISSING if low == MISSING else search.n_bins[feature]
         elif threshold < 0:
             threshold = (low + high - 1) // 2
-        missing_right = missing_last == 1 if has_missing else _right_is_heavier(h, node, order, n_left)
+        missing_right = (
+            missing_last == 1 if has_missing else _right_is_heavier(h, node, order, n_left)
+        )
         split, gain = nodes.threshold_split(feature, threshold, missing_right), better
     return split, gain
 

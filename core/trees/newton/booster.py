@@ -33,7 +33,13 @@ def crew_size(n_rows: int, n_features: int, n_outputs: int, run: Run) -> int:
 
 class Booster:
     def __init__(
-        self, features: Features, rows: Rows, settings: Settings, max_leaves: int, seed: int, run: Run
+        self,
+        features: Features,
+        rows: Rows,
+        settings: Settings,
+        max_leaves: int,
+        seed: int,
+        run: Run,
     ) -> None:
         self.trees: list[RawTree] = []
         self._rows, self._settings, self._seed, self._run = rows, settings, seed, run

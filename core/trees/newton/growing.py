@@ -102,7 +102,9 @@ def _plant(site: Site) -> None:
     rising = falling = hessian = 0.0
     for sums in space.shard_sums:
         rising, falling, hessian = rising + sums[0], falling + sums[1], hessian + sums[2]
-    step.per_gradient, step.per_hessian = scales(site.settings.packing, max(rising, falling), hessian)
+    step.per_gradient, step.per_hessian = scales(
+        site.settings.packing, max(rising, falling), hessian
+    )
     _phase(site, _PACK, n_shards, True)
     root.position = root.depth = root.total = 0
     for shard in range(n_shards):

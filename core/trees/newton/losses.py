@@ -18,7 +18,9 @@ def _exp(x: float) -> float:
     whole = np.floor(twos + single(0.5))
     rest = (twos - whole) * single(math.log(2))
     series = single(1 / 24) + rest * (single(1 / 120) + rest * single(1 / 720))
-    series = single(1) + rest * (single(1) + rest * (single(0.5) + rest * (single(1 / 6) + rest * series)))
+    series = single(1) + rest * (
+        single(1) + rest * (single(0.5) + rest * (single(1 / 6) + rest * series))
+    )
     power: float = series * float_of_bits(narrow((narrow(whole) + 127) << 23))
     return power
 

@@ -28,7 +28,9 @@ def packing_for(n_rows: int) -> Packing:
 
 
 @inline
-def scales(packing: Packing, largest_gradient_sum: float, hessian_sum: float) -> tuple[float, float]:
+def scales(
+    packing: Packing, largest_gradient_sum: float, hessian_sum: float
+) -> tuple[float, float]:
     """Units for each unit of gradient and of Hessian."""
     gradient_room = _HEADROOM * (1 << min(63 - packing.gradient_shift, _MAX_FIELD_BITS))
     hessian_room = _HEADROOM * (1 << (packing.gradient_shift - packing.hessian_shift))

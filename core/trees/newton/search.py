@@ -68,8 +68,9 @@ def search_tile(
             offset += len(own)
             if not space.drawn[child, feature]:
                 continue
-            dice = scramble(step.seed + (leaf.position << 20) + feature) if settings.random_cuts else 0
-            parent = _describe(leaf.total, settings, step.per_hessian, signed(dice >> 33))
+            bits = scramble(step.seed + (leaf.position << 20) + feature) >> unsigned(33)
+            dice = signed(bits) * settings.random_cuts
+            parent = _describe(leaf.total, settings, step.per_hessian, dice)
             if features.n_levels[feature]:
                 level_set = space.found_sets[tile, child]
                 _try_levels(own, cells[-1], parent, feature, found, level_set, scratch)

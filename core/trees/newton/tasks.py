@@ -38,7 +38,9 @@ def pack_rows(rows: Rows, settings: Settings, space: Workspace, shard: int) -> N
     gradients, hessians, packed = space.gradients[part], space.hessians[part], space.packed[part]
     per_gradient, per_hessian, seed = single(step.per_gradient), single(step.per_hessian), step.seed
     for index in range(len(packed)):
-        dither = single(narrow((((start + index) * _GOLDEN + seed) >> 16) & 0xFFFF)) * single(2**-16)
+        dither = single(narrow((((start + index) * _GOLDEN + seed) >> 16) & 0xFFFF)) * single(
+            2**-16
+        )
         gradient = narrow(np.floor(gradients[index] * per_gradient + dither))
         hessian = narrow(hessians[index] * per_hessian + dither)
         packed[index] = pack(settings.packing, signed(gradient), signed(hessian), start + index)
@@ -50,7 +52,9 @@ def pack_rows(rows: Rows, settings: Settings, space: Workspace, shard: int) -> N
         chance, n_fitted = unsigned(settings.subsample * 2.0**63), 0
         for index in range(len(packed)):
             fitted = scramble(seed + (start + index) * _GOLDEN) >> unsigned(1) < chance
-            order[unsigned(n_fitted if fitted else len(packed) - 1 - index + n_fitted)] = start + index
+            order[unsigned(n_fitted if fitted else len(packed) - 1 - index + n_fitted)] = (
+                start + index
+            )
             packed[index] *= fitted
             n_fitted += fitted
     for index in range(len(packed)):

@@ -1,0 +1,78 @@
+"""Every method, as one type that is chosen by its `method` field."""
+
+from typing import Annotated, TypeAlias, get_args
+
+from pydantic import Field
+
+from core.ensembles.adaboost import AdaBoost
+from core.ensembles.auto import Auto
+from core.ensembles.bagging import Bagging
+from core.ensembles.forests import ExtraTrees, RandomForest
+from core.ensembles.gradient_boosting import GradientBoosting
+from core.ensembles.stacking import Stacking
+from core.errors import Unsuitable
+from core.learner import Learner
+from core.learners.linear import Linear
+from core.learners.logistic import Logistic
+from core.learners.svm import Svm
+from core.learners.tree import Tree
+from core.table import Shape
+from core.trees.nodes import MAX_FEATURES
+
+_Method: TypeAlias = (
+    RandomForest
+    | ExtraTrees
+    | GradientBoosting
+    | AdaBoost
+    | Bagging
+    | Stacking
+    | Auto
+    | Tree
+    | Logistic
+    | Linear
+    | Svm
+)
+AnyLearner: TypeAlias = Annotated[_Method, Field(discriminator="method")]
+
+METHODS: dict[str, type[Learner]] = {
+    method.model_fields["method"].default: method for method in get_args(_Method)
+}
+DEFAULT_LEARNER = RandomForest()
+
+for _method in METHODS.values():
+    _method.model_rebuild()
+
+
+def prepare(learner: Learner, shape: Shape, max_members: int, max_depth: int) -> Learner:
+    """The learner with every default filled in. Raises `Unsuitable` if it cannot or may not run."""
+    if shape.n_features > MAX_FEATURES:
+        raise Unsuitable(f"There are {shape.n_features:,} features; the most is {MAX_FEATURES:,}.")
+    resolved = learner.resolve(shape)
+    if (depth := _depth(resolved)) > max_depth:
+        raise Unsuitable(
+            f"Learners are nested {depth} deep, and the limit is {max_depth}. Remove a level."
+        )
+    if (n_members := _n_fits(resolved)) > max_members:
+        raise Unsuitable(
+            f"This would fit {n_members:,} members in all, and the limit is {max_members:,}. "
+            "Lower n_estimators or cv: nested counts multiply."
+        )
+    return resolved
+
+
+def memory_needed(learner: Learner, shape: Shape, threads: int) -> int:
+    """Rough peak bytes to train, measure and store a resolved learner."""
+    model, working = learner.memory(shape)
+    table = shape.n_rows * shape.n_features * (8 + 2)
+    scores = shape.n_rows * shape.n_outputs * 8 * 6
+    return table + scores + 3 * model + min(threads, _n_fits(learner)) * working
+
+
+def _depth(learner: Learner) -> int:
+    return 1 + max((_depth(inner) for inner, _ in learner.nested()), default=0)
+
+
+def _n_fits(learner: Learner) -> int:
+    if isinstance(learner, GradientBoosting):
+        return learner.n_estimators or 1
+    return sum(times * _n_fits(inner) for inner, times in learner.nested()) or 1
