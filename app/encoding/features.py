@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,16 @@ import pyarrow.compute as pc
 from app.encoding.labels import as_floats
 from app.encoding.levels import Levels
 from app.encoding.schema import Feature
+from app.encoding.spellings import spelling_in_json
 from app.errors import Invalid
 from app.ingest import convert, dates
 from app.ingest.messages import counted, listed, quoted
-from app.ingest.numbers import DecimalMark, Readings, ambiguous_number
 from app.ingest.profile import Spelling
 from app.ingest.text import Values, is_text
 from core.arrays import Array, Floats
 from core.table import UNSEEN
 
-NUMBERS = frozenset({float, int, type(None)})
-_SCALARS = NUMBERS | {str, bool}
+_SCALARS = frozenset({float, int, str, bool, type(None)})
 _FEW = 16
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -35,11 +34,18 @@ class FeatureReader:
     def __init__(self, feature: Feature) -> None:
         self.feature = feature
         self._levels = Levels(feature.levels, feature.spelling.missing)
+        self._quiet_codes: dict[str | None, float] = {
+            level: float(code) for code, level in enumerate(feature.levels)
+        }
+        if feature.has_missing:
+            self._quiet_codes[None] = math.nan
+        day_first = (feature.spelling.date_format or "").startswith("%Y-%d")
+        self._takes_iso = feature.type == "datetime" and not (day_first or feature.spelling.missing)
 
-    def from_list(self, cells: Sequence[Any], warnings: list[str]) -> Floats:
+    def from_list(self, cells: Sequence[Any], warnings: list[str]) -> Floats | list[float]:
         """From JSON's values, which may be of mixed types."""
         if (usual := self._usual(cells)) is not None:
-            return np.array(usual)
+            return usual
         kinds = set(map(type, cells))
         allowed = _SCALARS if self.feature.type == "categorical" else _SCALARS - {bool}
         if not kinds <= allowed:
@@ -47,56 +53,71 @@ class FeatureReader:
             raise self._unreadable(cells[row], row)
         if self.feature.type == "categorical":
             values = np.array(list(map(self._levels.code, cells)))
-            unseen = (cells[row] for row in np.flatnonzero(values == UNSEEN))
-            return self._checked(values, warnings, unseen)
-        if self.feature.type == "numeric" and kinds <= NUMBERS:
-            return self.from_array(np.array(cells, np.float64), warnings)
+            return self.check(values, warnings, cells.__getitem__)
         if self.feature.type == "datetime":
             text = [cell if cell is None else str(cell) for cell in cells]
             return self.from_arrow(pa.array(text, pa.string()), warnings)
-        written = pa.array([cell if isinstance(cell, str) else None for cell in cells], pa.string())
-        numbers = np.array([None if isinstance(cell, str) else cell for cell in cells], np.float64)
-        spelling = spelling_of(
-            self.feature, Readings.of(convert.stated(written, self.feature.spelling))
-        )
-        return self.from_array(np.fmax(numbers, self._parsed(written, spelling)), warnings)
+        numbers = np.array([_as_float(cell) for cell in cells])
+        if str in kinds:
+            written = pa.array([c if isinstance(c, str) else None for c in cells], pa.string())
+            numbers = np.fmax(
+                numbers, self._parsed(written, spelling_in_json(self.feature, written))
+            )
+        return self.from_array(numbers, warnings)
 
-    def from_array(self, cells: Array, warnings: list[str]) -> Floats:
+    def from_array(self, cells: Array, warnings: list[str]) -> Floats | list[float]:
         """From a tensor, where a date may be given as its epoch milliseconds."""
         if cells.dtype.kind not in "fiub":
             return self.from_list([_decoded(cell) for cell in cells.tolist()], warnings)
         if self.feature.type == "categorical":
-            return self.from_arrow(pa.array(_shortest(cells)), warnings)
+            return self.from_list(_shortest(cells).tolist(), warnings)
         values = cells.astype(np.float64)
         if self.feature.type == "numeric" and self.feature.spelling.missing:
             values = as_floats(convert.to_numbers(pa.array(values), self.feature.spelling))
-        return self._checked(values, warnings)
+        return self.check(values, warnings)
 
     def from_arrow(
         self, cells: Values, warnings: list[str], spelling: Spelling | None = None
     ) -> Floats:
         spelling = spelling or self.feature.spelling
         if self.feature.type != "categorical":
-            return self._checked(self._parsed(cells, spelling), warnings)
+            return self.check(self._parsed(cells, spelling), warnings)
         if pa.types.is_timestamp(cells.type) or spelling.missing:
-            cells = convert.to_text(cells, spelling) if cells.type != pa.bool_() else cells
+            cells = convert.to_text(cells, spelling)
         values = self._levels.encode(cells)
-        unseen = (cells[row].as_py() for row in np.flatnonzero(values == UNSEEN))
-        return self._checked(values, warnings, unseen)
+        return self.check(values, warnings, lambda row: cells[row].as_py())
+
+    def check(
+        self, values: Floats, warnings: list[str], cell_at: Callable[[int], object] | None = None
+    ) -> Floats:
+        """Refuse what is infinite, and warn of what training never saw."""
+        name = self.feature.name
+        if cell_at and len(unseen := np.flatnonzero(values == UNSEEN)):
+            new = dict.fromkeys(map(cell_at, unseen[:1000].tolist()))
+            warnings.append(
+                f"Column {quoted(name)} has categories not seen in training, in "
+                f"{counted(len(unseen), 'row')}: {listed(new)}."
+            )
+        if np.isfinite(values).all():
+            return values
+        if (infinite := np.isinf(values)).any():
+            raise Invalid(
+                f"Column {quoted(name)} is infinite in row {infinite.argmax()}. Send a finite "
+                "number, or leave the value missing."
+            )
+        if not self.feature.has_missing:
+            n_rows = counted(int(np.count_nonzero(np.isnan(values))), "row")
+            warnings.append(
+                f"Column {quoted(name)} is missing in {n_rows}, but never was in training."
+            )
+        return values
 
     def _usual(self, cells: Sequence[Any]) -> list[float] | None:
         """The quick way, for known levels or a few ISO dates that call for no warning."""
-        if self.feature.type == "numeric" or not (self.feature.has_missing or all(cells)):
-            return None
         try:
-            if self.feature.type == "categorical":
-                codes = list(map(self._levels.codes.__getitem__, cells))
-                return codes if not self.feature.spelling.missing else None
-            is_iso = (
-                self.feature.spelling.date_format != "%Y-%d-%m"
-                and not self.feature.spelling.missing
-            )
-            return list(map(_iso_milliseconds, cells)) if is_iso and len(cells) <= _FEW else None
+            if self._takes_iso and len(cells) <= _FEW:
+                return list(map(_iso_milliseconds, cells))
+            return list(map(self._quiet_codes.__getitem__, cells))
         except (KeyError, TypeError, ValueError):
             return None
 
@@ -114,27 +135,6 @@ class FeatureReader:
                 raise self._unreadable(written[row].as_py(), row)
         return as_floats(values)
 
-    def _checked(
-        self, values: Floats, warnings: list[str], unseen: Iterable[object] = ()
-    ) -> Floats:
-        name = quoted(self.feature.name)
-        if new := list(dict.fromkeys(islice(unseen, 1000))):
-            n_rows = counted(int(np.count_nonzero(values == UNSEEN)), "row")
-            warnings.append(
-                f"Column {name} has categories not seen in training, in {n_rows}: {listed(new)}."
-            )
-        if np.isfinite(values).all():
-            return values
-        if (infinite := np.isinf(values)).any():
-            raise Invalid(
-                f"Column {name} is infinite in row {infinite.argmax()}. Send a finite number, or "
-                "leave the value missing."
-            )
-        if not self.feature.has_missing:
-            n_rows = counted(int(np.count_nonzero(np.isnan(values))), "row")
-            warnings.append(f"Column {name} is missing in {n_rows}, but never was in training.")
-        return values
-
     def _unreadable(self, cell: object, row: int) -> Invalid:
         date_format = self.feature.spelling.date_format or dates.ISO
         wanted = {
@@ -148,23 +148,17 @@ class FeatureReader:
         )
 
 
-def spelling_of(
-    feature: Feature, readings: Readings, file_mark: DecimalMark | None = None
-) -> Spelling:
-    """Training's spelling, unless these numbers or their file show another decimal mark."""
-    mark = readings.evident_mark or file_mark or feature.spelling.decimal
-    if not mark and (doubtful := readings.doubtful(",")):
-        raise ambiguous_number(feature.name, doubtful)
-    return feature.spelling.model_copy(update={"decimal": mark})
-
-
-def _iso_milliseconds(cell: str | None) -> float:
-    if cell is None:
-        return math.nan
+def _iso_milliseconds(cell: str) -> float:
     if not _ISO_DATE.fullmatch(cell):
         raise ValueError
     moment = datetime.fromisoformat(cell)
     return float((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MILLISECOND)
+
+
+def _as_float(cell: float | str | None) -> float:
+    if cell is None or isinstance(cell, str):
+        return math.nan
+    return math.inf if abs(cell) > sys.float_info.max else float(cell)
 
 
 def _decoded(cell: object) -> object:

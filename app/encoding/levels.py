@@ -26,8 +26,8 @@ class Levels:
 
     def __init__(self, levels: Sequence[str], missing: Sequence[str] = ()) -> None:
         self._levels = levels
-        self.codes: dict[object, float] = {level: float(code) for code, level in enumerate(levels)}
-        self.codes |= dict.fromkeys([None, "", *missing], math.nan)
+        self._codes: dict[object, float] = {level: float(code) for code, level in enumerate(levels)}
+        self._codes |= dict.fromkeys([None, "", *missing], math.nan)
 
     def code(self, value: object) -> float:
         if isinstance(value, bool):
@@ -35,13 +35,13 @@ class Levels:
         elif isinstance(value, int | float):
             if value != value:
                 return math.nan
-            return self.codes.get(repr(value), self._by_number.get(value, UNSEEN))
+            return self._codes.get(repr(value), self._by_number.get(value, UNSEEN))
         elif isinstance(value, str):
             value = value.strip()
-        if value in self.codes or not isinstance(value, str):
-            return self.codes.get(value, UNSEEN)
+        if value in self._codes or not isinstance(value, str):
+            return self._codes.get(value, UNSEEN)
         if whole := _WHOLE.fullmatch(value):
-            return self.codes.get(whole[1], self.codes.get(f"{whole[1]}.0", UNSEEN))
+            return self._codes.get(whole[1], self._codes.get(f"{whole[1]}.0", UNSEEN))
         return self._by_truth.get(value.lower(), UNSEEN)
 
     def encode(self, values: Values) -> Floats:
@@ -53,13 +53,15 @@ class Levels:
         found = filter(None, map(_NUMBER.fullmatch, self._levels))
         numbers = {one[0]: float(one[0]) if one[1] else int(one[0]) for one in found}
         counts = Counter(numbers.values())
-        return {number: self.codes[text] for text, number in numbers.items() if counts[number] == 1}
+        return {
+            number: self._codes[text] for text, number in numbers.items() if counts[number] == 1
+        }
 
     @cached_property
     def _by_truth(self) -> dict[str, float]:
         truths = [level for level in self._levels if level.lower() in ("true", "false")]
         counts = Counter(map(str.lower, truths))
-        return {level.lower(): self.codes[level] for level in truths if counts[level.lower()] == 1}
+        return {level.lower(): self._codes[level] for level in truths if counts[level.lower()] == 1}
 
 
 def distinct_values(values: Values) -> tuple[Values, Ints]:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.ingest.text import Values, joined
+from app.ingest.text import NO_TEXT, Values, joined
 from core.arrays import Ints
 
 TIMESTAMP = pa.timestamp("ms")
@@ -96,7 +96,7 @@ def parse(text: Values, date_format: str) -> Values:
     for other in CLEAR_FORMATS:
         if stamps.null_count == text.null_count:
             break
-        unread = pc.if_else(stamps.is_null(), text, pa.scalar(None, pa.string()))
+        unread = pc.if_else(stamps.is_null(), text, NO_TEXT)
         stamps = pc.coalesce(stamps, parse_exactly(unread, other))
     return stamps
 

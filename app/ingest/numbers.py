@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from app.errors import Invalid
 from app.ingest.messages import quoted
 from app.ingest.text import GAPS, Values, joined, only_matching, without
+from core.arrays import Floats
 
 DecimalMark: TypeAlias = Literal[".", ","]
 MARKS: tuple[DecimalMark, ...] = (".", ",")
@@ -70,26 +71,36 @@ def parse(text: Values, decimal: DecimalMark) -> Values:
     return pc.if_else(pc.match_substring_regex(text, _INFINITY), np.inf, floats)
 
 
-def parse_plain(text: Values) -> Values | None:
+def parse_plain(text: pa.Array) -> pa.Array | None:
     """Text as floats, or None unless they surely say all that the text does. The quick way."""
-    floats = None if _cast(text[:64]) is None else _cast(text)
-    if floats is None:
+    # A cast is slow to fail, so it is tried on a few cells first.
+    floats = _cast(text) if len(text) < 1000 or _cast(text[:32]) else None
+    values = None if floats is None else _stated_values(floats)
+    if values is None or not _are_exact(values):
         text = without(text, GAPS)
-        floats = _cast(text)
-    if floats is None or floats.null_count == len(floats):
-        return floats
-    values = floats.drop_null().to_numpy()
-    if not (values.min() > -EXACT_BELOW and values.max() < EXACT_BELOW):
-        return None
-    return None if values[0].is_integer() and has_codes(text, floats) else floats
+        floats = _cast(text) if _cast(text[:32]) else None
+        if floats is None or not _are_exact(values := _stated_values(floats)):
+            return None
+    return None if len(values) and values[0].is_integer() and has_codes(text, floats) else floats
 
 
-def has_codes(text: Values, floats: Values) -> bool:
+def _stated_values(floats: pa.Array) -> Floats:
+    return np.asarray(floats.drop_null() if floats.null_count else floats)
+
+
+def _are_exact(values: Floats) -> bool:
+    return not len(values) or bool(np.abs(values).max() < EXACT_BELOW)
+
+
+def has_codes(text: pa.Array, floats: pa.Array) -> bool:
     """Whether a column of whole numbers has some with a leading zero, such as 01067."""
-    padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
-    if not pc.any(padded).as_py() or not pc.all(pc.equal(pc.floor(floats), floats)).as_py():
+    _, offsets, content = text.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    long = np.flatnonzero(starts[1:] - starts[:-1] > 1)
+    padded = long[np.frombuffer(content, np.uint8)[starts[long]] == ord("0")]
+    if not len(padded) or not pc.floor(floats).equals(floats):
         return False
-    return bool(pc.any(pc.ascii_is_decimal(text.filter(padded))).as_py())
+    return bool(pc.any(pc.ascii_is_decimal(text.take(padded))).as_py())
 
 
 def parse_integers(text: Values) -> Values | None:

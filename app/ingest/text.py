@@ -1,6 +1,7 @@
 """Columns of text, and which of their cells stand for no value."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 Values: TypeAlias = Any
 """An Arrow array, chunked or not."""
 
+NO_TEXT = pa.scalar(None, pa.string())
 _WORDS = ["na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "<na>", "nat"]
 _SIGNS = ["", "?", "-", "--", "–", "—", ".", "..", "...", "\\N", "NaN", "NaT"]
 _SPREADSHEET_ERRORS = [
@@ -31,17 +33,20 @@ def trimmed(text: Values) -> Values:
     return pc.utf8_trim_whitespace(text)
 
 
-def without(values: Values, unwanted: Collection[object]) -> Values:
-    """The values, with null in place of the unwanted ones."""
-    found = pc.is_in(values, pa.array(unwanted, values.type))
-    return (
-        pc.if_else(found, pa.scalar(None, values.type), values) if pc.any(found).as_py() else values
-    )
+def without(text: Values, unwanted: Iterable[str]) -> Values:
+    """The text, with null in place of the unwanted cells."""
+    found = pc.is_in(text, options=_lookup(frozenset(unwanted)))
+    return pc.if_else(found, NO_TEXT, text) if pc.any(found).as_py() else text
+
+
+@lru_cache(maxsize=64)
+def _lookup(texts: frozenset[str]) -> pc.SetLookupOptions:
+    return pc.SetLookupOptions(pa.array(texts, pa.string()))
 
 
 def only_matching(text: Values, pattern: str) -> Values:
     """The text, with null in place of the cells that do not match."""
-    return pc.if_else(pc.match_substring_regex(text, pattern), text, pa.scalar(None, pa.string()))
+    return pc.if_else(pc.match_substring_regex(text, pattern), text, NO_TEXT)
 
 
 def joined(values: Values) -> Values:
