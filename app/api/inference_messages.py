@@ -8,10 +8,11 @@ from fastapi import Response
 from app.api.answers import dumps
 from app.api.bodies import parse_json
 from app.api.tensors import read_tensors, to_bytes
-from app.encoding import Encoder, Inputs, Schema
+from app.encoding import Inputs, Schema
 from app.errors import Invalid
 from app.schemas.inference import Datatype, InferenceRequest, TensorMetadata
 from app.services.predictions import Answer
+from app.services.served import Served
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 
@@ -45,20 +46,20 @@ class Exchange:
         self._body = body
         self._json_length = len(body) if json_length is None else json_length
 
-    def read(self, encoder: Encoder) -> Inputs:
+    def read(self, served: Served) -> Inputs:
         self._request = parse_json(self._body[: self._json_length], InferenceRequest)
         arrays = read_tensors(self._request.inputs, memoryview(self._body)[self._json_length :])
         (name, first), *others = arrays.items()
-        features = [feature.name for feature in encoder.schema.features]
+        features = [feature.name for feature in served.model.schema.features]
         if not others and first.ndim == 2 and (first.shape[1] != 1 or name not in features):
-            return encoder.from_matrix(first)
+            return served.encoder.from_matrix(first)
         for name, array in arrays.items():
             if array.size != len(array):
                 raise Invalid(
                     f"Input {name!r} has the shape {list(array.shape)}. Send each column as [N] or "
                     "[N, 1], or all of them as a single [N, features] input."
                 )
-        return encoder.from_columns({name: array.ravel() for name, array in arrays.items()})
+        return served.encoder.from_columns({name: array.ravel() for name, array in arrays.items()})
 
     def write(self, answer: Answer) -> Response:
         model = answer.served.model

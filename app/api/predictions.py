@@ -63,9 +63,9 @@ def question_in(
 ) -> Question:
     extras = options.coverage, options.neighbors
     if _is_json_request(body, content_type):
-        return Question(lambda encoder: encoder.from_json(body), len(body), *extras)
+        return Question(lambda served: served.encoder.from_json(body), len(body), *extras)
     limits = ReadLimits(settings.max_predict_bytes, settings.max_columns)
-    return Question(lambda encoder: encoder.from_file(body, options, limits), None, *extras)
+    return Question(lambda served: served.encoder.from_file(body, options, limits), None, *extras)
 
 
 def _prefers_csv(accept: str) -> bool:

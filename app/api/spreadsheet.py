@@ -27,8 +27,6 @@ def to_csv(columns: Mapping[str, Column]) -> bytes:
 def _cells(column: Column) -> list[bytes]:
     if not isinstance(column, np.ndarray):
         return list(map(cache(_cell), column))
-    if not len(column):
-        return []
     numbers = orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)
     return numbers[1:-1].replace(b"null", b"").split(b",")
 

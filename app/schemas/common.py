@@ -5,7 +5,6 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 Item = TypeVar("Item")
-Label = int | float | str
 
 MAX_PAGE = 100_000
 MAX_OFFSET = 2**31 - 1

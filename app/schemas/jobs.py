@@ -1,13 +1,13 @@
 from datetime import datetime
 from typing import Literal
 
-from core.catalogue import DEFAULT_LEARNER, AnyLearner
-from core.curves import Curves
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.encoding import Selection
 from app.schemas import examples
 from app.schemas.common import Page, Paging, Strict
+from core.catalogue import DEFAULT_LEARNER, AnyLearner
+from core.curves import Curves
 
 MAX_MODEL_NAME = 100
 MAX_WAIT = 60

@@ -1,15 +1,14 @@
 from datetime import datetime
 from typing import Literal
 
-from core.catalogue import AnyLearner
-from core.metrics import MetricSet
 from pydantic import BaseModel, Field
 
 from app.encoding import Ignored
+from app.encoding.schema import Label, Task
 from app.schemas import examples
-from app.schemas.common import Label, Page, Paging
-
-Task = Literal["classification", "regression"]
+from app.schemas.common import Page, Paging
+from core.catalogue import AnyLearner
+from core.metrics import MetricSet
 
 
 class ModelDetails(BaseModel):

@@ -2,9 +2,10 @@
 
 from pydantic import BaseModel, Field
 
+from app.encoding.schema import Label
 from app.ingest import ReadOptions
 from app.schemas import examples
-from app.schemas.common import Label, Strict
+from app.schemas.common import Strict
 
 MAX_NEIGHBORS = 100
 
@@ -30,6 +31,7 @@ class PredictOptions(ReadOptions):
 
 class RowsByName(Strict):
     rows: list[dict[str, Cell]] = Field(
+        min_length=1,
         description="An object for each row. Null is a missing value; extra keys are ignored.",
         examples=[[examples.ROW]],
     )
@@ -40,7 +42,7 @@ class RowsByPosition(Strict):
         description="The names of the values in each row.", examples=[list(examples.ROW)]
     )
     data: list[list[Cell]] = Field(
-        description="A list for each row.", examples=[[list(examples.ROW.values())]]
+        min_length=1, description="A list for each row.", examples=[[list(examples.ROW.values())]]
     )
 
 

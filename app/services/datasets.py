@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +73,9 @@ def dataset_rows(database: Database, dataset_id: str, rows: Sequence[int]) -> li
             f"A page holds at most {MAX_CELLS_PER_PAGE:,} values. "
             f"For a table this wide, set 'limit' to {most:,} or less."
         )
-    return read_rows(blobs.read(database, dataset.blob_id), rows) if len(rows) else []
+    return read_rows(
+        BufferedReader(blobs.Reader(database, dataset.blob_id, dataset.size_bytes)), rows
+    )
 
 
 def read_table(database: Database, dataset_id: str) -> bytes:

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import AsyncIterator
 
 import sqlalchemy as sa
-from core.catalogue import memory_needed, prepare
 
 from app.encoding import plan
 from app.errors import Invalid, NotFound
@@ -17,6 +16,7 @@ from app.services.datasets import get_dataset
 from app.services.training import Training
 from app.storage.database import Database
 from app.storage.tables import jobs, models
+from core.catalogue import memory_needed, prepare
 
 
 def submit_training(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from core.training import Fitted
 from pydantic import BaseModel
 
 from app.encoding import Encoded, Plan, Schema, encode
@@ -13,6 +12,7 @@ from app.storage import blobs
 from app.storage.database import Database
 from core.learner import Learner
 from core.stored import from_bytes
+from core.training import Fitted
 
 
 class Encoding(BaseModel):

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from anyio import to_thread
-from core.conformal import intervals, label_sets
 
 from app import metrics
-from app.encoding import Encoder, Inputs
+from app.encoding import Inputs
 from app.errors import TooLarge
 from app.services.context import Service
 from app.services.served import Served
 from core.arrays import Floats
+from core.conformal import intervals, label_sets
 from core.run import Run
 
 Reply = TypeVar("Reply")
@@ -26,7 +26,7 @@ _ONE_THREAD = Run()
 
 @dataclass(slots=True)
 class Question:
-    read: Callable[[Encoder], Inputs]
+    read: Callable[[Served], Inputs]
     json_bytes: int | None
     """The size of a body that `read` decodes in memory. None for a file, which is never quick."""
     coverage: float | None = None
@@ -39,7 +39,8 @@ class Answer:
     predictions: list[Any] | Floats
     probabilities: Floats | None
     warnings: list[str]
-    extras: dict[Literal["intervals", "sets", "neighbors", "outlier_scores"], Any]
+    extras: dict[str, Any]
+    """What the options add, under the names of the reply's fields."""
 
 
 async def predict(
@@ -50,15 +51,13 @@ async def predict(
     size = question.json_bytes
     inputs = None
     if size is not None and size <= INLINE_BYTES:
-        inputs = question.read(served.encoder)
+        inputs = question.read(served)
         if len(inputs.table) <= served.inline_rows:
             return write(_answer(service, served, question, inputs, _ONE_THREAD))
 
     def work() -> Reply:
         run = Run(service.settings.threads)
-        return write(
-            _answer(service, served, question, inputs or question.read(served.encoder), run)
-        )
+        return write(_answer(service, served, question, inputs or question.read(served), run))
 
     return await to_thread.run_sync(work, limiter=None if inputs else service.batches)
 

@@ -40,9 +40,8 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
             "fewer or smaller members."
         )
     model = load_model(database, model_id)
-    features, classes = model.schema.features, model.schema.classes
-    n_levels = np.array([len(feature.levels) for feature in features], np.int64)
-    one_row = Table(np.zeros((1, len(features))), n_levels)
+    classes, n_levels = model.schema.classes, model.schema.n_levels
+    one_row = Table(np.zeros((1, len(n_levels))), n_levels)
     # The first call also builds whatever the model derives from its stored arrays.
     seconds = min(_seconds_to_predict(model, one_row) for _ in range(3))
     return Served(
@@ -50,7 +49,7 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
         encoder=Encoder(model.schema, settings.max_predict_rows),
         labels=None if classes is None else np.array(classes, object),
         inline_rows=int(INLINE_SECONDS / seconds),
-        nbytes=model.size_bytes + BYTES_PER_LEVEL * int(n_levels.sum() + len(features)),
+        nbytes=model.size_bytes + BYTES_PER_LEVEL * int(n_levels.sum() + len(n_levels)),
     )
 
 

@@ -5,8 +5,6 @@ from typing import Any
 
 import orjson
 import sqlalchemy as sa
-from core.catalogue import AnyLearner
-from core.training import Outcome, train
 from pydantic import BaseModel
 
 from app.encoding import Encoded, Plan
@@ -16,7 +14,9 @@ from app.services.loading import Encoding, encode_datasets
 from app.storage.columns import new_id
 from app.storage.database import upsert
 from app.storage.tables import model_names, models
+from core.catalogue import AnyLearner
 from core.stored import to_bytes
+from core.training import Outcome, train
 
 
 class Training(BaseModel):
