@@ -8,6 +8,7 @@ from typing import TypeVar
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
@@ -93,6 +94,13 @@ def prediction_body(request: Request, settings: Settings) -> Body:
 
 def parse_json(data: bytes, kind: type[Document]) -> Document:
     """Whatever the Content-Type says, since `curl -d` and Triton's client get it wrong."""
+    try:
+        if b"NaN" in data or b"Infinity" in data:  # Validation lets these into untyped values.
+            from_json(data, allow_inf_nan=False)
+    except ValueError as error:
+        raise Invalid(
+            f"The body is not valid JSON: {error}. JSON has no NaN or Infinity; use null."
+        ) from None
     try:
         return kind.model_validate_json(data, strict=True)
     except ValidationError as error:

@@ -1,0 +1,76 @@
+"""The calls that a user makes, in a line each."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from tests.api.tables import Table, as_csv, as_rows
+
+V1 = "/api/v1"
+Json = dict[str, Any]
+
+ENDLESS = {"method": "random_forest", "n_estimators": 20_000, "max_depth": 4, "max_features": "all"}
+"""On `tables.large()`, this runs for minutes in little memory."""
+
+
+def ok(reply: httpx.Response, status: int = 200) -> Any:
+    assert reply.status_code == status, reply.text
+    return reply.json() if reply.content else None
+
+
+def refused(reply: httpx.Response, status: int = 422) -> str:
+    """The `detail` of a problem document."""
+    assert reply.status_code == status, reply.text
+    assert reply.headers["content-type"] == "application/problem+json"
+    problem = reply.json()
+    assert problem["status"] == status and problem["title"]
+    return problem["detail"]
+
+
+def fresh_name() -> str:
+    return f"m-{secrets.token_hex(4)}"
+
+
+@dataclass
+class Api:
+    client: httpx.Client
+
+    def get(self, path: str, **query: Any) -> Any:
+        return ok(self.client.get(V1 + path, params=query))
+
+    def delete(self, path: str) -> httpx.Response:
+        return self.client.delete(V1 + path)
+
+    def upload(self, table: Table, **options: Any) -> str:
+        reply = self.client.post(f"{V1}/datasets", content=as_csv(table), params=options)
+        return ok(reply, 201)["id"]
+
+    def submit(self, dataset: str | Table, **fields: Any) -> httpx.Response:
+        dataset_id = dataset if isinstance(dataset, str) else self.upload(dataset)
+        request = {"dataset_id": dataset_id, "target": "y", "name": fresh_name(), **fields}
+        return self.client.post(f"{V1}/jobs", json=request)
+
+    def ended(self, job: Json) -> Json:
+        deadline = time.monotonic() + 300
+        while job["state"] in ("queued", "running") and time.monotonic() < deadline:
+            job = self.get(f"/jobs/{job['id']}", wait=60)
+        return job
+
+    def train(self, dataset: str | Table, **fields: Any) -> Json:
+        job = self.ended(ok(self.submit(dataset, **fields), 202))
+        assert job["state"] == "succeeded", job
+        return self.get(f"/models/{job['model_id']}")
+
+    def ask(self, model: str | Json, rows: Table | list[Json], **query: Any) -> httpx.Response:
+        ref = model if isinstance(model, str) else model["id"]
+        body = {"rows": rows if isinstance(rows, list) else as_rows(rows)}
+        return self.client.post(f"{V1}/models/{ref}/predict", json=body, params=query)
+
+    def predict(self, model: str | Json, rows: Table | list[Json], **query: Any) -> Json:
+        return ok(self.ask(model, rows, **query))
+
+    def alias(self, ref: str, alias: str) -> httpx.Response:
+        return self.client.put(f"{V1}/models/{ref}/aliases/{alias}")
