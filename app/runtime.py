@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from types import FrameType
 
-from app import logs
+from app import kernels, logs
 from app.cluster.embedded import embedded_cluster
 from app.errors import Refusal
 from app.jobs import leases
@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def foundation(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[Settings]:
-    """What all the API processes of one service share: a migrated database, and a cluster.
+    """What all the API processes of one service share: a database, a cluster and the kernels.
 
     Gives the settings for those processes, which name the cluster's scheduler.
     """
@@ -45,6 +45,7 @@ def foundation(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[
                     leases.forfeit(connection, leases.RUNNING)
         if settings.scheduler is None:
             settings = stack.enter_context(embedded_cluster(settings, Workshop(settings, handlers)))
+        kernels.compile_once()
         yield settings
 
 
@@ -59,6 +60,7 @@ def running(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[Job
         stack.callback(jobs.dispatcher.stop)
         stack.enter_context(_sweeping(settings, database))
         stack.enter_context(_before_stop_signals(jobs.drain))
+        kernels.load()
         yield jobs
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Postgres, Server
+from tests.harness import Postgres, Server, calls
 from tests.harness.postgres import programs
 
 DATABASES = ["sqlite", "postgres"]
@@ -73,6 +73,13 @@ def postgres_server(
 def server(request: pytest.FixtureRequest) -> Server:
     """Runs a test on each database's shared server."""
     return request.getfixturevalue(f"{request.param}_server")
+
+
+@pytest.fixture(scope="session")
+def long_model(sqlite_server: Server) -> bytes:
+    """The stored form of the model that `calls.LONG` gives on one machine, undisturbed."""
+    dataset_id = calls.upload(sqlite_server, calls.LONG_ROWS)
+    return calls.stored_bytes(sqlite_server, calls.train(sqlite_server, dataset_id, calls.LONG))
 
 
 @pytest.fixture

@@ -44,6 +44,8 @@ def run_api(settings: Settings, host: str, port: int, n_processes: int) -> None:
             timeout_graceful_shutdown=DRAIN_SECONDS,
             timeout_worker_healthcheck=60,
         )
+        # From here on, a caller waits for the API instead of being refused.
+        listener.listen(config.backlog)
         name = f"[{host}]" if ":" in host else host
         _log.info("Serving at http://%s:%d", name, listener.getsockname()[1])
         if n_processes == 1:
@@ -70,7 +72,7 @@ def _stop_with_parent() -> None:
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    """Take the port first, so that a clash shows at once. It refuses calls until the API is up."""
+    """Take the port first, so that a clash shows at once."""
     try:
         family, kind, protocol, _, address = socket.getaddrinfo(
             host, port, type=socket.SOCK_STREAM

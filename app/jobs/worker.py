@@ -16,7 +16,7 @@ import psutil
 import sqlalchemy as sa
 from distributed import Worker, WorkerPlugin, get_client, get_worker
 
-from app import logs
+from app import kernels, logs
 from app.cluster.spread import Spread
 from app.errors import Conflict, Refusal
 from app.jobs import leases
@@ -49,6 +49,7 @@ class Workshop(WorkerPlugin):
         self._idle_bytes = 0
         # Ctrl-C and a service manager signal the whole group. Neither is a crash.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        kernels.load()
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._leave, worker)
         sweep_scratch(self.settings, time.time() - 1)
         # Or every full collection would walk all that has been imported, in the middle of a job.

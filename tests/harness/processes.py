@@ -1,5 +1,6 @@
 """The product's commands, run as a user runs them."""
 
+import json
 import os
 import re
 import signal
@@ -40,6 +41,13 @@ def environment(settings: Mapping[str, object]) -> dict[str, str]:
     }
 
 
+def is_gone(process: psutil.Process) -> bool:
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 class Process:
     """A command in a process group of its own, with its output in a file."""
 
@@ -72,6 +80,11 @@ class Process:
 
         return wait_until(while_alive, START_SECONDS)
 
+    def lines(self, message: str, **fields: object) -> list[dict]:
+        """The lines of its log that have this message and these fields."""
+        lines = [json.loads(line) for line in re.findall(r"(?m)^\{.*\}$", self.log)]
+        return [line for line in lines if line.items() >= {"message": message, **fields}.items()]
+
     def said(self, pattern: str) -> re.Match[str]:
         return self.wait_until(lambda: re.search(pattern, self.log))
 
@@ -86,7 +99,8 @@ class Process:
         found = []
         for child in self.descendants():
             with suppress(OSError):
-                if Path(f"/proc/{child.pid}/oom_score_adj").read_text().strip() == "500":
+                score = Path(f"/proc/{child.pid}/oom_score_adj").read_text().strip()
+                if score == "500" and not is_gone(child):
                     found.append(child)
         return found
 

@@ -1,0 +1,41 @@
+"""Getting the compiled kernels ready before anything needs them."""
+
+import fcntl
+import logging
+import time
+from functools import cache
+
+from app.errors import Unavailable
+from core import warmup
+from core.jit import CACHE_FOLDER
+
+_log = logging.getLogger(__name__)
+
+
+def compile_once() -> None:
+    """Fill the cache on disk. Of processes that start together, one does, and the rest wait."""
+    if warmup.is_compiled():
+        return
+    try:
+        CACHE_FOLDER.mkdir(parents=True, exist_ok=True)
+        lock = (CACHE_FOLDER / "lock").open("w")
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot write the compiled kernels to {CACHE_FOLDER}: {error.strerror}. "
+            "Set NUMBA_CACHE_DIR to a folder that is writable."
+        ) from error
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not warmup.is_compiled():
+            _log.info("Compiling the kernels for this machine. It takes about a minute, just once")
+            began = time.monotonic()
+            _warm_up()
+            _log.info("Compiled the kernels in %.0f s", time.monotonic() - began)
+
+
+def load() -> None:
+    compile_once()
+    _warm_up()
+
+
+_warm_up = cache(warmup.warm_up)
