@@ -19,6 +19,7 @@ from app.api import (
     operation,
     predictions,
     problems,
+    reports,
 )
 from app.api.access import Guard
 from app.api.gateway import PREFIX, Gateway
@@ -47,7 +48,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     app.state.guard = guard = Guard(settings)
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     problems.install(app)
-    for part in (datasets, jobs, models, predictions):
+    for part in (datasets, jobs, models, predictions, reports):
         app.include_router(part.router, prefix=PREFIX)
     for part in (inference, operation, docs):
         app.include_router(part.router)

@@ -4,6 +4,7 @@ import numpy as np
 
 from core.catalogue import METHODS
 from core.jit import CACHE_FOLDER
+from core.reports.warmup import warm_up_reports
 from core.run import Run
 from core.table import Sample, Table
 from core.training import Outcome, train
@@ -21,6 +22,7 @@ def warm_up() -> None:
     _train("adaboost", 0, n_estimators=2)
     _train("logistic", 3)
     _train("svm", 3)
+    warm_up_reports()
     _MARKER.touch()
 
 

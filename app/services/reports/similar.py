@@ -1,0 +1,75 @@
+"""Searching a model's index, which each API process builds at first use and keeps in its cache."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from app.errors import Invalid
+from app.services.context import Service
+from app.services.loading import LoadedModel
+from app.services.models import get_model
+from app.services.reports.applicability import has_proximities, no_proximities
+from app.services.reports.figures import figures, labels_of
+from app.services.reports.index import Indexed, index_rows, trees_of
+from app.services.reports.store import count_rows
+from core.arrays import Floats, Ints
+from core.reports import proximity
+from core.reports.neighbors import nearest
+from core.reports.novelty import Novelty
+from core.run import Run
+from core.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Similar:
+    """What a prediction with `neighbors` reads."""
+
+    model: LoadedModel
+    indexed: Indexed
+    novelty: Novelty
+
+    def query(
+        self, table: Table, k: int, run: Run
+    ) -> tuple[list[list[dict[str, Any]]], list[float | None]]:
+        """For each new row: up to k rows that share its leaves, and its outlier score."""
+        model, leaves = (
+            self.model.fitted.model,
+            proximity.leaves_of(trees_of(self.model), table, run),
+        )
+        found, proximities = nearest(self.indexed.proximities, leaves, k, run)
+        neighbors = [self._described(*one) for one in zip(found, proximities, strict=True)]
+        predicted = model.decide(model.predict(table, run))
+        return neighbors, figures(self.novelty.scores(leaves, predicted, run))
+
+    def _described(self, found: Ints, proximities: Floats) -> list[dict[str, Any]]:
+        found = found[proximities > 0]
+        labels = labels_of(self.indexed.target[found], self.model.schema.classes)
+        columns = self.indexed.rows[found].tolist(), proximities.tolist(), labels
+        return [
+            {"row": row, "proximity": share, "label": label}
+            for row, share, label in zip(*columns, strict=False)
+        ]
+
+
+async def similar_rows(service: Service, model: LoadedModel) -> Similar:
+    indexed, run = await cached_index(service, model), Run(service.settings.threads)
+    novelty = await service.models.keep(
+        (model.id, "novelty"), lambda: Novelty.of(indexed.proximities, run)
+    )
+    return Similar(model, indexed, novelty)
+
+
+async def cached_index(service: Service, model: LoadedModel) -> Indexed:
+    def build() -> Indexed:
+        if not has_proximities(model.learner):
+            raise Invalid(no_proximities("neighbors"))
+        described = get_model(service.database, model.id)
+        needed = model.size_bytes + proximity.memory(count_rows(described), described.n_members)
+        if needed > (limit := service.settings.model_cache_bytes):
+            raise Invalid(
+                f"'neighbors' needs about {needed:,} bytes for this model and its index, and the "
+                f"model cache holds {limit:,}. Raise ENSEMBLED_MODEL_CACHE_BYTES, or train with "
+                "fewer trees."
+            )
+        return index_rows(service.database, model, Run(service.settings.threads))
+
+    return await service.models.keep((model.id, "index"), build)

@@ -1,0 +1,161 @@
+"""Outlier scores: how little proximity a row has to its own class, in robust deviations.
+
+The sum of a row's squared proximities is exact by either of two routes, and each class takes the
+cheaper. Visiting a row's leaf-mates suits small leaves, and is quadratic in huge ones. Counting the
+rows that share both of its leaves, for each pair of trees, is linear in rows whatever the leaves.
+"""
+
+from dataclasses import dataclass
+from itertools import count, pairwise
+from threading import Lock
+from typing import Self
+
+import numpy as np
+
+from core.arrays import Floats, Indices, Ints, Mask
+from core.jit import inline, kernel, signed
+from core.reports.doubt import count_mates, label_doubts
+from core.reports.proximity import Proximities, cell_span, cell_stop, leaf_span
+from core.run import Run
+from core.stored import Stored
+
+_VISITS_PER_CALL = 1 << 24
+_MIN_CLASS_SIZE = 3
+
+
+@dataclass(frozen=True)
+class Norms:
+    """Each class's median and spread of 1 / Σ (trees shared)²; NaN for a class that is too small.
+
+    The definition's factors, the number of rows and of trees squared, cancel out of the score.
+    """
+
+    medians: Floats
+    spreads: Floats
+
+    @classmethod
+    def of(cls, index: Proximities, squares: Ints) -> Self:
+        medians, spreads = np.full((2, len(index.class_bounds) - 1), np.nan)
+        for label, (start, stop) in enumerate(pairwise(index.class_bounds)):
+            if stop - start >= _MIN_CLASS_SIZE:
+                raw = 1 / squares[start:stop]
+                medians[label] = np.median(raw)
+                deviations = np.abs(raw - medians[label])
+                spread = 1.4826 * np.median(deviations) or 1.2533 * deviations.mean()
+                spreads[label] = spread or np.inf
+        return cls(medians, spreads)
+
+    def scores(self, squares: Ints, labels: Ints) -> Floats:
+        return (1 / squares - self.medians[labels]) / self.spreads[labels] + 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers(Stored):
+    """By row. NaN, or -1 for a class, stands where a figure is undefined."""
+
+    scores: Floats
+    doubts: Floats
+    suggested: Ints
+    class_sizes: Ints
+    median_doubts: Floats
+    """By class."""
+
+
+def find_outliers(index: Proximities, run: Run) -> Outliers:
+    mates = count_mates(index, run)
+    doubts, suggested = label_doubts(index, mates, run)
+    squares = sum_squares(index, mates, run.part(0.1, 1))
+    scores = Norms.of(index, squares).scores(squares, index.labels)
+    known = [part[~np.isnan(part)] for part in np.split(doubts, index.class_bounds[1:-1])]
+    medians = np.array([np.median(part) if len(part) else np.nan for part in known])
+    by_row = index.by_row(scores), index.by_row(doubts), index.by_row(suggested)
+    return Outliers(*by_row, np.diff(index.class_bounds), medians)
+
+
+def sum_squares(index: Proximities, mates: Ints, run: Run) -> Ints:
+    """By place: over the rows of its class, the sum of the squared number of trees shared."""
+    n_trees = len(index.members)
+    visits = np.bincount(index.labels, mates[:, 1], len(index.class_bounds) - 1)
+    pair_steps = np.diff(index.class_bounds) * float(n_trees) ** 2
+    crowded = visits > pair_steps
+    quiet = np.flatnonzero(~crowded[index.labels])
+    squares = np.zeros(len(mates), np.int64)
+    share = visits[~crowded].sum() / np.minimum(visits, pair_steps).sum()
+    if len(quiet):
+        _by_visits(index, quiet, mates[quiet, 1], squares, run.part(0, share))
+    if crowded.any():
+        _by_pairs(index, crowded, squares, run.part(share, 1))
+    return squares
+
+
+def _by_visits(index: Proximities, places: Ints, visits: Ints, squares: Ints, run: Run) -> None:
+    calls = np.cumsum(visits + 32 * len(index.members)) // _VISITS_PER_CALL
+    blocks = np.split(places, np.flatnonzero(np.diff(calls)) + 1)
+    finished = count(1)
+
+    def visit(block: Ints) -> None:
+        _visit(index, block, np.zeros(len(squares), np.uint32), squares)
+        run.advance(next(finished) / len(blocks))
+
+    run.map(visit, blocks)
+
+
+def _by_pairs(index: Proximities, crowded: Mask, squares: Ints, run: Run) -> None:
+    n_trees, lock = len(index.members), Lock()
+
+    def pair_up(tree: int) -> None:
+        sums = np.zeros_like(squares)
+        _pair_up(index, tree, crowded, np.zeros(len(index.leaf_bounds), np.uint32), sums)
+        with lock:
+            np.add(squares, sums, out=squares)
+        run.advance(1 - (1 - tree / n_trees) ** 2)
+
+    run.map(pair_up, range(n_trees))
+
+
+# Both kernels count up from a rising floor, which spares a pass to clear their tallies.
+
+
+@kernel
+def _visit(index: Proximities, places: Ints, tally: Indices, squares: Ints) -> None:
+    for number, place in enumerate(places):
+        squares[place] = _visit_mates(index, place, tally, number * len(index.members))
+
+
+@inline
+def _visit_mates(index: Proximities, place: int, tally: Indices, floor: int) -> int:
+    total = 0
+    for tree in range(len(index.members)):
+        start, stop = cell_span(index, tree, index.leaves[place, tree], index.labels[place])
+        for mate in index.members[tree][start:stop]:
+            before = max(signed(tally[mate]), floor)
+            tally[mate] = before + 1
+            total += 2 * (before - floor) + 1
+    return total
+
+
+@kernel
+def _pair_up(index: Proximities, tree: int, crowded: Mask, tally: Indices, sums: Ints) -> None:
+    for leaf in range(index.tree_bounds[tree], index.tree_bounds[tree + 1] - 1):
+        start, leaf_stop = leaf_span(index, leaf)
+        while start < leaf_stop:
+            stop = cell_stop(index, tree, start, leaf_stop)
+            if crowded[index.labels[index.members[tree, start]]]:
+                _pair_up_cell(index, tree, (start, stop), tally, sums)
+            start = stop
+
+
+@inline
+def _pair_up_cell(
+    index: Proximities, tree: int, span: tuple[int, int], tally: Indices, sums: Ints
+) -> None:
+    """This tree with itself, and with each later tree in both orders."""
+    floor, cell = span[0], index.members[tree][span[0] : span[1]]
+    for place in cell:
+        for other in index.leaves[place][tree + 1 :]:
+            tally[other] = max(signed(tally[other]), floor) + 1
+    for place in cell:
+        total = 0
+        for other in index.leaves[place][tree + 1 :]:
+            total += tally[other] - floor
+        sums[place] = len(cell) + 2 * total

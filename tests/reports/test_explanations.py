@@ -1,0 +1,196 @@
+"""Importance, diversity, bias and variance, and coverage, against their definitions."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from pydantic import TypeAdapter
+
+from core.catalogue import AnyLearner
+from core.conformal import intervals, label_sets
+from core.errors import Cancelled, Unsuitable
+from core.reports import bias_variance
+from core.reports.bias_variance import decompose
+from core.reports.diversity import measure_diversity
+from core.reports.importance import measure_importance
+from core.run import Run
+from core.stored import to_bytes
+from core.table import Sample, Table
+from core.training import train
+
+RUN = Run()
+FOREST = {"method": "random_forest", "n_estimators": 15}
+STUMP = {"method": "tree", "max_depth": 1}
+
+
+def learner(options):
+    return TypeAdapter(AnyLearner).validate_python(options)
+
+
+def generated(n_classes, n_rows=600, seed=0):
+    """Feature 0 matters most and feature 1 less; 2 is noise and 3 is constant."""
+    rng = np.random.default_rng(seed)
+    values = np.column_stack([rng.normal(size=(n_rows, 3)), np.ones(n_rows)])
+    target = 2 * values[:, 0] + values[:, 1] + rng.normal(0, 0.5, n_rows)
+    if n_classes:
+        target = np.digitize(target, [-1, 1]) * 1.0
+    return Sample(Table(values, np.zeros(4, np.int64)), target, n_classes, rng.random(n_rows) + 0.5)
+
+
+def sine(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 10, n_rows)
+    target = x + 2 * np.sin(1.5 * x) + rng.normal(0, 0.5, n_rows)
+    return Sample(Table(x[:, None], np.zeros(1, np.int64)), target, 0, np.ones(n_rows))
+
+
+def trained(options, n_classes, n_rows=600):
+    training, test = generated(n_classes, n_rows), generated(n_classes, n_rows, seed=1)
+    return train(learner(options), training, test, 0, RUN), training, test
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+@pytest.mark.parametrize(
+    ("options", "rows"),
+    [
+        (FOREST, "oob"),
+        ({"method": "bagging", "estimator": {"method": "svm"}, "n_estimators": 3}, "oob"),
+        ({"method": "extra_trees", "n_estimators": 15}, "test"),
+        ({"method": "adaboost", "n_estimators": 10}, "test"),
+        ({"method": "gradient_boosting", "n_estimators": 30}, "test"),
+        ({"method": "stacking", "estimators": [FOREST, STUMP]}, "test"),
+    ],
+)
+def test_importance_ranks_the_features_by_their_true_effect(options, rows, n_classes):
+    outcome, training, test = trained(options, n_classes)
+    found = measure_importance(outcome.fitted.model, training, test, 0, RUN)
+    metrics, rises = getattr(outcome.metrics, rows), found.rises.mean(axis=1)
+    assert (found.measured_on, found.n_rows) == (rows, metrics.n_rows)
+    assert found.error == pytest.approx(metrics.error)
+    assert rises[0] > rises[1] > 3 * abs(rises[2])
+    assert rises[3] == 0
+    if options["method"] in ("bagging", "stacking"):
+        assert found.impurity is None
+    else:
+        assert (found.impurity.sum(), found.impurity.argmax()) == (pytest.approx(1), 0)
+
+
+def test_shuffling_a_linear_models_feature_adds_twice_its_variance():
+    outcome, training, test = trained({"method": "linear"}, 0, 5000)
+    found = measure_importance(outcome.fitted.model, training, test, 0, RUN)
+    expected = np.sqrt(0.25 + 2 * np.array([4, 1, 0, 0])) - 0.5
+    np.testing.assert_allclose(found.rises.mean(axis=1), expected, atol=0.08)
+
+
+def test_importance_is_refused_without_unseen_rows():
+    outcome, training, _ = trained(STUMP, 0)
+    with pytest.raises(Unsuitable, match="test_fraction"):
+        measure_importance(outcome.fitted.model, training, None, 0, RUN)
+
+
+@pytest.mark.parametrize("with_test", [True, False])
+def test_disagreement_is_the_mean_over_pairs_of_members(with_test):
+    outcome, training, test = trained(FOREST, 3, 5000)
+    model, rows = outcome.fitted.model, test if with_test else training
+    found = measure_diversity(model, training, test if with_test else None, RUN)
+    said = [one.argmax(axis=1) for one in model.voters.each(rows.table, (0, len(rows)), RUN)]
+    speaks = [model.draw.out_of_bag(training, n) | with_test for n in range(15)]
+    pairs = list(combinations(range(15), 2))
+    n_pairs = sum(speaks[a] & speaks[b] for a, b in pairs)
+    differing = sum(speaks[a] & speaks[b] & (said[a] != said[b]) for a, b in pairs)
+    expected = np.average(differing / np.maximum(n_pairs, 1), 0, rows.weights * (n_pairs > 0))
+    errors = [np.average(said[n] != rows.labels, 0, rows.weights * speaks[n]) for n in range(15)]
+    assert found.disagreement == pytest.approx(expected)
+    np.testing.assert_allclose(found.errors, errors)
+    metrics = outcome.metrics.test if with_test else outcome.metrics.oob
+    assert found.ensemble_error == pytest.approx(metrics.error)
+
+
+@pytest.mark.parametrize("member", ["tree", "linear"])
+def test_an_averages_squared_error_is_its_members_less_their_disagreement(member):
+    outcome, training, test = trained({"method": "bagging", "estimator": {"method": member}}, 0)
+    found = measure_diversity(outcome.fitted.model, training, test, RUN)
+    assert found.disagreement == pytest.approx(np.mean(found.errors**2) - found.ensemble_error**2)
+
+
+def split(options, training, test, rounds=20, run=RUN):
+    return decompose(learner(options).resolve(training.shape), training, test, rounds, 0, run)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_bias_and_variance_add_up_to_the_mean_loss_of_the_refits(n_classes, monkeypatch):
+    predictions, refit = [], bias_variance._refit
+
+    def recorded(*arguments):
+        predictions.append(refit(*arguments))
+        return predictions[-1]
+
+    monkeypatch.setattr(bias_variance, "_refit", recorded)
+    test = generated(n_classes, seed=1)
+    found = split({"method": "tree"}, generated(n_classes), test)
+    rounds = np.array(predictions)
+    if n_classes:
+        main = np.array([np.bincount(labels).argmax() for labels in rounds.T])
+        losses, biases = rounds != test.labels, main != test.labels
+        assert found.variance == found.variance_unbiased - found.variance_biased
+        assert found.variance_biased > 0
+    else:
+        losses, biases = (rounds - test.target) ** 2, (rounds.mean(axis=0) - test.target) ** 2
+    assert found.bias == pytest.approx(np.average(biases, weights=test.weights))
+    assert found.loss == pytest.approx(np.average(losses.mean(axis=0), weights=test.weights))
+
+
+def test_on_a_sine_bagging_cuts_variance_and_boosting_cuts_bias():
+    line, tree, bagged, stump, boosted = (
+        split(options, sine(300, 0), sine(1000, 1))
+        for options in (
+            {"method": "linear", "alpha": 0.0},
+            {"method": "tree"},
+            {"method": "bagging", "n_estimators": 30},
+            STUMP,
+            {"method": "gradient_boosting", "max_depth": 1, "n_estimators": 300},
+        )
+    )
+    assert line.bias > 4 * tree.bias
+    assert tree.variance > 4 * line.variance
+    assert bagged.variance < 0.7 * tree.variance
+    assert boosted.bias < stump.bias / 3
+
+
+def test_bias_and_variance_set_rows_aside_when_there_is_no_test_set():
+    found = split({"method": "tree"}, sine(500, 0), None)
+    assert found.n_rows == 100
+    assert found.bias > 0.2  # The noise is 0.25, and a tree would show none on its own rows.
+
+
+REPORTS = {
+    "importance": lambda model, a, b, run: measure_importance(model, a, b, 0, run),
+    "diversity": measure_diversity,
+    "bias-variance": lambda _, a, b, run: split(FOREST, a, b, 4, run),
+}
+
+
+@pytest.mark.parametrize("report", REPORTS.values(), ids=REPORTS)
+def test_a_report_is_the_same_on_any_threads_and_can_be_cancelled(report):
+    outcome, training, test = trained(FOREST, 0, 9000)
+    arguments, progress = (outcome.fitted.model, training, test), []
+    alone = to_bytes(report(*arguments, Run(on_progress=progress.append)))
+    assert alone == to_bytes(report(*arguments, Run(threads=3)))
+    assert (progress == sorted(progress), progress[-1]) == (True, 1)
+    stopped = Run()
+    stopped.cancel()
+    with pytest.raises(Cancelled):
+        report(*arguments, stopped)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+@pytest.mark.parametrize("method", ["random_forest", "gradient_boosting", "stacking"])
+def test_coverage_holds_on_fresh_rows(method, n_classes):
+    fitted, fresh = trained({"method": method}, n_classes, 2000)[0].fitted, generated(n_classes, 5000, 2)
+    outputs = fitted.model.predict(fresh.table, RUN)
+    if n_classes:
+        covered = label_sets(fitted.conformity, outputs, 0.9)[np.arange(5000), fresh.labels]
+    else:
+        low, high = intervals(fitted.conformity, outputs[:, 0], 0.9).T
+        covered = (low <= fresh.target) & (fresh.target <= high)
+    assert covered.mean() == pytest.approx(0.9, abs=0.025)
