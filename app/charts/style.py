@@ -3,7 +3,7 @@
 from typing import Any
 
 from app.charts.drawing import Spec
-from app.schemas.common import Label
+from app.encoding import Label
 from app.schemas.models import Model
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, less its faint yellow.

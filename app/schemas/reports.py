@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from app.schemas.common import MAX_OFFSET, MAX_PAGE, Label, Page, Paging, Strict
+from app.encoding import Label
+from app.schemas.common import MAX_OFFSET, MAX_PAGE, Page, Paging, Strict
 from app.schemas.jobs import MAX_WAIT
 
 Row = Annotated[int, Field(description="A position in the dataset, from 0.", examples=[7])]

@@ -186,7 +186,10 @@ def test_a_report_is_the_same_on_any_threads_and_can_be_cancelled(report):
 @pytest.mark.parametrize("n_classes", [0, 3])
 @pytest.mark.parametrize("method", ["random_forest", "gradient_boosting", "stacking"])
 def test_coverage_holds_on_fresh_rows(method, n_classes):
-    fitted, fresh = trained({"method": method}, n_classes, 2000)[0].fitted, generated(n_classes, 5000, 2)
+    fitted, fresh = (
+        trained({"method": method}, n_classes, 2000)[0].fitted,
+        generated(n_classes, 5000, 2),
+    )
     outputs = fitted.model.predict(fresh.table, RUN)
     if n_classes:
         covered = label_sets(fitted.conformity, outputs, 0.9)[np.arange(5000), fresh.labels]

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from tests.api.calls import V1, Api, ok, refused
 from tests.harness import Server, wait_until
 
-API = "/api/v1"
 N_ROWS, FLIPPED, UNLABELLED = 300, [10, 41, 200], [0, 150]
 REPORTS = ["curves", "outliers", "neighbors", "map", "importance", "diversity", "bias-variance"]
 NEEDED = {"neighbors": {"row": 7}, "bias-variance": {"rounds": 3}}
@@ -32,19 +32,14 @@ def plants(kinds=("aster", "clover", "poppy"), first="height"):
 
 
 def upload(server, table):
-    reply = server.client.post(f"{API}/datasets", content=table)
-    assert reply.status_code == 201, reply.text
-    return reply.json()["id"]
+    return ok(server.client.post(f"{V1}/datasets", content=table), 201)["id"]
 
 
 def train(server, table=None, learner=FOREST, target="kind", **more):
     """Gives the model's path."""
-    request = {"dataset_id": upload(server, table or plants()), "target": target, **more}
-    reply = server.client.post(f"{API}/jobs", json=request | {"learner": learner})
-    assert reply.status_code == 202, reply.text
-    job = server.client.get(reply.headers["Location"], params={"wait": 60}).json()
-    assert job["state"] == "succeeded", job
-    return f"{API}/models/{job['model_id']}"
+    dataset_id = upload(server, table or plants())
+    model = Api(server.client).train(dataset_id, learner=learner, target=target, **more)
+    return f"{V1}/models/{model['id']}"
 
 
 def ask(server, model, report, **query):
@@ -53,9 +48,7 @@ def ask(server, model, report, **query):
 
 
 def get(server, model, report, **query):
-    reply = ask(server, model, report, **query)
-    assert reply.status_code == 200, reply.text
-    return reply.json()
+    return ok(ask(server, model, report, **query))
 
 
 def texts(reply):
@@ -64,7 +57,7 @@ def texts(reply):
 
 
 def report_jobs(server, model):
-    jobs = server.client.get(f"{API}/jobs", params={"kind": "report", "limit": 9999}).json()
+    jobs = server.client.get(f"{V1}/jobs", params={"kind": "report", "limit": 9999}).json()
     return [job for job in jobs["items"] if model.endswith(job["model_id"])]
 
 
@@ -178,7 +171,11 @@ def test_rows_of_a_test_dataset_are_not_listed_as_outliers(sqlite_server):
         ({"method": "svm"}, "mass", "curves outliers neighbors map diversity"),
         ({"method": "extra_trees", "n_estimators": 1}, "mass", ""),
         ({"method": "bagging", "n_estimators": 5, "voting": "hard", "balance": True}, "kind", ""),
-        ({"method": "bagging", "estimator": {"method": "linear"}}, "mass", "outliers neighbors map"),
+        (
+            {"method": "bagging", "estimator": {"method": "linear"}},
+            "mass",
+            "outliers neighbors map",
+        ),
         ({"method": "adaboost", "n_estimators": 9}, "kind", "outliers neighbors map"),
         ({"method": "adaboost", "n_estimators": 9}, "mass", "outliers neighbors map"),
         ({"method": "gradient_boosting"}, "kind", "outliers neighbors map diversity"),
@@ -193,8 +190,7 @@ def test_each_method_draws_its_reports_and_says_who_has_the_others(
     for report in REPORTS:
         reply = ask(sqlite_server, model, f"{report}.svg")
         if report in lacks.split():
-            assert reply.status_code == 422
-            assert "random_forest" in reply.json()["detail"]
+            assert "random_forest" in refused(reply)
         else:
             assert any(f"predicting {target}" in text for text in texts(reply))
             assert "NaN" not in reply.text
@@ -220,16 +216,15 @@ def test_users_text_stays_text_in_a_chart(sqlite_server, report):
     ],
 )
 def test_a_bad_query_is_refused_with_its_cause(sqlite_server, forest, report, query, says):
-    reply = ask(sqlite_server, forest, report, **query)
-    assert (reply.status_code, says in reply.json()["detail"]) == (422, True), reply.text
+    assert says in refused(ask(sqlite_server, forest, report, **query))
 
 
 def test_reports_that_need_classes_or_unseen_rows_say_so(sqlite_server, regression):
-    assert ask(sqlite_server, regression, "outliers", sort="label_doubt").status_code == 422
+    assert "numbers" in refused(ask(sqlite_server, regression, "outliers", sort="label_doubt"))
     model = train(sqlite_server, learner={"method": "tree"}, test_fraction=0)
-    assert "test_fraction" in ask(sqlite_server, model, "importance").json()["detail"]
+    assert "test_fraction" in refused(ask(sqlite_server, model, "importance"))
     reply = sqlite_server.client.post(f"{model}/predict?neighbors=1", content=plants())
-    assert (reply.status_code, "random_forest" in reply.text) == (422, True)
+    assert "random_forest" in refused(reply)
 
 
 def test_a_report_asked_for_many_times_at_once_is_computed_once(server):
@@ -263,4 +258,4 @@ def test_a_report_outlasts_a_crash_and_an_index_must_fit_the_cache(tmp_path):
         before = get(server, model, "outliers")
         assert get(server.restart(), model, "outliers", wait=0) == before
         assert len(report_jobs(server, model)) == 1
-        assert "ENSEMBLED_MODEL_CACHE_BYTES" in ask(server, model, "neighbors").json()["detail"]
+        assert "ENSEMBLED_MODEL_CACHE_BYTES" in refused(ask(server, model, "neighbors"))

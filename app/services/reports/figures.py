@@ -2,7 +2,7 @@
 
 import math
 
-from app.schemas.common import Label
+from app.encoding import Label
 from core.arrays import Array
 
 

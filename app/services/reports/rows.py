@@ -4,8 +4,8 @@ import asyncio
 
 import numpy as np
 
+from app.encoding import Label
 from app.errors import Invalid
-from app.schemas.common import Label
 from app.schemas.models import Model
 from app.schemas.reports import (
     ClassDoubt,
