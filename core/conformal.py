@@ -23,7 +23,8 @@ def nonconformity(sample: Sample, outputs: Floats) -> Floats:
 
 def intervals(conformity: Floats, values: Floats, coverage: float) -> Floats:
     """(rows, 2): the low and the high end."""
-    return values.reshape(-1, 1) + _threshold(conformity, coverage) * np.array([-1.0, 1.0])
+    margin = _threshold(conformity, coverage)
+    return np.column_stack([values.ravel() - margin, values.ravel() + margin])
 
 
 def label_sets(conformity: Floats, probabilities: Floats, coverage: float) -> Mask:

@@ -18,7 +18,7 @@ FORMAT = 1
 
 
 class Stored:
-    """A dataclass whose fields are arrays, JSON scalars, other `Stored` things, or tuples of these."""
+    """A dataclass of arrays, JSON scalars, other `Stored` things, and tuples of these."""
 
     kinds: ClassVar[dict[str, type["Stored"]]] = {}
 

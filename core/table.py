@@ -41,7 +41,10 @@ class Table:
         return len(self.n_levels)
 
     def take(self, rows: Ints | slice) -> "Table":
-        return Table(self.values[rows], self.n_levels)
+        """Some rows, in the same memory order."""
+        if isinstance(rows, slice) or self.values.flags.c_contiguous:
+            return Table(self.values[rows], self.n_levels)
+        return Table(self.values.T.take(rows, axis=1).T, self.n_levels)
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something computed from these rows, such as their bins, that all members share."""

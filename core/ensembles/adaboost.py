@@ -1,4 +1,4 @@
-"""AdaBoost: SAMME for classes (Zhu and others, 2009) and AdaBoost.R2 for numbers (Drucker, 1997)."""
+"""AdaBoost: SAMME for classes (Zhu and others, 2009), and R2 for numbers (Drucker, 1997)."""
 
 import math
 import time
@@ -178,7 +178,7 @@ def _losses(model: Model, sample: Sample, run: Run) -> Floats:
     """Each row's loss from 0 to 1: wrong or not, or its share of the largest error."""
     outputs = model.predict(sample.table, run)
     if sample.n_classes:
-        return (model.decide(outputs) != sample.labels).astype(np.float64)
+        return np.where(model.decide(outputs) == sample.labels, 0.0, 1.0)
     errors: Floats = np.abs(outputs[:, 0] - sample.target) * (sample.weights > 0)
     return errors / (errors.max() or 1.0)
 

@@ -1,4 +1,4 @@
-"""What all ensembles share: the sum of votes as a model, and the news that they give as they grow."""
+"""What all ensembles share: the sum of votes as a model, and their news as they grow."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence

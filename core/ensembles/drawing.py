@@ -44,9 +44,8 @@ class Draw(Stored):
         """The rows of which the member saw nothing, not even their group."""
         counts = self.counts(sample, member)
         if sample.groups is not None:
-            counts = np.bincount(sample.groups, counts)[sample.groups]
-        unseen: Mask = counts == 0
-        return unseen
+            return np.equal(np.bincount(sample.groups, counts), 0)[sample.groups]
+        return np.equal(counts, 0)
 
     def correction(self, sample: Sample) -> Floats:
         """Each class's real share over its share of a balanced draw, up to a constant."""

@@ -16,7 +16,7 @@ _SMALL_TABLE_ROWS = 500
 
 
 class ForestOptions(BaggingOptions, TreeOptions):
-    splitter: ClassVar[str]
+    splitter: ClassVar[Literal["best", "random"]]
 
     bootstrap: bool | None = Field(
         None,

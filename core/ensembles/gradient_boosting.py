@@ -32,7 +32,7 @@ _SMALL_TABLE_ROWS = 10_000
 
 
 class GradientBoosting(Ensemble):
-    """Small trees, each fitted to what the ones before it got wrong. Defaults suit the table's size."""
+    """Small trees, each fitted to the errors so far. Defaults depend on the table's size."""
 
     method: Literal["gradient_boosting"] = Field(
         "gradient_boosting", description="The method.", examples=["gradient_boosting"]

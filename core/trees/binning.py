@@ -59,10 +59,10 @@ class Binner(Stored):
         bins = np.empty((n_features, n_rows), np.uint16)
         by_column = values.flags.f_contiguous
         cells = values.ravel("F" if by_column else "C")
-        strides = (1, n_rows) if by_column else (n_features, 1)
+        down, across = (1, n_rows) if by_column else (n_features, 1)
 
         def assign(rows: tuple[int, int]) -> None:
-            _assign_rows(cells, *strides, self.edges, self.starts, self.n_levels, *rows, bins)
+            _assign_rows(cells, down, across, self.edges, self.starts, self.n_levels, *rows, bins)
 
         run.map_blocks(assign, n_rows, max(64, _CELLS_PER_TASK // n_features))
         return bins

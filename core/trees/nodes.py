@@ -87,7 +87,7 @@ def goes_right(split: int, level_set: Ints, bin_: int) -> int:
 
 @inline
 def write_set(words: Ints, order: Array, n_left: int, others_right: bool) -> None:
-    """Send the first `n_left` bins in `order` left, its other bins right, and absent ones as told."""
+    """Send the first `n_left` bins of `order` left, the rest right, and absent bins as told."""
     for index in range(len(words)):
         words[index] = -1 if others_right else 0
     for position in range(len(order)):

@@ -103,7 +103,7 @@ def _sweep(tree: Ints, bins: Bins, start: int, places: Array, pending: Array) ->
         column = bins[node.feature_of(word)][start:]
         if node.is_by_levels(word):
             for row in range(len(places)):
-                child = left + node.in_set(tree, left + 2, signed(column[row]))
+                child = left + node.in_set(tree, signed(left) + 2, signed(column[row]))
                 places[row] = child if places[row] == here else places[row]
         else:
             # Taking 1 off wraps the missing bin round to the top.

@@ -35,7 +35,7 @@ class _Parent(NamedTuple):
 def search_tile(
     features: Features, settings: Settings, space: Workspace, tile: int, thread: int
 ) -> None:
-    """Fill the smaller leaf's histogram, take it from its parent's for the larger, and scan both."""
+    """Fill the smaller leaf's histogram, get the larger's by subtraction, and scan both."""
     step, first, end = space.step[0], features.tile_features[tile], features.tile_features[tile + 1]
     start, stop = features.tile_cells[tile], features.tile_cells[tile + 1]
     cells = space.histograms[step.smaller][start:stop]

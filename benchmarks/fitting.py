@@ -1,0 +1,76 @@
+"""Time, peak memory and accuracy of a fit, against the fastest peer at equal settings."""
+
+from functools import cache
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks.contenders import CONTENDERS
+from benchmarks.race import Result, print_heading, print_row, race, timed
+from benchmarks.tables import Generated, Real, Source, load, real_tables, score, score_ratio, split
+
+PEERS = {
+    "random_forest": ["oneDAL"],
+    "extra_trees": ["oneDAL"],
+    "gradient_boosting": ["LightGBM", "XGBoost"],
+    "adaboost": ["scikit-learn"],
+    "bagging": ["scikit-learn"],
+    "stacking": ["scikit-learn"],
+    "logistic": ["scikit-learn"],
+    "svm": ["scikit-learn"],
+}
+
+# Shapes that no tuning has seen, to show that it carries over.
+SET_ASIDE = [Generated(30_000, 120, 5), Generated(200_000, 6, 0), Generated(60_000, 20, 2, 8)]
+
+
+def sources(work: str, folder: Path) -> list[Source]:
+    def real(*names: str) -> list[Source]:
+        return [Real(folder, name) for name in names]
+
+    if work in ("random_forest", "extra_trees", "gradient_boosting"):
+        large = [Generated(100_000), Generated(1_000_000), *SET_ASIDE]
+        return [*real("german_credit", "concrete"), *real_tables(folder, 4000), *large]
+    if work == "svm":
+        return real("ionosphere", "vowel", "mammography", "letters")
+    if work == "logistic":
+        return [*real("ionosphere", "vowel", "letters", "mnist_5k"), Generated(100_000)]
+    return [*real("german_credit", "vowel", "letters", "adult"), Generated(50_000)]
+
+
+def fit_turn(name: str, work: str, source: Source) -> Result:
+    _warm_up(name, work)
+    training, test = split(load(source))
+    entry = CONTENDERS[name](work, training.n_classes)
+    given = entry.prepare(training)
+    model, seconds, megabytes = timed(lambda: entry.fit(given, training))
+    outputs = entry.predict(model, entry.prepare(test))
+    return Result(seconds, megabytes, score(test, outputs), test.n_classes > 0)
+
+
+@cache
+def _warm_up(name: str, work: str) -> None:
+    for n_classes in (2, 3):
+        sample, entry = load(Generated(600, 4, n_classes)), CONTENDERS[name](work, n_classes)
+        entry.fit(entry.prepare(sample), sample)
+
+
+def compare(work: str, tables: list[Source]) -> None:
+    names = ["ensembled", *PEERS[work]]
+    print_heading(f"Fit `{work}`", ["Table", *(f"{n}: s, MB, score" for n in names), "Speed-up"])
+    speed_ups, score_ratios = [], []
+    for source in tables:
+        results = race(fit_turn, names, work, source)
+        ours, peer = results["ensembled"], min(map(results.get, names[1:]), key=lambda r: r.seconds)
+        speed_ups.append(peer.seconds / ours.seconds)
+        score_ratios.append(score_ratio(ours.score, peer.score, ours.has_classes))
+        cells = [f"{r.seconds:.3f}, {r.megabytes:.0f}, {r.score:.4g}" for r in results.values()]
+        print_row(source, *cells, f"{speed_ups[-1]:.1f}×")
+    print(
+        f"\nGeometric mean **{geometric_mean(speed_ups):.1f}×**, least {min(speed_ups):.1f}×. "
+        f"Score over the fastest peer's: {geometric_mean(score_ratios):.3f}."
+    )
+
+
+def main(folder: Path) -> None:
+    for work in PEERS:
+        compare(work, sources(work, folder))

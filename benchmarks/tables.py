@@ -1,0 +1,108 @@
+"""The tables that benchmarks run on: real ones from a data folder, and generated ones."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from core.arrays import Floats
+from core.table import Sample, Table
+
+
+@dataclass(frozen=True)
+class Real:
+    """A table listed in a folder's `index.json`, with its file, target, task and categories."""
+
+    folder: Path
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+    def frame(self) -> tuple[pd.DataFrame, str, bool]:
+        """The rows, the target's name, and whether it holds classes."""
+        entry = _index(self.folder)[self.name]
+        types = dict.fromkeys(entry["categorical"], "category")
+        path = self.folder / entry["file"]
+        frame = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=types)
+        return frame, entry["target"], entry["task"] == "classification"
+
+
+@dataclass(frozen=True)
+class Generated:
+    """Normal features, ten of which give the target through products, waves and noise."""
+
+    n_rows: int
+    n_features: int = 28
+    n_classes: int = 2
+    n_categories: int = 0
+
+    def __str__(self) -> str:
+        task = f"{self.n_classes} classes" if self.n_classes else "regression"
+        categories = f", {self.n_categories} categorical" if self.n_categories else ""
+        return f"{self.n_rows:,} × {self.n_features}, {task}{categories}"
+
+    def frame(self) -> tuple[pd.DataFrame, str, bool]:
+        random = np.random.default_rng(0)
+        values = random.normal(size=(self.n_features, self.n_rows))
+        x = [values[index % self.n_features] for index in range(10)]
+        signal = x[0] * x[1] + np.sin(2 * x[2]) + x[3] - x[4] ** 2 / 2 + 0.3 * sum(x[5:])
+        target = signal + random.normal(scale=0.7, size=self.n_rows)
+        if self.n_classes:
+            target = pd.qcut(target, self.n_classes, labels=False)
+        frame = pd.DataFrame({f"x{index}": column for index, column in enumerate(values)})
+        for name in frame.columns[: self.n_categories]:
+            levels = random.permutation(20)[pd.qcut(frame[name], 20, labels=False)]
+            frame[name] = pd.Categorical.from_codes(levels, [f"level {i}" for i in range(20)])
+        return frame.assign(y=target), "y", self.n_classes > 0
+
+
+Source = Real | Generated
+
+
+def real_tables(folder: Path, min_rows: int = 0) -> list[Real]:
+    entries = _index(folder).values()
+    return [Real(folder, entry["name"]) for entry in entries if entry["rows"] >= min_rows]
+
+
+def _index(folder: Path) -> dict[str, dict]:
+    return {entry["name"]: entry for entry in json.loads((folder / "index.json").read_text())}
+
+
+@lru_cache(1)
+def load(source: Source) -> Sample:
+    frame, target_name, has_classes = source.frame()
+    target, n_classes = frame.pop(target_name).to_numpy(), 0
+    if has_classes:
+        classes, target = np.unique(target, return_inverse=True)
+        n_classes = len(classes)
+    n_levels = np.zeros(frame.shape[1], np.int64)
+    for position, name in enumerate(frame):
+        if frame[name].dtype == "category":
+            levels = frame[name].value_counts().index.astype(str)
+            codes = levels.get_indexer(frame[name].astype(str))
+            frame[name], n_levels[position] = np.where(codes < 0, np.nan, codes), len(levels)
+    table = Table(np.array(frame, np.float64, order="F"), n_levels)
+    return Sample(table, target.astype(np.float64), n_classes, np.ones(len(table)))
+
+
+def split(sample: Sample, fold: int = 0) -> tuple[Sample, Sample]:
+    """Training and test rows, where row i is in fold i mod 5."""
+    tested = np.arange(len(sample)) % 5 == fold
+    return sample.take(np.flatnonzero(~tested)), sample.take(np.flatnonzero(tested))
+
+
+def score(test: Sample, outputs: Floats) -> float:
+    """The Brier score, or the root mean squared error."""
+    if test.n_classes:
+        return float(((outputs - np.eye(test.n_classes)[test.labels]) ** 2).sum(axis=1).mean())
+    return float(np.sqrt(((outputs.ravel() - test.target) ** 2).mean()))
+
+
+def score_ratio(ours: float, theirs: float, has_classes: bool) -> float:
+    """Brier scores get a small constant first, so that one row cannot decide a ratio."""
+    cushion = 0.002 if has_classes else 0
+    return (ours + cushion) / (theirs + cushion)
