@@ -2,7 +2,7 @@
 
 import typer
 
-from app.cli import server
+from app.cli import client, server
 
 commands = typer.Typer(
     name="ensembled",
@@ -13,6 +13,7 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
 )
 server.register(commands)
+client.register(commands)
 
 
 def main() -> None:

@@ -59,7 +59,7 @@ class Encoder:
             return self._inputs(list(read), warnings)
         block, has_null, cells = decoded
         if has_null:
-            for place in np.flatnonzero(np.isnan(block).any(axis=0)):
+            for place in np.flatnonzero(np.isnan(block).any(axis=0)).tolist():
                 self._readers[self._plain[place]].check(block[:, place], warnings)
         if not self._others:
             return Inputs(Table(block, self._n_levels), warnings)

@@ -67,7 +67,7 @@ class RowDecoder:
     def decode(
         self, rows: list[Raw], columns: tuple[str, ...] | None
     ) -> tuple[Floats, bool, list[Cells]] | None:
-        """The block, whether it has a null, and each row's other cells; None if a row is unusual."""
+        """The block, whether it has a null, and the rows' other cells. None if a row is odd."""
         strict = self._strict_decoder(columns)
         if strict is None:
             return None
@@ -114,7 +114,7 @@ def decode_loosely(
     rows: list[Raw], columns: tuple[str, ...] | None, names: list[str]
 ) -> list[Cells]:
     """Each row's cells for these names, whatever their types. This is where faults are named."""
-    places = None if columns is None else _places(columns, names)
+    keys: list[Any] = names if columns is None else _places(columns, names)
     picked: list[Cells] = []
     for number, raw in enumerate(rows):
         try:
@@ -130,7 +130,7 @@ def decode_loosely(
                 f"Row {number} of `data` has {counted(len(row), 'value')} for "
                 f"{counted(len(columns), 'column')}. Give one for each, null where it is missing."
             )
-        picked.append([row[key] for key in places or names])
+        picked.append([row[key] for key in keys])
     return picked
 
 

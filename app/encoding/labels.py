@@ -45,7 +45,9 @@ def read_labels(
     target = columns[plan.target]
     labelled = np.asarray(target.is_valid())
     weights = (
-        as_floats(columns[plan.weight]) if plan.weight in columns.names else np.ones(len(target))
+        as_floats(columns[plan.weight])
+        if plan.weight and plan.weight in columns.names
+        else np.ones(len(target))
     )
     if n_unlabelled := target.null_count:
         warnings.append(f"Left out {counted(n_unlabelled, noun)} with no {quoted(plan.target)}.")
@@ -54,7 +56,9 @@ def read_labels(
     rows = np.flatnonzero(labelled & (weights > 0))
     if not len(rows):
         raise Invalid(f"No {noun} has both a target and a weight above 0. Mend the weights.")
-    groups = _groups(columns[plan.group], rows) if plan.group in columns.names else None
+    groups = (
+        _groups(columns[plan.group], rows) if plan.group and plan.group in columns.names else None
+    )
     if plan.task == "regression":
         return Labelled(rows, as_floats(target)[rows], None, weights[rows], groups)
     classes, numbers = _ranked(target, rows)
@@ -66,8 +70,8 @@ def share_classes(
 ) -> tuple[Labelled, Labelled]:
     """Number two datasets' classes alike.
 
-    A class that only the test dataset has joins the model's, as one that a holdout took whole would.
-    Its rows then count as errors, where leaving them out would flatter the model.
+    A class that only the test dataset has joins the model's classes. Its rows then count as errors,
+    where leaving them out would flatter the model.
     """
     if training.classes is None or test.classes is None:
         return training, test
@@ -89,7 +93,8 @@ def share_classes(
     check_class_count(plan.target, len(classes), plan.max_classes)
     if new:
         warnings.append(
-            f"Only the test dataset has {listed(new)}. The model cannot learn them, and their rows count as errors."
+            f"Only the test dataset has {listed(new)}. The model cannot learn them, and "
+            "their rows count as errors."
         )
     return _renumbered(training, known, classes), _renumbered(test, theirs, classes)
 

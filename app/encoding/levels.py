@@ -65,7 +65,7 @@ class Levels:
 
 
 def distinct_values(values: Values) -> tuple[Values, Ints]:
-    """A column's different values, and each row's place among them; one past the last if missing."""
+    """A column's different values, and each row's place among them, or past them if missing."""
     if not pa.types.is_dictionary(values.type):
         values = pc.dictionary_encode(values)
     encoded = joined(values)

@@ -48,7 +48,8 @@ def plan(
         _check_weights(columns[selection.weight], "the dataset")
     if selection.group is not None and columns[selection.group].n_distinct < 2:
         raise Invalid(
-            f"The `group` column {quoted(selection.group)} has fewer than two groups. Leave `group` out."
+            f"The `group` column {quoted(selection.group)} has fewer than two groups. "
+            "Leave `group` out."
         )
     if test_profile:
         _check_test_dataset(test_profile, target, task, features, selection.weight)
@@ -104,7 +105,8 @@ def _task(target: Column, asked: Task | None, max_classes: int) -> Task:
         raise Invalid(f"The target {name} holds dates. Choose a column of numbers or categories.")
     if n_values < 2:
         raise Invalid(
-            f"The target {name} has fewer than two different values, so there is nothing to learn. Choose another."
+            f"The target {name} has fewer than two different values, so there is nothing "
+            "to learn. Choose another."
         )
     if asked is None and target.whole and 2 < n_values <= _MOST_AMBIGUOUS_VALUES:
         raise Invalid(

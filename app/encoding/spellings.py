@@ -30,6 +30,7 @@ def spellings_in_file(features: list[Feature], cells: pa.Table, reading: Reading
             if feature.name in readings
             else options.decimal,
             date_format=options.date_format or feature.spelling.date_format,
+            unit=feature.spelling.unit,
             missing=feature.spelling.missing + options.missing,
         )
         for feature in features

@@ -19,7 +19,8 @@ def to_text(cells: Values, spelling: Spelling) -> Values:
 
 def stated(text: Values, spelling: Spelling) -> Values:
     """Trimmed text, with null for whatever means a missing number or date."""
-    return without(trimmed(text), GAPS.union(spelling.missing))
+    text = without(trimmed(text), GAPS.union(spelling.missing))
+    return numbers.without_unit(text, spelling.unit) if spelling.unit else text
 
 
 def to_numbers(cells: Values, spelling: Spelling) -> Values:

@@ -77,17 +77,23 @@ def pattern_of(date_format: str) -> str:
     return f"(?i)^{pattern}$"
 
 
-_ONE_DATE = [re.compile(pattern_of(known)) for known in CLEAR_FORMATS + RIVAL_FORMATS]
+_ANY_DATE = re.compile(
+    "|".join(
+        re.sub(r"\?P<\w+>|\(\?i\)", "", pattern_of(one)) for one in CLEAR_FORMATS + RIVAL_FORMATS
+    ),
+    re.IGNORECASE,
+)
 _VERSION = "^(?:[0-9][-.][0-9]{1,2}|[0-9]{2}[-.][0-9])[-.][0-9]{2}$"
 
 
 def is_date(cell: str) -> bool:
-    return any(pattern.match(cell) for pattern in _ONE_DATE)
+    return _ANY_DATE.match(cell) is not None
 
 
-def has_versions(text: Values) -> bool:
-    """Whether some text is like 1.2.10, which fits a date's format but is seldom one."""
-    return bool(pc.any(pc.match_substring_regex(text, _VERSION)).as_py())
+def may_be_dates(text: Values) -> bool:
+    """Text like 1.2.10 fits a date's format, but is seldom one."""
+    has_versions = pc.any(pc.match_substring_regex(text, _VERSION)).as_py()
+    return not has_versions and any(map(is_date, text.to_pylist()))
 
 
 def parse(text: Values, date_format: str) -> Values:

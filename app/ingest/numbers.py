@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from app.errors import Invalid
 from app.ingest.messages import quoted
-from app.ingest.text import GAPS, Values, joined, only_matching, without
+from app.ingest.text import GAPS, Values, holds, joined, only_matching, without
 from core.arrays import Floats
 
 DecimalMark: TypeAlias = Literal[".", ","]
@@ -39,6 +39,7 @@ def _pattern(decimal: DecimalMark) -> str:
 _PATTERNS = {mark: _pattern(mark) for mark in MARKS}
 _ANY_NUMBER = "|".join(_PATTERNS.values())
 _ONE_NUMBER = re.compile(_ANY_NUMBER)
+_UNIT = re.compile(rf"[-+−]?[0-9][0-9.,]{{0,30}}{_SPACE}?((?:[^\W\d_]|[°/]){{1,8}})")
 _NEGATIVE = "^[^0-9]*[-−–(]|-$"
 
 
@@ -52,16 +53,14 @@ def numbers_among(text: Values) -> Values:
 
 def parse(text: Values, decimal: DecimalMark) -> Values:
     """Trimmed text as floats; null where it is not a number."""
-    if (
-        decimal == "."
-        and (floats := _cast(text)) is not None
-        and not pc.any(pc.is_nan(floats)).as_py()
-    ):
+    pointed = with_points(text, decimal)
+    floats = None if pointed is None else _exact_floats(pointed)
+    if floats is not None:
         return floats
     fitting = only_matching(text, _PATTERNS[decimal])
     digits = pc.replace_substring(fitting, "," if decimal == "." else ".", "")
     digits = pc.replace_substring(digits, ",", ".")
-    floats = _cast(digits)
+    floats = _exact_floats(digits)
     if floats is None:
         bare = pc.replace_substring_regex(digits, "^[^0-9.]+|[^0-9.]+$|[^-+0-9.eE]", "")
         floats = pc.cast(bare, pa.float64())
@@ -71,20 +70,32 @@ def parse(text: Values, decimal: DecimalMark) -> Values:
     return pc.if_else(pc.match_substring_regex(text, _INFINITY), np.inf, floats)
 
 
+def with_points(text: Values, decimal: DecimalMark) -> Values | None:
+    """The text with decimal points for decimal commas; None if it has points of its own."""
+    if decimal == ".":
+        return text
+    return None if holds(text, ".") else pc.replace_substring(text, ",", ".")
+
+
 def parse_plain(text: pa.Array) -> pa.Array | None:
     """Text as floats, or None unless they surely say all that the text does. The quick way."""
+    floats = _exact_floats(text)
+    if floats is None:
+        text = without(text, GAPS)
+        floats = _exact_floats(text)
+    if floats is None:
+        return None
+    first = _stated_values(floats)[:1]
+    return None if len(first) and first[0].is_integer() and has_codes(text, floats) else floats
+
+
+def _exact_floats(text: Values) -> Values | None:
     # A cast is slow to fail, so it is tried on a few cells first.
     floats = _cast(text) if len(text) < 1000 or _cast(text[:32]) else None
-    values = None if floats is None else _stated_values(floats)
-    if values is None or not _are_exact(values):
-        text = without(text, GAPS)
-        floats = _cast(text) if _cast(text[:32]) else None
-        if floats is None or not _are_exact(values := _stated_values(floats)):
-            return None
-    return None if len(values) and values[0].is_integer() and has_codes(text, floats) else floats
+    return floats if floats is not None and _are_exact(_stated_values(floats)) else None
 
 
-def _stated_values(floats: pa.Array) -> Floats:
+def _stated_values(floats: Values) -> Floats:
     return np.asarray(floats.drop_null() if floats.null_count else floats)
 
 
@@ -101,6 +112,26 @@ def has_codes(text: pa.Array, floats: pa.Array) -> bool:
     if not len(padded) or not pc.floor(floats).equals(floats):
         return False
     return bool(pc.any(pc.ascii_is_decimal(text.take(padded))).as_py())
+
+
+def are_identifiers(text: pa.Array, floats: pa.Array) -> bool:
+    """Whether numbers would lose something: a leading zero, or the last digits of a long id."""
+    if has_codes(text, floats):
+        return True
+    too_long = not _are_exact(_stated_values(floats)) and parse_integers(text) is None
+    return too_long and bool(pc.all(pc.match_substring_regex(text, "^-?[0-9]+$")).as_py())
+
+
+def shared_unit(text: Values) -> str | None:
+    """The unit of texts such as 12.5 kg, if every one is a number with the same unit."""
+    found = _UNIT.fullmatch(text[0].as_py()) if len(text) else None
+    if found and len(numbers_among(without_unit(text, found[1]))) == len(text):
+        return found[1]
+    return None
+
+
+def without_unit(text: Values, unit: str) -> Values:
+    return pc.replace_substring_regex(text, f"{_SPACE}*{re.escape(unit)}$", "")
 
 
 def parse_integers(text: Values) -> Values | None:

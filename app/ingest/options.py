@@ -1,6 +1,7 @@
 """What a user may say about how to read a file, and what was used."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal, TypeAlias, cast
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
@@ -97,6 +98,11 @@ class ReadOptions(BaseModel):
         return date_format
 
     @property
+    def has_digit_dates(self) -> bool:
+        """Whether the dates look like numbers, as those of %Y%m%d do."""
+        return self.date_format is not None and self.date_format.replace("%", "").isalpha()
+
+    @cached_property
     def declared_types(self) -> dict[str, ColumnType]:
         pairs = (declaration.rpartition(":") for declaration in self.type)
         return {name: cast(ColumnType, kind) for name, _, kind in pairs}

@@ -17,6 +17,9 @@ class Spelling(BaseModel):
     date_format: str | None = Field(
         default=None, description="The form of the dates.", examples=["%d/%m/%Y"]
     )
+    unit: str | None = Field(
+        default=None, description="The unit written after the numbers.", examples=["kg"]
+    )
     missing: list[str] = Field(
         default=[], description="Further spellings of a missing value.", examples=[["-999"]]
     )

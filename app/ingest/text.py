@@ -44,6 +44,10 @@ def _lookup(texts: frozenset[str]) -> pc.SetLookupOptions:
     return pc.SetLookupOptions(pa.array(texts, pa.string()))
 
 
+def holds(text: Values, character: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, character)).as_py())
+
+
 def only_matching(text: Values, pattern: str) -> Values:
     """The text, with null in place of the cells that do not match."""
     return pc.if_else(pc.match_substring_regex(text, pattern), text, NO_TEXT)

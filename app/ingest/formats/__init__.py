@@ -16,7 +16,10 @@ from app.ingest.formats.source import Source, as_utf8, decompressed, first_bytes
 from app.ingest.formats.workbook import read_workbook
 from app.ingest.reading import Reading
 
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[\]{]|\{\s*(?:\}|"(?:[^"\\]|\\.)*"\s*:))')
+_JSON = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:(?://|```).*\n)*\s*"
+    rb'(?:\[\s*[\[\]{]|\{\s*(?:\}|"(?:[^"\\]|\\.)*"\s*:))'
+)
 _MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml)")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",

@@ -56,9 +56,7 @@ def _without_notes(records: Iterable[Record], layout: Layout, reading: Reading) 
             end = position
     if notes := [" ".join(record.filled) for record in tail[end:] if record.filled]:
         reading.warn(f"Set aside below the table: {listed(notes)}.")
-    while end and not "".join(tail[end - 1].cells[:1]).strip() and len(tail[end - 1].cells) < 2:
-        if tail[end - 1].cells == [""]:
-            break
+    while end and not tail[end - 1].cells:
         end -= 1
     yield from tail[:end]
 

@@ -85,8 +85,9 @@ class Head:
         """Whether a record below the header is like `,kg,cm` or `(name),(kg)`."""
         record = self.records[position]
         values, words = self._over_typed(record)
-        bracketed = all(cell[0] + cell[-1] in ("()", "[]") for cell in record.filled)
-        over_numbers_alone = len(words) == len(record.filled) and len(record.cells) > len(words)
+        filled = [cell for cell in record.filled if cell not in GAPS]
+        bracketed = all(cell[0] + cell[-1] in ("()", "[]") for cell in filled)
+        over_numbers_alone = len(words) == len(filled) and len(self.typed) < self.width
         return bool(words) and not values and (bracketed or over_numbers_alone)
 
     def _numbers_are_names(

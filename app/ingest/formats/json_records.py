@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
@@ -16,7 +17,7 @@ from app.ingest.messages import listed, quoted
 from app.ingest.reading import Reading
 
 _PIECE = 1 << 20
-_LONGEST_VALUE = 1 << 26
+_LONGEST_VALUE = 1 << 27
 _BATCH_ROWS = 1 << 13
 _BETWEEN = re.compile(r"[\s,]*")
 
@@ -24,8 +25,7 @@ _BETWEEN = re.compile(r"[\s,]*")
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
-        keys = [key for key, _ in pairs]
-        repeated = next(key for key in keys if keys.count(key) > 1)
+        ((repeated, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise Invalid(f"A record has the key {quoted(repeated)} twice. Keep one of them.")
     return members
 
@@ -141,16 +141,16 @@ def _values(source: Source) -> Iterator[Any]:
                     ) from None
                 line += text.count("\n", 0, position)
                 text, position = text[position:] + more, 0
-                if len(text) > 2 * _LONGEST_VALUE:
-                    raise _not_records() from None
+                if len(text) > _LONGEST_VALUE:
+                    raise _not_records(f"holds an object of over {_LONGEST_VALUE:,} characters") from None
             except RecursionError:
                 raise _not_records() from None
             else:
                 yield value
 
 
-def _not_records() -> Invalid:
+def _not_records(fault: str = "is not a table") -> Invalid:
     return Invalid(
-        'The JSON is not a table. Send an array of flat objects, as in [{"a": 1}, {"a": 2}], or '
+        f'The JSON {fault}. Send an array of flat objects, as in [{{"a": 1}}, {{"a": 2}}], or '
         "one such object on each line."
     )

@@ -12,6 +12,7 @@ from app.ingest.dates import TIMESTAMP
 from app.ingest.formats.layout import column_names
 from app.ingest.formats.source import Source, open_native
 from app.ingest.messages import listed
+from app.ingest.numbers import parse_integers
 from app.ingest.reading import Reading
 from app.ingest.text import Values
 
@@ -46,17 +47,28 @@ def _batches(file: pa.NativeFile, reading: Reading) -> Iterator[pa.RecordBatch]:
         )
     # Text is read as a dictionary, to learn its full size before it is spelled out.
     parquet = pq.ParquetFile(file, metadata=metadata, read_dictionary=written)
-    n_bytes = 0
-    for batch in parquet.iter_batches(
-        _BATCH_CELLS // len(written) + 1, columns=list(dict.fromkeys(written))
-    ):
+    too_long = {f.name for f in fields if _may_overflow(f.type) and _overflows(parquet, f.name)}
+    n_bytes, height = 0, _BATCH_CELLS // len(written) + 1
+    for batch in parquet.iter_batches(height, columns=list(dict.fromkeys(written))):
         n_bytes += sum(map(_spelled_out_size, batch.columns))
         reading.check_size(n_bytes)
-        narrowed = pa.record_batch(
-            list(map(_narrowed, batch.columns)), column_names(batch.schema.names, reading)
-        )
+        columns = [
+            values.cast(pa.string()) if name in too_long else _narrowed(values)
+            for name, values in zip(batch.schema.names, batch.columns, strict=True)
+        ]
+        narrowed = pa.record_batch(columns, column_names(batch.schema.names, reading))
         narrowed.validate(full=True)
         yield narrowed
+
+
+def _may_overflow(kind: pa.DataType) -> bool:
+    return bool(types.is_uint64(kind) or (types.is_decimal(kind) and kind.scale == 0))
+
+
+def _overflows(parquet: pq.ParquetFile, name: str) -> bool:
+    """Whole numbers beyond 63 bits are ids, and keep their digits as text."""
+    batches = parquet.iter_batches(columns=[name])
+    return any(parse_integers(batch.column(0).cast(pa.string())) is None for batch in batches)
 
 
 def _spelled_out_size(values: Values) -> int:
@@ -88,9 +100,4 @@ def _narrowed(values: Values) -> Values:
         return pc.divide(values.cast(pa.int64()).cast(kind, safe=False), per_second)
     if types.is_decimal(values.type):
         values = values.cast(pa.string())
-    try:
-        return values.cast(kind, safe=kind != TIMESTAMP)
-    except pa.ArrowInvalid:
-        raise Invalid(
-            "The Parquet file holds a whole number beyond 63 bits. Write such a column as text."
-        ) from None
+    return values.cast(kind, safe=kind != TIMESTAMP)

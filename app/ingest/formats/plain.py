@@ -30,7 +30,7 @@ def _candidates(names: list[str], reading: Reading) -> set[str]:
     options, read_as = reading.options, reading.read_as
     if read_as.format == "csv" and (options.decimal == "," or read_as.delimiter == ";"):
         return set()
-    if options.date_format and options.date_format.replace("%", "").isalpha():
+    if options.has_digit_dates:
         return set()
     if reading.expected:
         return set(names) & reading.expected.columns - reading.expected.as_text

@@ -3,19 +3,24 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, TextIO, TypeAlias
+from typing import IO, BinaryIO, TextIO, TypeAlias
 
 import chardet
 import pyarrow as pa
 
 from app.errors import Invalid
+from app.ingest.messages import quoted
 from app.ingest.reading import Reading
 
 Source: TypeAlias = Path | bytes
 _PIECE = 1 << 17
+_LOOKALIKES = ["cp1250", "cp1257", "big5hkscs"]
+"""A table has too few words to tell these from Windows-1252, which is far commoner."""
+_ACCENTED = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
 
 
 def open_bytes(source: Source) -> BinaryIO:
@@ -40,7 +45,7 @@ def first_bytes(source: Source, count: int) -> bytes:
         return file.read(count)
 
 
-def pieces(file: BinaryIO | io.BufferedIOBase) -> Iterator[bytes]:
+def pieces(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
     return iter(lambda: file.read(_PIECE), b"")
 
 
@@ -55,7 +60,7 @@ def decompressed(source: Source, reading: Reading) -> Source:
 
 
 def as_utf8(source: Source, reading: Reading) -> Source:
-    encoding = reading.options.encoding or _detected_encoding(source)
+    encoding = reading.options.encoding or _detected_encoding(source, reading)
     reading.read_as.encoding = encoding = "utf-8" if encoding == "ascii" else encoding.lower()
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         return source
@@ -68,7 +73,7 @@ def as_utf8(source: Source, reading: Reading) -> Source:
         ) from None
 
 
-def _detected_encoding(source: Source) -> str:
+def _detected_encoding(source: Source, reading: Reading) -> str:
     """Judged where the first accent is, which may be far into the file."""
     with open_bytes(source) as file:
         sample = next((piece for piece in pieces(file) if not piece.isascii()), b"")
@@ -76,6 +81,7 @@ def _detected_encoding(source: Source) -> str:
     found = chardet.detect(
         sample,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=_LOOKALIKES,
         max_bytes=len(sample),
         prefer_superset=not sample.isascii(),
     )
@@ -84,7 +90,12 @@ def _detected_encoding(source: Source) -> str:
             "The file is not text, Parquet or xlsx. Save the table in one of those forms, or name "
             "its `encoding`."
         )
-    return found["encoding"]
+    encoding = found["encoding"].lower()
+    if not encoding.startswith("utf") and (
+        word := _ACCENTED.search(sample.decode(encoding, "ignore"))
+    ):
+        reading.warn(f"Read as {encoding}, as in {quoted(word[0])}. `encoding` overrides this.")
+    return encoding
 
 
 def _saved(content: Iterable[bytes], reading: Reading) -> Path:

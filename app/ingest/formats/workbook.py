@@ -80,7 +80,8 @@ def _chosen_sheet(workbook: CalamineWorkbook, reading: Reading) -> CalamineSheet
         )
     visible = (s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
     filled = (sheet for sheet in map(load, visible) if sheet.height)
-    tables, others = [], []
+    tables: list[CalamineSheet] = []
+    others: list[CalamineSheet] = []
     for sheet in filled:
         (tables if min(sheet.height, sheet.width) > 1 else others).append(sheet)
         if len(tables) > 1:

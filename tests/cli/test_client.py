@@ -1,0 +1,188 @@
+"""The client commands, as processes, against the real service."""
+
+import csv
+import io
+import json
+import os
+import pty
+import runpy
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+from tests.harness import wait_until
+from tests.harness.postgres import free_port
+from tests.harness.processes import ENSEMBLED, ROOT, environment
+
+PLANTS = ROOT / "examples/plants.csv"
+GENERATOR = runpy.run_path(str(ROOT / "examples/make_plants.py"))
+
+
+def start(url, *arguments, settings=None, **options):
+    options = {
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        "stdin": subprocess.PIPE,
+    } | options
+    env = environment({"url": url, "COLUMNS": 120, "TERM": "xterm", **(settings or {})})
+    return subprocess.Popen(
+        [*ENSEMBLED, *map(str, arguments)], cwd=ROOT, env=env, text=True, **options
+    )
+
+
+def run(url, *arguments, stdin="", **settings):
+    with start(url, *arguments, settings=settings) as process:
+        out, err = process.communicate(stdin, timeout=180)
+    return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+
+def on_terminal(url, *arguments):
+    ours, theirs = pty.openpty()
+    with start(url, *arguments, stdout=theirs, stderr=theirs), os.fdopen(ours, "rb", 0) as terminal:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while piece := terminal.read(4096):
+                shown += piece
+    return shown.decode()
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.fixture(scope="module")
+def url(sqlite_server):
+    return sqlite_server.url
+
+
+@pytest.fixture(scope="module")
+def trained(url):
+    done = run(url, "train", PLANTS, "--target", "species", "--name", "cli-plants")
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_train_prints_the_errors_and_what_to_run_next(trained, sqlite_server):
+    metrics = sqlite_server.client.get("/api/v1/models/cli-plants@1").json()["metrics"]
+    line = next(line for line in trained.stdout.splitlines() if line.startswith("error"))
+    assert line.split()[-3:] == [
+        f"{metrics[rows]['error']:.4g}" for rows in ("train", "test", "oob")
+    ]
+    assert f"ensembled predict cli-plants@1 {PLANTS}" in trained.stdout
+
+
+def test_train_passes_its_options_on(url):
+    done = run(
+        *(url, "train", PLANTS, "--target", "height_cm", "--method", "bagging", "--json"),
+        *("--set", "n_estimators=3", "--set", 'estimator={"method": "linear"}'),
+        *("--exclude", "sown", "--read", "type=petals:categorical", "--test", PLANTS),
+    )
+    model = json.loads(done.stdout)
+    assert (model["n_members"], model["learner"]["estimator"]["method"]) == (3, "linear")
+    assert "sown" not in model["features"]
+    assert model["metrics"]["test"]["n_rows"] == 400
+    columns = rows_of(run(url, "datasets", model["dataset_id"]).stdout)
+    assert {column["name"]: column["type"] for column in columns}["petals"] == "categorical"
+
+
+@pytest.mark.usefixtures("trained")
+def test_predict_in_a_pipe_gives_the_services_csv(url, sqlite_server):
+    done = run(url, "predict", "cli-plants", "-", "--coverage", 0.9, stdin=PLANTS.read_text())
+    reply = sqlite_server.client.post(
+        "/api/v1/models/cli-plants/predict?coverage=0.9",
+        content=PLANTS.read_bytes(),
+        headers={"Accept": "text/csv", "Content-Type": "text/csv"},
+    )
+    assert rows_of(done.stdout) == rows_of(reply.text)
+    assert len(rows_of(done.stdout)) == 400
+
+
+@pytest.mark.usefixtures("trained")
+def test_outliers_finds_the_examples_wrong_labels(url):
+    done = run(url, "outliers", "cli-plants", "--sort", "label_doubt")
+    _, wrong = GENERATOR["generate"]()
+    assert len({int(row["row"]) for row in rows_of(done.stdout)} & set(wrong)) >= 7
+
+
+@pytest.mark.usefixtures("trained")
+def test_datasets_jobs_and_models_are_listed_and_shown(url):
+    assert "cli-plants@1" in [row["model"] for row in rows_of(run(url, "models").stdout)]
+    assert "plants.csv" in [row["name"] for row in rows_of(run(url, "datasets").stdout)]
+    assert "predicting species" in run(url, "models", "cli-plants").stdout
+    (job,) = json.loads(run(url, "jobs", "--json", "--limit", 1).stdout)["items"]
+    assert f"id: {job['id']}" in run(url, "jobs", job["id"]).stdout
+
+
+def test_users_text_steers_neither_a_terminal_nor_a_spreadsheet(url, tmp_path):
+    file = tmp_path / "odd.csv"
+    file.write_text("x,y\n" + "0.5,=1+1\n1.5,[red]\x1b[2J\n" * 10)
+    assert "Training" in on_terminal(url, "train", file, "--target", "y", "--name", "cli-odd")
+    shown = on_terminal(url, "predict", "cli-odd", file)
+    assert r"[red]\x1b[2J" in shown
+    assert "\x1b[2J" not in shown
+    assert rows_of(run(url, "predict", "cli-odd", file).stdout)[0]["prediction"] == "'=1+1"
+
+
+def test_a_refusal_is_one_line_and_leaves_no_dataset(url, sqlite_server, tmp_path):
+    file = tmp_path / "cli-refused.csv"
+    file.write_bytes(PLANTS.read_bytes())
+    done = run(url, "train", file, "--target", "specie")
+    assert (done.returncode, done.stdout) == (3, "")
+    assert done.stderr.splitlines()[-1].endswith("Did you mean 'species'?")
+    assert sqlite_server.client.get("/api/v1/datasets/cli-refused.csv").status_code == 404
+
+
+def test_ctrl_c_cancels_the_job(url, sqlite_server):
+    def states():
+        reply = sqlite_server.client.get("/api/v1/jobs/cli-long")
+        return reply.is_success and reply.json()["state"]
+
+    slow = [
+        "--method",
+        "bagging",
+        "--set",
+        "n_estimators=900",
+        "--set",
+        'estimator={"method": "gradient_boosting", "early_stopping": false, "n_estimators": 100}',
+    ]
+    with start(
+        *(url, "train", PLANTS, "--target", "species", "--name", "cli-long", *slow),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        wait_until(lambda: states() == "running")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(120) == 130
+    wait_until(lambda: states() == "cancelled")
+
+
+def test_without_a_service_the_error_is_one_line():
+    done = run(f"http://127.0.0.1:{free_port()}", "models")
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 4
+    assert "ensembled serve" in line
+
+
+def test_the_key_comes_from_the_environment(launch):
+    key = "a-key-that-is-long-enough"
+    url = launch(api_key=key).url
+    assert run(url, "models").returncode == 5
+    assert run(url, "models", api_key=key).returncode == 0
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", *ENSEMBLED[1:], "train", "--help"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"httpx", "numpy", "pydantic", "rich.console"}
+
+
+def test_the_example_is_what_its_generator_makes():
+    rows, _ = GENERATOR["generate"]()
+    assert [list(row.values()) for row in rows_of(PLANTS.read_text())] == [
+        list(map(str, row)) for row in rows
+    ]

@@ -1,0 +1,167 @@
+"""Parquet, JSON and xlsx."""
+
+import gzip
+import io
+import json
+import zipfile
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from app.ingest import read_rows
+from tests.ingest.reading import as_csv, refusal, upload
+
+NAMES = ["zip", "mass", "count", "day", "ok"]
+ROWS = [
+    ["01067", 1.234, 3, date(2024, 1, 15), True],
+    ["10115", None, 4, date(2024, 2, 1), False],
+    [None, -0.5, 5, None, True],
+]
+RECORDS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
+EXPECTED = [r | {"day": r["day"] and str(r["day"]), "ok": str(r["ok"]).lower()} for r in RECORDS]
+
+
+def parquet(columns) -> bytes:
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns), file)
+    return file.getvalue()
+
+
+def workbook(**sheets) -> bytes:
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def dumps(value) -> str:
+    return json.dumps(value, default=str)
+
+
+FILES = {
+    "parquet": parquet(pa.Table.from_pylist(RECORDS)),
+    "json": dumps(RECORDS),
+    "indented json": json.dumps(RECORDS, default=str, indent=2),
+    "json lines": "\n".join(map(dumps, RECORDS)),
+    "gzipped json lines": gzip.compress("\r\n".join(map(dumps, RECORDS)).encode()),
+    "wrapped json": dumps({"total": 3, "items": RECORDS}),
+    "json columns": dumps({"columns": NAMES, "data": ROWS}),
+    "xlsx": workbook(Data=[NAMES, *ROWS]),
+    "xlsx with margins": workbook(
+        Data=[[], [None, "Title"], [], *([None, *row] for row in [NAMES, *ROWS])]
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_every_format_gives_the_same_table(kind):
+    assert upload(FILES[kind]).rows == EXPECTED
+
+
+@pytest.mark.parametrize("kind", ["parquet", "json", "gzipped json lines", "xlsx"])
+def test_a_file_that_was_cut_short_is_refused(kind):
+    assert "again" in refusal(FILES[kind][:-1] if kind == "json" else FILES[kind][:-30])
+
+
+def test_parquet_types_are_narrowed_without_loss():
+    read = upload(
+        parquet(
+            {
+                "id": [2**62 + 1],
+                "huge": pa.array([2**64 - 1], pa.uint64()),
+                "price": [Decimal("1.10")],
+                "nan": [float("nan")],
+                "half": pa.array([0.5], pa.float32()),
+                "level": pa.array(["12"]).dictionary_encode(),
+                "at": pa.array(
+                    [datetime(2024, 1, 1, 12, tzinfo=UTC)], pa.timestamp("ns", "+02:00")
+                ),
+                "took": [timedelta(minutes=2)],
+                "clock": pa.array([time(10, 30)], pa.time32("ms")),
+                "tags": [["a"]],
+            }
+        )
+    )
+    assert list(read.rows[0].values()) == [
+        *(2**62 + 1, str(2**64 - 1), 1.1, None, 0.5, "12", "2024-01-01T12:00:00", 120),
+        "10:30:00.000",
+    ]
+    assert "'tags'" in read.warnings
+
+
+def test_declared_types_apply_to_parquet():
+    file = parquet({"code": [10**17 + 1, 7], "text": ["1.5", "n/a"], "day": [20240115, 20240116]})
+    read = upload(file, type=["code:categorical", "text:numeric", "day:datetime"])
+    assert read.rows == [
+        {"code": str(10**17 + 1), "text": 1.5, "day": "2024-01-15"},
+        {"code": "7", "text": None, "day": "2024-01-16"},
+    ]
+
+
+def test_json_keys_may_first_appear_late():
+    records = [{"a": 0.25, "filler": "x" * 200}] * 10_000 + [{"b": "new", "a": 1}]
+    read = upload(dumps(records))
+    assert read["a"] == [0.25] * 10_000 + [1]
+    assert read["b"] == [None] * 10_000 + ["new"]
+
+
+def test_nested_json_columns_are_set_aside_and_named():
+    read = upload('[{"a": 1, "b": {"c": 2}}, {"a": NaN, "b": null}]')
+    assert read.rows == [{"a": 1}, {"a": None}]
+    assert "'b'" in read.warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"a": 1}\n{"a": 2,}\n', "line 2"),
+        ('[{"a": 1, "a": 2}]', "twice"),
+        ("[[1, 2], [3, 4]]", "not a table"),
+        ('{"a": [1, 2], "b": [3, 4]}', "not a table"),
+        ("[" * 100_000, "not a table"),
+        ("[{}, {}]", "no rows"),
+    ],
+    ids=range(6),
+)
+def test_json_that_is_no_table_is_refused(text, cause):
+    assert cause in refusal(text)
+
+
+def test_a_workbook_with_two_tables_needs_the_sheet_named():
+    file = workbook(One=[["a", "b"], [1, 2]], Two=[["c", "d"], [3, 4]])
+    assert "'One', 'Two'" in refusal(file)
+    assert upload(file, sheet="Two").rows == [{"c": 3, "d": 4}]
+    assert "no sheet 'Three'" in refusal(file, sheet="Three")
+
+
+def test_a_workbooks_own_numbers_are_not_reread_by_its_text_cells():
+    file = workbook(Data=[["a", "b"], [1.234, "0,5"], [5.678, "1,5"]])
+    assert upload(file).rows == [{"a": 1.234, "b": 0.5}, {"a": 5.678, "b": 1.5}]
+
+
+def test_other_kinds_of_file_are_named():
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        writer.writestr("table.csv", "a,b\n1,2\n")
+    assert "zip archive" in refusal(archive.getvalue())
+    assert "web page" in refusal("<!DOCTYPE html>\n<html></html>")
+    assert "not text" in refusal(b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 8)
+
+
+def test_rows_are_read_back_by_position_across_row_groups():
+    width, height = 900, 3000
+    text = as_csv([[f"c{i}" for i in range(width)], *([row] * width for row in range(height))])
+    table = upload(text).table
+    assert pq.ParquetFile(io.BytesIO(table)).num_row_groups > 1
+    wanted = [2999, 0, 2500, 0, height, 10**30]
+    for source in (table, io.BytesIO(table)):
+        assert [row["c7"] for row in read_rows(source, wanted)] == wanted[:4]
