@@ -72,7 +72,9 @@ def _plain_numbers(name: str, cells: Values, reading: Reading) -> Verdict | None
     if floats is None:
         return None
     spelling.decimal = "," if mark == "," else options.decimal
-    return Verdict(describe_numbers(name, convert.to_numbers(floats, spelling), spelling), [], shown)
+    return Verdict(
+        describe_numbers(name, convert.to_numbers(floats, spelling), spelling), [], shown
+    )
 
 
 class _TextColumn:

@@ -23,7 +23,7 @@ rows = st.tuples(
 def test_samples_decode_to_the_rows_that_they_name(rows, seed):
     rows = [(0.5, "p", "yes"), (0.5, "q", "no"), *rows]
     x, c, y = zip(*rows, strict=True)
-    made = encoded(table(x=x, c=c, y=y), features=["x", "c"], seed=seed)
+    made = encoded(table(key=range(len(x)), x=x, c=c, y=y), features=["x", "c"], seed=seed)
     levels, classes = made.schema.features[1].levels, made.schema.classes
     seen = [c[row] for row in made.training_rows if c[row]]
     assert levels == sorted(set(seen), key=lambda level: (-seen.count(level), level))

@@ -142,7 +142,9 @@ def _values(source: Source) -> Iterator[Any]:
                 line += text.count("\n", 0, position)
                 text, position = text[position:] + more, 0
                 if len(text) > _LONGEST_VALUE:
-                    raise _not_records(f"holds an object of over {_LONGEST_VALUE:,} characters") from None
+                    raise _not_records(
+                        f"holds an object of over {_LONGEST_VALUE:,} characters"
+                    ) from None
             except RecursionError:
                 raise _not_records() from None
             else:

@@ -20,7 +20,9 @@ from app.ingest.messages import listed, quoted
 from app.ingest.reading import Reading
 
 _CELL_BYTES = 32
-_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^<>/]*>""")
+_FILLED_CELL = re.compile(
+    rb"""[<:]c\s[^<>]{0,99}?\br=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^<>/]{0,99}>"""
+)
 
 
 def read_workbook(source: Source, reading: Reading) -> pa.Table:
