@@ -1,7 +1,9 @@
 """The map of the rows, by class or target value, with the outliers ringed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import cycle, islice
+
+import numpy as np
 
 from app.charts import style
 from app.charts.drawing import Spec
@@ -16,6 +18,8 @@ _OTHERS = "All other classes"
 _MAX_RINGS = 15
 _RING_FROM_SCORE = 3
 _LEGEND_ROWS = 26
+_CAPTION_SHARE = 0.1, 0.04
+"""Of the width and the height, that a caption needs."""
 
 
 def row_map(model: Model, report: MapReport) -> Spec:
@@ -35,8 +39,38 @@ def row_map(model: Model, report: MapReport) -> Spec:
         ring = {"type": "point", "size": 220, "stroke": "black", "strokeWidth": 1.2, "opacity": 1}
         layers.append(data(ringed) | {"mark": ring, "encoding": place})
         notes.append(f"Rings mark the {len(ringed)} highest outlier scores.")
+    if model.classes and points:
+        captions = _captions(points)
+        for halo in ({"stroke": "white", "strokeWidth": 3}, {}):
+            text = {
+                "type": "text",
+                "fontWeight": "bold",
+                "align": "left",
+                "dx": 9,
+                "dy": -9,
+                **halo,
+            }
+            encoding = place | {"text": {"field": "name"}}
+            layers.append(data(captions) | {"mark": text, "encoding": encoding})
     chart = {"width": style.WIDTH, "height": 520, "layer": layers}
     return titled(model, "Map of the rows", notes, chart)
+
+
+def _captions(points: list[MapPoint]) -> list[Spec]:
+    """The name of each class that stands apart, and a count for each heap of the others."""
+    places = np.array([(point.x, point.y) for point in points])
+    members = defaultdict(list)
+    for position, point in enumerate(points):
+        members[point.label].append(position)
+    left = {label: np.median(places[own], axis=0) for label, own in members.items()}
+    room, captions = np.ptp(places, axis=0) * _CAPTION_SHARE, []
+    while left:
+        centre = next(iter(left.values()))
+        heap = [label for label, other in left.items() if (abs(other - centre) <= room).all()]
+        name = short(heap[0]) if len(heap) == 1 else f"{len(heap)} classes"
+        captions.append({"x": float(centre[0]), "y": float(centre[1]), "name": name})
+        left = {label: other for label, other in left.items() if label not in heap}
+    return captions
 
 
 def _by_class(model: Model, rows: list[Spec]) -> Spec:

@@ -46,7 +46,7 @@ def measure_diversity(model: Model, training: Sample, test: Sample | None, run: 
         or Evidence.of(model, "train", training, len(training), run)
     )
     sample, finished = evidence.sample, count(1)
-    outputs, labels = evidence.predict(sample.table, run)
+    outputs, labels = evidence.predict(run)
 
     def measure(rows: tuple[int, int]) -> Floats:
         totals = _measure_block(evidence, slice(*rows), outputs[slice(*rows), 0], run.inner(1))

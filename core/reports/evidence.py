@@ -1,6 +1,6 @@
 """The rows on which a report judges a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from core.ensembles.bagging import Bagged
 from core.learner import Model
 from core.randomness import permutation
 from core.run import Run
-from core.table import Sample, Table
+from core.table import Sample
 from core.tally import Tally
 from core.voters import ROWS_PER_BLOCK
 
@@ -42,16 +42,20 @@ class Evidence:
             return None
         return cls(model, kind, sample.take(rows[judged]), unseen.compress(judged, axis=1))
 
-    def predict(self, table: Table, run: Run) -> tuple[Floats, Ints]:
-        """The outputs and labels for these rows, whose values `table` may have changed."""
+    def take(self, rows: Ints) -> Self:
+        unseen = None if self.unseen is None else self.unseen.take(rows, axis=1)
+        return replace(self, sample=self.sample.take(rows), unseen=unseen)
+
+    def predict(self, run: Run) -> tuple[Floats, Ints]:
+        """The outputs and the labels."""
         if self.unseen is not None and isinstance(self.model, Bagged):
-            outputs = self._out_of_bag(self.model, self.unseen, table, run)
+            outputs = self._out_of_bag(self.model, self.unseen, run)
         else:
-            outputs = self.model.predict(table, run)
+            outputs = self.model.predict(self.sample.table, run)
         return outputs, self.model.decide(outputs)
 
-    def _out_of_bag(self, model: Bagged, unseen: Mask, table: Table, run: Run) -> Floats:
-        tally = Tally(self.sample, model.baseline, averaged=True)
+    def _out_of_bag(self, model: Bagged, unseen: Mask, run: Run) -> Floats:
+        table, tally = self.sample.table, Tally(self.sample, model.baseline, averaged=True)
 
         def add_block(rows: tuple[int, int]) -> None:
             for first, votes in model.voters.votes(table, rows, model.weights, run):

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats
 from core.errors import Unsuitable
 from core.learner import Model
 from core.metrics import error
@@ -14,8 +14,7 @@ from core.reports.evidence import Evidence, Kind
 from core.reports.members import forest_of
 from core.run import Run
 from core.stored import Stored
-from core.table import Sample, Table
-from core.trees.forest import Forest
+from core.table import Sample
 
 N_SHUFFLES = 5
 NO_UNSEEN_ROWS = (
@@ -25,7 +24,7 @@ NO_UNSEEN_ROWS = (
 
 # Each shuffle predicts every row again, so a wider table is measured on fewer of them.
 _MAX_CELLS = 2_000_000
-_ROW_LIMITS = 1000, 20_000
+_ROW_LIMITS = 1000, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,32 +49,32 @@ def measure_importance(
     if evidence is None:
         raise Unsuitable(NO_UNSEEN_ROWS)
     sample, forest, finished = evidence.sample, forest_of(model), count(1)
-    unshuffled = error(sample, *evidence.predict(sample.table, run))
-    alone = run.inner(max(1, run.threads // n_features))
+    outputs, labels = evidence.predict(run)
+    unshuffled, alone = error(sample, outputs, labels), run.inner(max(1, run.threads // n_features))
 
-    def shuffle(feature: int) -> Floats:
-        rises = np.zeros(N_SHUFFLES)
-        varies = len(np.unique(sample.table.values[:, feature])) > 1
-        for number in range(N_SHUFFLES if varies else 0):
-            order = permutation(len(sample), derive(seed, feature * N_SHUFFLES + number))
-            table = _shuffled(sample.table, feature, order, forest, alone)
-            rises[number] = error(sample, *evidence.predict(table, alone)) - unshuffled
+    def rise(feature: int, number: int) -> float:
+        order = permutation(len(sample), derive(seed, feature * N_SHUFFLES + number))
+        bits = sample.table.values[:, feature].view(np.int64)  # As bits, NaN equals NaN.
+        changed = np.flatnonzero(bits != bits[order])
+        if not len(changed):
+            return 0.0
+        shuffled = evidence.take(changed)
+        shuffled.sample.table.values[:, feature] = sample.table.values[order[changed], feature]
+        if forest:
+            # Binning every feature again would cost more than the trees do.
+            bins = forest.binner.bins(sample.table, alone)
+            new_bins = bins.take(changed, axis=1)
+            new_bins[feature] = bins[feature, order[changed]]
+            shuffled.sample.table.derived(forest.binner.identity(), lambda: new_bins)
+        new_outputs, new_labels = outputs.copy(), labels.copy()
+        new_outputs[changed], new_labels[changed] = shuffled.predict(alone)
+        return error(sample, new_outputs, new_labels) - unshuffled
+
+    def shuffle(feature: int) -> list[float]:
+        rises = [rise(feature, number) for number in range(N_SHUFFLES)]
         run.advance(next(finished) / n_features)
         return rises
 
     rises = np.array(run.map(shuffle, range(n_features)))
     impurity = forest.gains / (forest.gains.sum() or 1) if forest else None
     return Importance(rises, impurity, unshuffled, evidence.kind, len(sample))
-
-
-def _shuffled(table: Table, feature: int, order: Ints, forest: Forest | None, run: Run) -> Table:
-    if forest is None:
-        values = table.values.copy()
-        values[:, feature] = values[order, feature]
-        return Table(values, table.n_levels)
-    # Trees read nothing but bins, and binning every feature again would cost more than they do.
-    bins = forest.binner.bins(table, run).copy()
-    bins[feature] = bins[feature, order]
-    shuffled = Table(table.values, table.n_levels)
-    shuffled.derived(forest.binner.identity(), lambda: bins)
-    return shuffled
