@@ -10,7 +10,6 @@ from pydantic.json_schema import models_json_schema
 from app.api.access import needs_no_key
 from app.api.multipart import FILE_FIELD
 from app.api.problems import documented
-from app.schemas import examples
 from app.schemas.common import Problem
 from app.schemas.inference import InferenceRequest
 from app.schemas.jobs import JobRequest
@@ -38,6 +37,7 @@ TAGS = [
 
 _REFERENCE = "#/components/schemas/{model}"
 _UNSEEN_BY_FASTAPI = Problem, JobRequest, RowsByName, RowsByPosition, InferenceRequest
+_NEEDED_BY_EXAMPLES = {("upload_dataset", "name"), ("get_job", "wait")}
 _FILE = {"type": "string", "format": "binary"}
 _KEY = {
     "type": "http",
@@ -84,17 +84,17 @@ def describe(app: FastAPI) -> Json:
     document["components"] = {"schemas": schemas, "securitySchemes": {"key": _KEY}}
     for path, operations in document["paths"].items():
         for operation in operations.values():
+            _fill_in_examples(operation)
             if not needs_no_key(path):
                 operation["security"] = [{"key": []}, {}]
                 common = documented(401, 403, 422, 503)
                 operation["responses"] |= {str(status): reply for status, reply in common.items()}
-    _fill_in(document, "/api/v1/datasets", "post", "name", examples.DATASET)
-    _fill_in(document, "/api/v1/jobs/{id}", "get", "wait", 30)
     return document
 
 
-def _fill_in(document: Json, path: str, method: str, name: str, value: Any) -> None:
-    """Have the docs page fill in a query option. A query's model cannot ask for that."""
-    for parameter in document["paths"][path][method]["parameters"]:
-        if parameter["name"] == name:
-            parameter["example"] = value
+def _fill_in_examples(operation: Json) -> None:
+    """Have the docs page fill in the query options that a call needs. A query's model cannot."""
+    for parameter in operation.get("parameters", ()):
+        is_needed = (operation["operationId"], parameter["name"]) in _NEEDED_BY_EXAMPLES
+        if parameter["in"] == "query" and (is_needed or parameter["required"]):
+            parameter["example"] = parameter["schema"]["examples"][0]

@@ -10,11 +10,13 @@ from app.api.bodies import prediction_body
 from app.api.openapi import file_body, json_body, takes
 from app.api.parameters import ModelRef, ServiceParam
 from app.api.problems import documented
+from app.encoding import Inputs
 from app.ingest import ReadLimits
 from app.schemas import examples
 from app.schemas.predictions import Predictions, PredictOptions, RowsByName, RowsByPosition
 from app.services import predictions
 from app.services.predictions import Answer, Question
+from app.services.served import Served
 from app.settings import Settings
 
 PATH = "/models/{ref}/predict"
@@ -61,11 +63,15 @@ def _is_json_request(body: bytes, content_type: str) -> bool:
 def question_in(
     body: bytes, content_type: str, options: PredictOptions, settings: Settings
 ) -> Question:
-    extras = options.coverage, options.neighbors
-    if _is_json_request(body, content_type):
-        return Question(lambda served: served.encoder.from_json(body), len(body), *extras)
-    limits = ReadLimits(settings.max_predict_bytes, settings.max_columns)
-    return Question(lambda served: served.encoder.from_file(body, options, limits), None, *extras)
+    is_file = not _is_json_request(body, content_type)
+
+    def read(served: Served) -> Inputs:
+        if not is_file:
+            return served.encoder.from_json(body)
+        limits = ReadLimits(settings.max_predict_bytes, settings.max_columns)
+        return served.encoder.from_file(body, options, limits)
+
+    return Question(read, len(body), is_file, options.coverage, options.neighbors)
 
 
 def _prefers_csv(accept: str) -> bool:

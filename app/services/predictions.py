@@ -10,6 +10,7 @@ from app import metrics
 from app.encoding import Inputs
 from app.errors import TooLarge
 from app.services.context import Service
+from app.services.reports import similar_rows
 from app.services.served import Served
 from core.arrays import Floats
 from core.conformal import intervals, label_sets
@@ -27,8 +28,9 @@ _ONE_THREAD = Run()
 @dataclass(slots=True)
 class Question:
     read: Callable[[Served], Inputs]
-    json_bytes: int | None
-    """The size of a body that `read` decodes in memory. None for a file, which is never quick."""
+    n_bytes: int
+    is_file: bool = False
+    """Even a small file takes too long to read on the event loop."""
     coverage: float | None = None
     neighbors: int | None = None
 
@@ -48,18 +50,23 @@ async def predict(
 ) -> Reply:
     """Read, predict and `write`. The last is here so that it can share the thread."""
     served = await service.models.get(ref)
-    size = question.json_bytes
-    inputs = None
-    if size is not None and size <= INLINE_BYTES:
+    similar = await similar_rows(service, served.model) if question.neighbors else None
+    is_small, inputs = question.n_bytes <= INLINE_BYTES, None
+    if is_small and not question.is_file and similar is None:
         inputs = question.read(served)
         if len(inputs.table) <= served.inline_rows:
             return write(_answer(service, served, question, inputs, _ONE_THREAD))
 
     def work() -> Reply:
         run = Run(service.settings.threads)
-        return write(_answer(service, served, question, inputs or question.read(served), run))
+        rows = inputs or question.read(served)
+        answer = _answer(service, served, question, rows, run)
+        if similar and question.neighbors:
+            found, scores = similar.query(rows.table, question.neighbors, run)
+            answer.extras |= {"neighbors": found, "outlier_scores": scores}
+        return write(answer)
 
-    return await to_thread.run_sync(work, limiter=None if inputs else service.batches)
+    return await to_thread.run_sync(work, limiter=None if is_small else service.batches)
 
 
 def _answer(

@@ -19,7 +19,7 @@ LIMITS = {
     "max_predict_rows": 500,
     "max_predict_bytes": 60_000,
     "max_members": 3_000,
-    "max_nesting": 2,
+    "max_nesting": 3,
     "max_queued_jobs": 2,
     "model_cache_bytes": 400_000,
     "jobs_per_worker": 1,
