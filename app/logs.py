@@ -18,6 +18,16 @@ from app.settings import Settings
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 job_id: ContextVar[str | None] = ContextVar("job_id", default=None)
 
+# Dask's client and scheduler report a lost worker as an error. `app.jobs` says what came of it.
+_LIBRARY_LEVELS = {
+    "uvicorn": logging.WARNING,
+    "tornado.application": logging.ERROR,
+    "distributed": logging.ERROR,
+    "distributed.gc": logging.ERROR,
+    "distributed.client": logging.CRITICAL,
+    "distributed.scheduler": logging.CRITICAL,
+}
+
 
 def fields(**values: Any) -> dict[str, Any]:
     """For a log call's `extra`."""
@@ -33,7 +43,7 @@ def configure(settings: Settings) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("app").setLevel(settings.log_level.upper())
-    for name, level in {"uvicorn": logging.WARNING, "distributed": logging.ERROR}.items():
+    for name, level in _LIBRARY_LEVELS.items():
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [], True
         logger.setLevel(level)

@@ -12,6 +12,8 @@ from typing import Any
 
 import dask
 from distributed import Client, Nanny, Scheduler, WorkerPlugin
+from distributed.comm import get_address_host
+from distributed.utils import get_ip
 
 from app.cluster.tls import security
 from app.settings import Settings
@@ -91,7 +93,7 @@ async def run_worker(settings: Settings, plugin: WorkerPlugin, host: str | None 
                 nanny = Nanny(
                     address,
                     name=f"{socket.gethostname()}/{secrets.token_hex(3)}",
-                    host=host,
+                    host=host or get_ip(get_address_host(address)),
                     security=keys,
                     plugins=(plugin,),
                     nthreads=TASK_THREADS,

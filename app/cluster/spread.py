@@ -70,7 +70,7 @@ class Spread:
                 if batch := board.take(self._own_id, run.threads, rate, is_reader=True):
                     began = time.perf_counter()
                     board.deliver(self._own_id, tasks.do(batch, run))
-                    rate = _rate(batch, began)
+                    rate = len(batch) / (time.perf_counter() - began)
                 if wave := board.collect():
                     yield wave
         finally:
@@ -102,32 +102,38 @@ class Spread:
         if not board.has(helper.id):
             return
         courier = self._couriers.setdefault(helper, Courier(self._client, helper.address))
-        rate, n_done = 0.0, 0
+        rate, cost = 0.0, {"tasks": 0, "batches": 0, "overhead_seconds": 0.0}
         try:
+            began = time.perf_counter()
             sent = courier.send(tasks)
+            cost["sending_seconds"] = time.perf_counter() - began
             while board.has(helper.id):
                 if batch := board.take(helper.id, helper.threads, rate):
                     began = time.perf_counter()
-                    results = courier.submit(_help, self._helping, sent, batch).result()
+                    results, busy = courier.submit(_help, self._helping, sent, batch).result()
                     board.deliver(helper.id, pickle.loads(results))
-                    rate, n_done = _rate(batch, began), n_done + len(batch)
+                    seconds = time.perf_counter() - began
+                    rate = len(batch) / seconds
+                    cost["tasks"] += len(batch)
+                    cost["batches"] += 1
+                    cost["overhead_seconds"] += seconds - busy
         except Exception as error:
             if board.has(helper.id):
                 self._failed.add(helper)
                 details = fields(worker=helper.address, error=type(error).__name__)
                 _log.warning("A helping worker was lost. The others take its share", extra=details)
             board.dismiss(helper.id)
-        _log.info("Worker helped", extra=fields(worker=helper.address, tasks=n_done))
+        _log.info("Worker helped", extra=fields(worker=helper.address, **cost))
 
 
 def _help(
     helping: Callable[[], AbstractContextManager[Run]],
     tasks: _Tasks[Shared, Result],
     batch: list[int],
-) -> bytes:
+) -> tuple[bytes, float]:
+    """The batch's results, and the seconds that they took."""
     with helping() as run:
-        return pack(tasks.do(batch, run))
-
-
-def _rate(batch: list[int], began: float) -> float:
-    return len(batch) / (time.perf_counter() - began)
+        began = time.perf_counter()
+        results = tasks.do(batch, run)
+        seconds = time.perf_counter() - began
+    return pack(results), seconds

@@ -1,6 +1,5 @@
 """One try at a job, on a worker: run its handler, keep its lease, and record how it ended."""
 
-import errno
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -171,8 +170,6 @@ def _explain(error: Exception) -> str | None:
             return str(error)
         case MemoryError():
             return OUT_OF_MEMORY
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
-            return "The worker's disk is full. Free some space, and submit the job again."
     _log.error("Job met an unexpected error", exc_info=error)
     return (
         f"The job met an unexpected {type(error).__name__}. This is a fault in ensembled: "

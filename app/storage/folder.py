@@ -1,5 +1,6 @@
 """The data folder: private to its owner, with a place for temporary files."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from app.errors import Conflict
+from app.errors import Conflict, StorageFull
 from app.settings import Settings
 
 
@@ -54,11 +55,17 @@ def sole_use(folder: Path) -> Iterator[None]:
 @contextmanager
 def scratch(settings: Settings) -> Iterator[Path]:
     """A folder for temporary files. If the process is killed, `sweep_scratch` removes it."""
-    with (
-        tempfile.TemporaryDirectory(dir=settings.scratch_dir, ignore_cleanup_errors=True) as name,
-        _locked(Path(name)),
-    ):
-        yield Path(name)
+    try:
+        folder = tempfile.TemporaryDirectory(dir=settings.scratch_dir, ignore_cleanup_errors=True)
+        with folder as name, _locked(Path(name)):
+            yield Path(name)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise StorageFull(
+                "A temporary file could not be written: the data folder's disk is full. "
+                "Nothing stored before is lost. Free some space, and try again."
+            ) from error
+        raise
 
 
 def sweep_scratch(settings: Settings, older_than: float) -> None:

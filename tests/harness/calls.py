@@ -21,7 +21,7 @@ QUICK = {"method": "random_forest", "n_estimators": 10}
 # Takes some seconds on `LONG_ROWS` rows, and gives a small model.
 LONG = {
     "method": "random_forest",
-    "n_estimators": 600,
+    "n_estimators": 250,
     "max_features": "all",
     "min_samples_leaf": 40,
 }

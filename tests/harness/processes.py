@@ -41,6 +41,13 @@ def environment(settings: Mapping[str, object]) -> dict[str, str]:
     }
 
 
+def run(command: Sequence[str], settings: Mapping[str, object]) -> subprocess.CompletedProcess[str]:
+    env = environment(settings)
+    return subprocess.run(
+        command, env=env, cwd=ROOT, capture_output=True, text=True, timeout=START_SECONDS
+    )
+
+
 def is_gone(process: psutil.Process) -> bool:
     try:
         return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE

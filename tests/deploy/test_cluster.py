@@ -1,0 +1,164 @@
+"""The full layout: two API replicas, PostgreSQL, a scheduler and two workers."""
+
+import signal
+import socket
+import ssl
+from contextlib import closing
+
+import psutil
+import pytest
+
+from app.cluster import tls
+from tests.harness import calls, wait_until
+from tests.harness.cluster import Cluster
+from tests.harness.processes import is_gone
+
+SPREAD = {
+    "bagging": {
+        "method": "bagging",
+        "n_estimators": 30,
+        "estimator": {"method": "adaboost", "n_estimators": 10},
+    },
+    "stacking": {
+        "method": "stacking",
+        "estimators": [calls.LONG | {"n_estimators": 40}, {"method": "logistic"}],
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def standing_layout(tmp_path_factory, postgres):
+    settings = {"database_url": postgres.new_database(), "lease_seconds": 8}
+    folder = tmp_path_factory.mktemp("cluster")
+    with closing(Cluster(folder, n_workers=2, n_replicas=2, **settings)) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def layout(standing_layout):
+    """With every part in place, whatever the last test did."""
+    standing_layout.wait_until_whole()
+    return standing_layout
+
+
+def submit(server, learner):
+    return calls.submit(server, calls.upload(server, calls.LONG_ROWS), learner)
+
+
+def begin_long_job(layout):
+    """Gives the job, the worker that has it, and the one that is helping."""
+    job_id = submit(layout.replicas[0], calls.LONG)
+    (owner,) = wait_until(
+        lambda: [w for w in layout.workers if w.lines("Table sent", job_id=job_id)]
+    )
+    calls.under_way(layout.replicas[0], job_id, progress=0.1)
+    return job_id, owner, *(worker for worker in layout.workers if worker is not owner)
+
+
+def ends_with(replica, job_id, model, attempts):
+    job = calls.outcome(replica, job_id)
+    assert (job["state"], job["attempts"]) == ("succeeded", attempts)
+    assert calls.stored_bytes(replica, job["model_id"]) == model
+
+
+@pytest.mark.parametrize("method", SPREAD)
+def test_one_job_spreads_and_gives_the_model_of_one_machine(layout, sqlite_server, method):
+    replica, learner = layout.replicas[0], SPREAD[method]
+    job_id = submit(replica, learner)
+    spread = calls.stored_bytes(replica, calls.model_of(replica, job_id))
+    alone = calls.model_of(sqlite_server, submit(sqlite_server, learner))
+    assert spread == calls.stored_bytes(sqlite_server, alone)
+    wait_until(lambda: sum(line["tasks"] for line in layout.logged("Worker helped", job_id)))
+    sizes = [line["bytes"] for line in layout.logged("Table sent", job_id)]
+    assert len(sizes) == len(set(sizes)) > 0
+
+
+def test_any_replica_serves_any_job_model_and_alias(layout):
+    a, b = layout.replicas
+    dataset_id = calls.upload(a)
+    job_id = calls.submit(a, dataset_id, name="shared")
+    assert "succeeded" in b.client.get(f"/api/v1/jobs/{job_id}/events").text
+    first, second = calls.model_of(b, job_id), calls.train(b, dataset_id, name="shared", seed=1)
+    for model_id in (first, second):
+        calls.ok(a.client.put(f"/api/v1/models/{model_id}/aliases/production"))
+        wait_until(lambda m=model_id: calls.ok(calls.ask(b, "shared"))["model_id"] == m, seconds=10)
+    calls.ok(calls.ask(b, first))
+    calls.ok(a.client.delete(f"/api/v1/models/{first}"))
+    wait_until(lambda: calls.ask(b, first).status_code == 404, seconds=10)
+
+
+def test_losing_a_helper_loses_only_its_share(layout, long_model):
+    job_id, owner, helper = begin_long_job(layout)
+    layout.replace(helper)
+    ends_with(layout.replicas[1], job_id, long_model, attempts=1)
+    assert "A helping worker was lost" in owner.log
+
+
+def test_losing_a_replica_and_the_jobs_own_worker_gives_the_right_model(layout, long_model):
+    job_id, owner, _ = begin_long_job(layout)
+    layout.replicas[0].kill()
+    layout.replace(owner)
+    layout.replicas[0].spawn()
+    ends_with(layout.replicas[1], job_id, long_model, attempts=2)
+
+
+def test_a_stalled_worker_that_wakes_cannot_publish_again(layout, long_model):
+    replica = layout.replicas[1]
+    n_models = len(calls.listed(replica, "models"))
+    job_id, owner, _ = begin_long_job(layout)
+    owner.signal_all(signal.SIGSTOP)
+    try:
+        wait_until(lambda: calls.job(replica, job_id)["attempts"] == 2)
+    finally:
+        owner.signal_all(signal.SIGCONT)
+    wait_until(lambda: owner.lines("Job stopped", job_id=job_id))
+    ends_with(replica, job_id, long_model, attempts=2)
+    assert len(calls.listed(replica, "models")) == n_models + 1
+
+
+def test_stopping_a_worker_hands_its_job_over_at_no_cost(layout, long_model):
+    job_id, owner, _ = begin_long_job(layout)
+    assert owner.stop() == 0
+    layout.replace(owner)
+    ends_with(layout.replicas[0], job_id, long_model, attempts=1)
+
+
+def test_the_cluster_forms_again_after_its_scheduler_is_lost(layout, long_model):
+    job_id, _, _ = begin_long_job(layout)
+    layout.scheduler.kill()
+    wait_until(lambda: not layout.replicas[0].is_ready())
+    layout.start_scheduler()
+    ends_with(layout.replicas[0], job_id, long_model, attempts=1)
+
+
+def test_the_scheduler_admits_only_the_clusters_own_certificate(layout, tmp_path):
+    def is_admitted(bundle):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.load_verify_locations(layout.tls_dir / tls.BUNDLE)
+        if bundle:
+            context.load_cert_chain(bundle / tls.BUNDLE)
+        plain = socket.create_connection(("127.0.0.1", layout.port), timeout=60)
+        try:
+            with closing(plain), context.wrap_socket(plain) as connection:
+                return bool(connection.recv(1))
+        except (ssl.SSLError, ConnectionError):
+            return False
+
+    tls.make_certificates(tmp_path)
+    assert is_admitted(layout.tls_dir)
+    assert not is_admitted(None)
+    assert not is_admitted(tmp_path)
+
+
+def test_nothing_listens_beyond_this_machine_unless_told_to(layout, sqlite_server):
+    parts = [layout.scheduler, *layout.workers, layout.replicas[0].process, sqlite_server.process]
+    hosts = {
+        connection.laddr.ip
+        for part in parts
+        for process in [psutil.Process(part.pid), *part.descendants()]
+        if not is_gone(process)
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    }
+    assert hosts == {"127.0.0.1"}
