@@ -14,6 +14,7 @@ from app.schemas.common import Problem
 from app.schemas.inference import InferenceRequest
 from app.schemas.jobs import JobRequest
 from app.schemas.predictions import RowsByName, RowsByPosition
+from core.catalogue import METHODS
 
 Json = dict[str, Any]
 
@@ -81,6 +82,7 @@ def describe(app: FastAPI) -> Json:
     )
     schemas = unseen["$defs"] | document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
+    _name_the_union_of_learners(schemas)
     document["components"] = {"schemas": schemas, "securitySchemes": {"key": _KEY}}
     for path, operations in document["paths"].items():
         for operation in operations.values():
@@ -90,6 +92,28 @@ def describe(app: FastAPI) -> Json:
                 common = documented(401, 403, 422, 503)
                 operation["responses"] |= {str(status): reply for status, reply in common.items()}
     return document
+
+
+def _name_the_union_of_learners(schemas: Json) -> None:
+    """Pydantic repeats the union wherever a learner goes.
+
+    A client generator would make a type of each copy, and a tool that follows every path through
+    them, as Schemathesis does, would never finish.
+    """
+    union: Json = {"title": "Learner", "description": "A method and its options. Learners nest."}
+
+    def replace(node: Any) -> None:
+        if isinstance(node, dict) and node.get("discriminator", {}).get("propertyName") == "method":
+            union.update(oneOf=node.pop("oneOf"), discriminator=node.pop("discriminator"))
+            node["$ref"] = _REFERENCE.format(model="Learner")
+        elif isinstance(node, dict | list):
+            for part in node.values() if isinstance(node, dict) else node:
+                replace(part)
+
+    replace(schemas)
+    schemas["Learner"] = union
+    for method in METHODS.values():
+        schemas[method.__name__]["required"] = ["method"]
 
 
 def _fill_in_examples(operation: Json) -> None:

@@ -68,8 +68,8 @@ def test_a_client_can_be_generated(document, operations):
     schemas = document["components"]["schemas"]
     assert set(re.findall(r"#/components/schemas/([\w.-]+)", str(document))) == set(schemas)
     assert [name for name in schemas if not name.isalnum()] == []
-    learner = schemas["JobRequest"]["properties"]["learner"]
-    assert set(learner["discriminator"]["mapping"]) == set(METHODS)
+    assert schemas["JobRequest"]["properties"]["learner"]["$ref"].endswith("/Learner")
+    assert set(schemas["Learner"]["discriminator"]["mapping"]) == set(METHODS)
 
 
 def test_every_field_has_a_description_and_an_example(document, operations):
@@ -113,6 +113,8 @@ def test_generated_requests_get_no_server_error_and_no_undocumented_reply(
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
     options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "12", "--no-shrink"]
     options += ["--phases", "examples,fuzzing", "--suppress-health-check", "all"]
-    result = subprocess.run(command + options, cwd=tmp_path, capture_output=True, text=True)
+    result = subprocess.run(
+        command + options, cwd=tmp_path, capture_output=True, text=True, timeout=600
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Traceback" not in server.log
