@@ -12,6 +12,7 @@ from app import __version__
 from app.api import (
     datasets,
     docs,
+    export,
     inference,
     jobs,
     models,
@@ -48,7 +49,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     app.state.guard = guard = Guard(settings)
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     problems.install(app)
-    for part in (datasets, jobs, models, predictions, reports):
+    for part in (datasets, jobs, models, export, predictions, reports):
         app.include_router(part.router, prefix=PREFIX)
     for part in (inference, operation, docs):
         app.include_router(part.router)

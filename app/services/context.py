@@ -6,6 +6,7 @@ from app.settings import Settings
 
 UPLOADS_AT_ONCE = 4
 BATCHES_AT_ONCE = 4
+EXPORTS_AT_ONCE = 1
 
 
 class Service:
@@ -19,3 +20,4 @@ class Service:
         # Heavy work has threads of its own, to bound its memory and leave room for light work.
         self.uploads = CapacityLimiter(UPLOADS_AT_ONCE)
         self.batches = CapacityLimiter(BATCHES_AT_ONCE)
+        self.exports = CapacityLimiter(EXPORTS_AT_ONCE)

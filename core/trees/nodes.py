@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Array, Ints
+from core.arrays import Array, Ints, Mask
 from core.jit import inline, unsigned
 from core.trees.binning import MISSING
 
@@ -96,27 +96,25 @@ def write_set(words: Ints, order: Array, n_left: int, others_right: bool) -> Non
 
 
 @dataclass(frozen=True)
-class Split:
-    """A node that is not a leaf, spelled out for readers that are not kernels."""
+class Splits:
+    """Some nodes, spelled out for readers that are not kernels. A leaf is both its own children."""
 
-    feature: int
-    left: int
-    """The left child's position; the right one's is next."""
-    threshold: int
-    """For a number: bins above this go right."""
-    missing_right: bool
-    right_bins: Array | None
-    """For a category: whether each of its bins goes right."""
+    features: Ints
+    lefts: Ints
+    rights: Ints
+    thresholds: Ints
+    missing_right: Mask
+    by_levels: Mask
 
 
-def read_split(nodes: Ints, position: int, n_bins: Ints) -> Split | None:
-    """The split at a position, or None for a leaf."""
-    word = int(nodes[position])
-    if word == LEAF:
-        return None
-    feature, left = word & 0xFFFF, position + (word >> _DISTANCE)
-    if not (word >> _BY_LEVELS) & 1:
-        return Split(feature, left, (word >> 16) & 0xFFFF, bool((word >> _MISSING_RIGHT) & 1), None)
-    packed = nodes[left + 2 :].view(np.uint8)
-    right_bins = np.unpackbits(packed, count=n_bins[feature], bitorder="little").astype(bool)
-    return Split(feature, left, 0, bool(right_bins[MISSING]), right_bins)
+def read_splits(nodes: Ints, positions: Ints) -> Splits:
+    words = nodes[positions]
+    lefts = positions + (words >> _DISTANCE)
+    return Splits(
+        features=words & 0xFFFF,
+        lefts=lefts,
+        rights=lefts + (words != LEAF),
+        thresholds=(words >> 16) & 0xFFFF,
+        missing_right=(words >> _MISSING_RIGHT) & 1 == 1,
+        by_levels=(words >> _BY_LEVELS) & 1 == 1,
+    )

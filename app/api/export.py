@@ -1,0 +1,28 @@
+from anyio import to_thread
+from fastapi import APIRouter, Response
+
+from app.api.parameters import ModelRef, ServiceParam
+from app.api.problems import documented
+from app.services.export import export
+from app.services.models import get_model
+
+router = APIRouter(tags=["models"])
+
+
+class OnnxFile(Response):
+    media_type = "application/octet-stream"
+
+
+_FILE = {"content": {OnnxFile.media_type: {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@router.get("/models/{ref}/onnx", response_class=OnnxFile, responses={200: _FILE} | documented(404))
+async def export_onnx(service: ServiceParam, ref: ModelRef) -> Response:
+    """A tree model as ONNX, with one `[N, 1]` input for each feature, by name.
+
+    Numbers and dates (epoch milliseconds) are doubles, and NaN is missing. Categories are strings,
+    and empty text is missing. The outputs are `predictions` and, for classes, `probabilities`.
+    """
+    model = await to_thread.run_sync(get_model, service.database, ref)
+    disposition = f'attachment; filename="{model.name}-{model.version}.onnx"'
+    return OnnxFile(await export(service, model), headers={"Content-Disposition": disposition})

@@ -1,0 +1,1 @@
+"""Tree models as ONNX. Only `graph` needs the optional `onnx` package."""

@@ -1,0 +1,155 @@
+"""A forest as the attributes of ONNX's `TreeEnsemble`.
+
+A leaf there adds to one output, and one of ours may hold shares of several classes. So a tree is
+written in layers: layer j gives each leaf's j-th share that is not zero, and is pruned to the
+leaves that have one. Most leaves are pure, so the layers after the first are small.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from app.errors import Invalid
+from core.arrays import Array, Floats, Ints, Mask, Words
+from core.trees.binning import Binner
+from core.trees.forest import Forest
+from core.trees.nodes import LEAF, Splits, read_splits
+
+_BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
+_BYTES_PER_SPLIT, _BYTES_PER_MEMBER = 50, 8
+
+
+def tree_ensemble(forest: Forest, weights: Floats, max_bytes: int) -> dict[str, Array]:
+    """For inputs in which a number is itself, and a category is its bin."""
+    layers = _Layers(forest)
+    split_bytes = _BYTES_PER_SPLIT * int(layers.counts.sum())
+    _check_size(split_bytes, max_bytes)
+    positions, layer = _numbered(layers.counts)
+    splits = read_splits(forest.nodes, positions)
+    sets = _LevelSets.of(forest, splits)
+    _check_size(split_bytes + _BYTES_PER_MEMBER * sets.n_members, max_bytes)
+
+    # The true branch is the left one, unless a set lists the bins that go right.
+    swapped = np.zeros(len(positions), bool)
+    swapped[splits.by_levels] = sets.lists_right
+    children = np.where(swapped, [splits.rights, splits.lefts], [splits.lefts, splits.rights])
+    ends = (forest.nodes[children] == LEAF) | (layers.counts[children] <= layer)
+    ids = layers.first_ids[children] + layer
+    ids[ends] = np.arange(np.count_nonzero(ends))
+    leaves = children[ends]
+    outputs, values = layers.shares(leaves, np.broadcast_to(layer, ends.shape)[ends])
+    trees = np.searchsorted(forest.roots, leaves, "right") - 1
+
+    attributes = {
+        "tree_roots": np.flatnonzero(np.isin(positions, forest.roots)),
+        "nodes_featureids": splits.features,
+        "nodes_modes": np.where(splits.by_levels, _BRANCH_MEMBER, _BRANCH_LEQ).astype(np.uint8),
+        "nodes_splits": _cuts(forest.binner, splits),
+        "nodes_missing_value_tracks_true": ~(splits.missing_right | splits.by_levels),
+        "nodes_truenodeids": ids[0],
+        "nodes_trueleafs": ends[0],
+        "nodes_falsenodeids": ids[1],
+        "nodes_falseleafs": ends[1],
+        "leaf_targetids": forest.first_outputs[trees] + outputs,
+        "leaf_weights": weights[trees] * values,
+    }
+    return attributes | ({"membership_values": sets.members()} if sets.n_members else {})
+
+
+class _Layers:
+    """`counts` has, for each position in the forest, the number of layers in which it splits."""
+
+    def __init__(self, forest: Forest) -> None:
+        self._forest = forest
+        self._shares = csr_array(forest.values)
+        self._n_shares = np.diff(self._shares.indptr)
+        roots = forest.roots[:-1]
+        most_shares = self._most_shares_below(roots)
+        self.counts = np.where(forest.nodes == LEAF, 0, most_shares)
+        # ONNX has no tree without a split, so a lone leaf becomes a split between two copies.
+        self.counts[roots] = np.maximum(most_shares[roots], 1)
+        self.first_ids = np.cumsum(self.counts) - self.counts
+
+    def shares(self, positions: Ints, layers: Ints) -> tuple[Ints, Floats]:
+        """The output and the amount that each adds. A pruned branch adds 0."""
+        outputs, values = np.zeros(len(positions), np.int64), np.zeros(len(positions))
+        leaves = np.flatnonzero(self._forest.nodes[positions] == LEAF)
+        leaves = leaves[layers[leaves] < self._n_shares[self._forest.value_of[positions[leaves]]]]
+        entries = self._shares.indptr[self._forest.value_of[positions[leaves]]] + layers[leaves]
+        outputs[leaves], values[leaves] = self._shares.indices[entries], self._shares.data[entries]
+        return outputs, values
+
+    def _most_shares_below(self, roots: Ints) -> Ints:
+        """Walks from the roots, since `nodes` also holds level sets and gaps."""
+        nodes = self._forest.nodes
+        most = np.zeros(len(nodes), np.int64)
+        generations, frontier = [], roots
+        while len(frontier):
+            at_leaf = nodes[frontier] == LEAF
+            leaves, parents = frontier[at_leaf], frontier[~at_leaf]
+            most[leaves] = self._n_shares[self._forest.value_of[leaves]]
+            splits = read_splits(nodes, parents)
+            frontier = np.concatenate([splits.lefts, splits.rights])
+            generations.append((parents, frontier.reshape(2, -1)))
+        for parents, children in reversed(generations):
+            most[parents] = most[children].max(axis=0)
+        return most
+
+
+@dataclass(frozen=True)
+class _LevelSets:
+    """The smaller side of each split by levels, as 64 bins to a word."""
+
+    lists_right: Mask
+    words: Words
+    sets: Ints
+    """The set that each word belongs to."""
+    first_bins: Ints
+
+    @classmethod
+    def of(cls, forest: Forest, splits: Splits) -> "_LevelSets":
+        n_bins = forest.binner.n_bins[splits.features[splits.by_levels]]
+        sets, offsets = _numbered(-(-n_bins // 64))
+        n_spare = np.maximum(64 * (offsets + 1) - n_bins[sets], 0).astype(np.uint64)
+        used = ~np.uint64(0) >> n_spare
+        right = forest.nodes[splits.rights[splits.by_levels][sets] + 1 + offsets].view(np.uint64)
+        lists_right = 2 * np.bincount(sets, np.bitwise_count(right & used)) <= n_bins
+        words = np.where(lists_right[sets], right, ~right) & used
+        kept = words != 0
+        return cls(lists_right, words[kept], sets[kept], 64 * offsets[kept])
+
+    @property
+    def n_members(self) -> int:
+        return int(np.bitwise_count(self.words).sum())
+
+    def members(self) -> Floats:
+        """Each set's bins, and then a NaN."""
+        bits = np.unpackbits(self.words.view(np.uint8), bitorder="little")
+        word, bit = np.divmod(np.flatnonzero(bits), 64)
+        members = np.full(len(word) + len(self.lists_right), np.nan)
+        members[np.arange(len(word)) + self.sets[word]] = self.first_bins[word] + bit
+        return members
+
+
+def _cuts(binner: Binner, splits: Splits) -> Floats:
+    """The greatest number that goes left: the upper edge of the threshold's bin."""
+    cuts = np.where(splits.thresholds == 0, -np.inf, np.inf)
+    edges = binner.starts[splits.features] + splits.thresholds - 1
+    bounded = (splits.thresholds > 0) & (edges < binner.starts[splits.features + 1])
+    cuts[bounded] = binner.edges[edges[bounded]]
+    return cuts
+
+
+def _numbered(counts: Ints) -> tuple[Ints, Ints]:
+    """Each index as often as it is counted, and its repeats' numbers: [2, 1] gives 0 0 1, 0 1 0."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+
+
+def _check_size(n_bytes: int, max_bytes: int) -> None:
+    if n_bytes > max_bytes:
+        raise Invalid(
+            f"As ONNX this model would take about {n_bytes:,} bytes, and the limit is "
+            f"{max_bytes:,}. Train with fewer members, or with max_depth or max_leaf_nodes."
+        )

@@ -1,0 +1,59 @@
+"""Exporting a model as ONNX."""
+
+from importlib.util import find_spec
+
+from anyio import to_thread
+
+from app.errors import Invalid
+from app.schemas.models import Model
+from app.services.context import Service
+from core.ensembles.adaboost import AdaBoost
+from core.ensembles.bagging import BaggingOptions
+from core.ensembles.gradient_boosting import GradientBoosting
+from core.learners.tree import Tree
+
+MAX_FILE_BYTES = 1_900_000_000  # A protocol buffer holds 2 GiB.
+MEMORY_PER_FILE_BYTE = 8
+
+
+def why_not(model: Model) -> str | None:
+    """The reason that a model cannot be exported, if it cannot."""
+    if unfit := _not_a_sum_of_trees(model):
+        return (
+            f"This model, {unfit}, has no ONNX form. Those that have one are tree, random_forest, "
+            "extra_trees, gradient_boosting, bagging of trees, and adaboost classifiers of trees."
+        )
+    if find_spec("onnx") is None:
+        return (
+            "ONNX export needs the 'onnx' package, which this service lacks. Install ensembled "
+            "with its 'onnx' extra, or run `pip install onnx` in its environment."
+        )
+    return None
+
+
+async def export(service: Service, model: Model) -> bytes:
+    if reason := why_not(model):
+        raise Invalid(reason)
+    loaded = (await service.models.get(model.id)).model
+    max_bytes = min(MAX_FILE_BYTES, service.settings.max_job_bytes // MEMORY_PER_FILE_BYTE)
+
+    def work() -> bytes:
+        from app.export.graph import to_onnx  # It needs an optional package.
+
+        title = f"{model.name}@{model.version}"
+        return to_onnx(loaded.fitted.model, loaded.schema, title, max_bytes)
+
+    return await to_thread.run_sync(work, limiter=service.exports)
+
+
+def _not_a_sum_of_trees(model: Model) -> str | None:
+    learner = model.learner
+    if isinstance(learner, Tree | GradientBoosting):
+        return None
+    if not isinstance(learner, BaggingOptions | AdaBoost):
+        return f"whose method is {learner.method}"
+    if not isinstance(learner.nested()[0][0], Tree):
+        return f"{learner.method} of members that are not single trees"
+    if isinstance(learner, AdaBoost) and model.task == "regression":
+        return "an adaboost regressor, which takes the weighted median of its trees"
+    return None
