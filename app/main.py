@@ -8,7 +8,7 @@ from functools import cache, partial
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from app import __version__
+from app import __version__, console
 from app.api import (
     datasets,
     docs,
@@ -53,6 +53,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
         app.include_router(part.router, prefix=PREFIX)
     for part in (inference, operation, docs):
         app.include_router(part.router)
+    console.install(app)
     return Observed(Gateway(app, guard, settings.max_predict_bytes))
 
 

@@ -17,7 +17,10 @@ from core.trees.forest import Forest
 from core.trees.nodes import LEAF, Splits, read_splits
 
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
-_BYTES_PER_SPLIT, _BYTES_PER_MEMBER = 50, 8
+_BYTES_PER_SPLIT, _BYTES_PER_MEMBER = 60, 8
+# ONNX Runtime merges successive sets of members from 1 to 64 when their leaves have equal weights,
+# even for different classes. A last member that no row has keeps them apart. NaN closes a set.
+_SET_ENDING = (65_536.0, np.nan)
 
 
 def tree_ensemble(forest: Forest, weights: Floats, max_bytes: int) -> dict[str, Array]:
@@ -124,11 +127,14 @@ class _LevelSets:
         return int(np.bitwise_count(self.words).sum())
 
     def members(self) -> Floats:
-        """Each set's bins, and then a NaN."""
+        """Each set's bins, and then its ending."""
         bits = np.unpackbits(self.words.view(np.uint8), bitorder="little")
         word, bit = np.divmod(np.flatnonzero(bits), 64)
-        members = np.full(len(word) + len(self.lists_right), np.nan)
-        members[np.arange(len(word)) + self.sets[word]] = self.first_bins[word] + bit
+        listed = np.zeros(len(word) + len(_SET_ENDING) * len(self.lists_right), bool)
+        listed[np.arange(len(word)) + len(_SET_ENDING) * self.sets[word]] = True
+        members = np.empty(len(listed))
+        members[listed] = self.first_bins[word] + bit
+        members[~listed] = np.tile(_SET_ENDING, len(self.lists_right))
         return members
 
 

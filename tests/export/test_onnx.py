@@ -137,6 +137,11 @@ def test_close_values_stay_apart(api, learner, before, after):
     assert agreed(api, api.train(table, learner=learner), table) == table["y"]
 
 
+def test_successive_splits_on_one_category_keep_their_own_classes(api):
+    table = {"x": list("aaaabbbccd") * 10, "y": list("AAAABBBCCD") * 10}
+    assert agreed(api, api.train(table, learner={"method": "tree"}), table) == table["y"]
+
+
 @pytest.mark.parametrize("labels", [[1, 0], [2.5, -1], ["é", "<b>"], [2**60 + 1, 2**60]])
 def test_labels_keep_their_type(api, labels):
     table = {"x": [0.5, 0.5, 1.5] * 20, "y": [labels[0], *labels] * 20}

@@ -27,7 +27,7 @@ def test_a_split_lists_its_smaller_side():
     column = np.arange(3000) % 1000
     forest = tree_on(column, 1000, column >= 3)
     members = tree_ensemble(forest, np.ones(1), NO_LIMIT)["membership_values"]
-    np.testing.assert_array_equal(members, [1, 2, 3, np.nan])
+    assert members[members < 2000].tolist() == [1, 2, 3]
 
 
 def test_a_file_past_the_limit_is_refused():

@@ -1,0 +1,63 @@
+"""The parts of a model's page that take a while, which its script fetches one by one."""
+
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request, Response
+
+from app.api.bodies import prediction_body
+from app.api.parameters import ServiceParam
+from app.api.predictions import NO_OPTIONS, question_in
+from app.api.reports import ReportRoute, Subject
+from app.console.rendering import render
+from app.schemas.reports import NeighborsQuery, OutliersQuery
+from app.services import datasets, predictions, reports
+from app.services.predictions import Answer
+
+COVERAGE = 0.9
+MIN_ROWS_FOR_COVERAGE = 20
+
+router = APIRouter(prefix="/models/{ref}", route_class=ReportRoute)
+
+
+@router.get("/doubts")
+async def doubts_part(
+    service: ServiceParam,
+    request: Request,
+    model: Subject,
+    query: Annotated[OutliersQuery, Query()],
+) -> Response:
+    report = await reports.outliers(service, model, query)
+    return render(request, "doubts.html", model=model, report=report)
+
+
+@router.get("/neighbors")
+async def neighbors_part(
+    service: ServiceParam,
+    request: Request,
+    model: Subject,
+    query: Annotated[NeighborsQuery, Query()],
+) -> Response:
+    report = await reports.neighbors(service, model, query)
+    return render(request, "neighbors.html", model=model, report=report)
+
+
+@router.get("/question")
+async def question_part(service: ServiceParam, request: Request, model: Subject) -> Response:
+    features = (await service.models.get(model.id)).model.schema.features
+    [row] = await to_thread.run_sync(datasets.dataset_rows, service.database, model.dataset_id, [0])
+    return render(request, "question.html", model=model, features=features, row=row)
+
+
+@router.post("/answer")
+async def answer_part(service: ServiceParam, request: Request, model: Subject) -> Response:
+    body = await prediction_body(request, service.settings).read()
+    question = question_in(body, "application/json", NO_OPTIONS, service.settings)
+    conformity = (await service.models.get(model.id)).model.fitted.conformity
+    if model.task == "regression" and len(conformity) >= MIN_ROWS_FOR_COVERAGE:
+        question.coverage = COVERAGE
+
+    def write(answer: Answer) -> Response:
+        return render(request, "answer.html", model=model, answer=answer, coverage=COVERAGE)
+
+    return await predictions.predict(service, model.id, question, write)

@@ -1,0 +1,50 @@
+"""Signing in with the API key, and out."""
+
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from app.api.access import SESSION_COOKIE, SESSION_SECONDS, SIGN_IN_PATH
+from app.api.bodies import Body
+from app.api.parameters import ServiceParam
+from app.console.rendering import PageRoute, render, root_of
+from app.errors import Unauthorized
+
+MAX_FORM_BYTES = 8 << 10
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.get(SIGN_IN_PATH)
+async def sign_in_page(service: ServiceParam, request: Request) -> Response:
+    if service.settings.api_key is None:
+        return _to_home(request)
+    return render(request, "sign-in.html", fault=None, signed_in=False)
+
+
+@router.post(SIGN_IN_PATH)
+async def sign_in(request: Request) -> Response:
+    form = dict(parse_qsl((await Body(request, MAX_FORM_BYTES).read()).decode(errors="replace")))
+    try:
+        session = request.app.state.guard.open_session(form.get("key", "").strip())
+    except Unauthorized as refusal:
+        return render(request, "sign-in.html", 401, fault=str(refusal), signed_in=False)
+    response = _to_home(request)
+    # The browser's own word, since a proxy that ends TLS makes the request look plain.
+    secure = request.headers.get("origin", str(request.url)).startswith("https:")
+    response.set_cookie(
+        SESSION_COOKIE, session, SESSION_SECONDS, secure=secure, httponly=True, samesite="strict"
+    )
+    return response
+
+
+@router.post("/sign-out")
+async def sign_out(request: Request) -> Response:
+    response = _to_home(request)
+    response.delete_cookie(SESSION_COOKIE)
+    return response
+
+
+def _to_home(request: Request) -> Response:
+    return RedirectResponse(f"{root_of(request)}/", 303)

@@ -1,0 +1,59 @@
+// Uploading a table. The file stays chosen after a refusal, to be sent again with other options.
+
+import { UNREACHABLE, api, goTo, onSubmit, refusal, showWork } from "./calls.js";
+import { readOptions } from "./options.js";
+
+export function upload(form) {
+  const picker = form.querySelector("[type=file]");
+  const zone = form.querySelector(".drop");
+  let file;
+
+  function choose(chosen) {
+    if (!chosen || form.ariaBusy === "true") return;
+    file = chosen;
+    picker.value = ""; // Or choosing the same file again, once corrected, would be no change.
+    form.querySelector("[data-prompt]").textContent = file.name;
+    form.requestSubmit();
+  }
+
+  picker.addEventListener("change", () => choose(picker.files[0]));
+  // A drop that misses the zone would otherwise leave the console for the file.
+  for (const kind of ["dragover", "dragleave", "drop"]) {
+    document.addEventListener(kind, (event) => {
+      if (!event.dataTransfer.types.includes("Files") || zone.closest("details:not([open])")) return;
+      event.preventDefault();
+      zone.classList.toggle("over", kind === "dragover");
+      if (kind === "drop") choose(event.dataTransfer.files[0]);
+    });
+  }
+
+  onSubmit(form, async () => {
+    if (!file) return picker.click();
+    const options = { name: file.name, ...readOptions(form.querySelector("[data-options]")) };
+    const pairs = Object.entries(options).flatMap(([name, values]) => {
+      return [values].flat().map((value) => [name, value]);
+    });
+    try {
+      goTo(`/datasets/${(await send(form, file, new URLSearchParams(pairs))).id}`);
+    } finally {
+      form.querySelector(".working").hidden = true;
+    }
+  });
+}
+
+/** `fetch` does not tell how much it has sent. */
+function send(form, file, query) {
+  return new Promise((resolve, reject) => {
+    const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+    request.upload.onprogress = ({ loaded, total }) => showWork(form, "Uploading", loaded / total);
+    request.upload.onload = () => showWork(form, "Reading the table");
+    request.onerror = () => reject(new Error(`${UNREACHABLE} If the file changed, choose it anew.`));
+    request.onload = () => {
+      if (request.status === 201) resolve(request.response);
+      else reject(refusal(request.status, request.response));
+    };
+    request.open("POST", `${api}/datasets?${query}`);
+    request.send(file);
+    showWork(form, "Uploading");
+  });
+}
