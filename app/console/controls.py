@@ -41,13 +41,14 @@ def controls_of(declaration: type[BaseModel]) -> dict[str, Control]:
 @cache
 def methods() -> list[Method]:
     return [
-        Method(
-            name,
-            (learner.__doc__ or "").partition("\n\n")[0],
-            [control for control in controls_of(learner).values() if control.name != "method"],
-        )
+        Method(name, (learner.__doc__ or "").partition("\n\n")[0], _members_last(learner))
         for name, learner in METHODS.items()
     ]
+
+
+def _members_last(learner: type[BaseModel]) -> list[Control]:
+    controls = (control for control in controls_of(learner).values() if control.name != "method")
+    return sorted(controls, key=lambda control: control.kind in ("learner", "learners"))
 
 
 def _control(name: str, field: Json) -> Control:

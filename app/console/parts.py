@@ -9,7 +9,9 @@ from app.api.bodies import prediction_body
 from app.api.parameters import ServiceParam
 from app.api.predictions import NO_OPTIONS, question_in
 from app.api.reports import ReportRoute, Subject
+from app.console.controls import controls_of
 from app.console.rendering import render
+from app.ingest import ReadOptions
 from app.schemas.reports import NeighborsQuery, OutliersQuery
 from app.services import datasets, predictions, reports
 from app.services.predictions import Answer
@@ -46,7 +48,8 @@ async def neighbors_part(
 async def question_part(service: ServiceParam, request: Request, model: Subject) -> Response:
     features = (await service.models.get(model.id)).model.schema.features
     [row] = await to_thread.run_sync(datasets.dataset_rows, service.database, model.dataset_id, [0])
-    return render(request, "question.html", model=model, features=features, row=row)
+    values = {"features": features, "row": row, "read_controls": controls_of(ReadOptions)}
+    return render(request, "question.html", 200, model=model, **values)
 
 
 @router.post("/answer")

@@ -14,10 +14,12 @@ _METHOD_NAMES = {"adaboost": "AdaBoost", "svm": "SVM"}
 
 
 def figure(value: float | None) -> str:
-    """A measurement, to as many digits as a reader compares."""
+    """A count, or a measurement to as many digits as a reader compares."""
     if value is None:
         return UNDEFINED
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    if isinstance(value, int) or value == 0 or 999.95 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:#.4g}"
 
 
 def percent(share: float | None) -> str:

@@ -13,8 +13,6 @@ traversal needs no test for the end.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from core.arrays import Array, Ints, Mask
 from core.jit import inline, unsigned
 from core.trees.binning import MISSING

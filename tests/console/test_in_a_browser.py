@@ -14,7 +14,7 @@ from tests.api.calls import ENDLESS, Api, ok
 KEY = "a-long-and-secret-key-for-the-console"
 SCRIPT = "<script>alert('column')</script>"
 IMAGE = '"><img src=x onerror=alert(1)>'
-MODEL_PAGE = re.compile(r"/models/(\w+)$")
+MODEL_PAGE = re.compile(r"/models/(\w+)")
 
 
 def hostile_table():
@@ -90,10 +90,8 @@ def test_from_signing_in_to_a_prediction_with_markup_in_the_data(open_console, l
     assert SCRIPT in model["features"]
     expect(page.locator(".figures")).to_contain_text(f"{model['metrics']['test']['error']:.1%}")
 
-    for name in ["Map of the rows", "How the members differ", "Bias and variance"]:
-        page.locator("summary", has_text=name).click()
-        page.get_by_role("img", name=name).evaluate("image => image.decode()")
-    for name in ["Error after each member", "Which features matter"]:
+    for name in ["Error curves", "Importance", "Map of the rows", "Diversity", "Bias and variance"]:
+        page.locator(".tabs label", has_text=name).click()
         page.get_by_role("img", name=name).evaluate("image => image.decode()")
 
     doubted = api.get(f"/models/{model['id']}/outliers", sort="label_doubt", limit=10)["items"]
@@ -147,9 +145,9 @@ def test_the_whole_path_by_keyboard_in_a_narrow_window(open_console, sqlite_serv
     page.keyboard.press("Enter")
     first_row = tables.as_rows(tables.mixed(200, "regression"))[:1]
     expected = api.predict(MODEL_PAGE.search(page.url)[1], first_row, coverage=0.9)
-    expect(page.locator(".answer strong")).to_have_text(f"{expected['predictions'][0]:.4g}")
-    expect(page.locator(".answer")).to_contain_text(f"From {expected['intervals'][0][0]:.4g} to")
-    expect(page.get_by_role("img", name="Error after each member")).to_be_attached()
+    expect(page.locator(".answer strong")).to_have_text(f"{expected['predictions'][0]:#.4g}")
+    expect(page.locator(".answer")).to_contain_text(f"From {expected['intervals'][0][0]:#.4g} to")
+    expect(page.get_by_role("img", name="Error curves")).to_be_attached()
     assert_fits_the_window(page)
 
 
@@ -160,6 +158,20 @@ def test_an_ambiguous_file_is_settled_without_choosing_it_again(open_console, sq
     expect(control(page, "date_format")).to_be_focused()
     page.keyboard.type("%d/%m/%Y\n")
     expect(control(page, "First rows")).to_contain_text("2024-04-03")
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy", "cell"),
+    [
+        (b"day,n\n01/02/2024,1\n03/04/2024,5\n", "date_format=%m/%d/%Y", "2024-03-04"),
+        (b"kind\tn\na\t1,234\nb\t5,678\n", "decimal=,", "5.678"),
+    ],
+)
+def test_a_refusal_offers_its_remedies(open_console, sqlite_server, content, remedy, cell):
+    page = open_console(sqlite_server)
+    choose_file(page.locator("[type=file]"), "ambiguous.csv", content)
+    button(page, remedy).click()
+    expect(control(page, "First rows")).to_contain_text(cell)
 
 
 def test_a_misread_column_is_given_another_type(open_console, sqlite_server, api):
@@ -189,11 +201,11 @@ def test_a_refused_job_points_at_its_option_which_is_kept(open_console, sqlite_s
 def test_every_option_has_a_control_and_learners_nest(open_console, sqlite_server, api):
     page = open_console(sqlite_server, f"/datasets/{api.upload(tables.mixed(100))}")
     page.get_by_text("Method options").click()
-    shown = page.locator("[data-does=training] [data-options] > .field > :is(code, label)")
+    fields = page.locator("[data-does=training] [data-options] > .field")
     for name, learner in METHODS.items():
         control(page, "Method").select_option(f'"{name}"')
-        options = [option for option in learner.model_fields if option != "method"]
-        expect(shown).to_contain_text(options)
+        shown = fields.evaluate_all("all => all.map((field) => field.dataset.option)")
+        assert {"method", *shown} == set(learner.model_fields)
 
     control(page, "Column to predict").select_option(label="y")
     control(page, "Method").select_option(label="Bagging")

@@ -1,5 +1,7 @@
 // Calling the service, and showing what it refuses.
 
+import { setOption } from "./options.js";
+
 export const { root, api } = document.documentElement.dataset;
 export const UNREACHABLE = "The service cannot be reached. See that it is running, and try again.";
 
@@ -44,12 +46,27 @@ export function onSubmit(form, act) {
 
 export function showFault(within, message) {
   const pieces = message.split(/`([^`]+)`/).map((text, index) => {
-    return index % 2 ? Object.assign(document.createElement("code"), { textContent: text }) : text;
+    return index % 2 ? codeOrRemedy(within, text) : text;
   });
   const fault = within.querySelector(".fault");
   fault.replaceChildren(...pieces.filter(Boolean));
   markOptionsNamed(within, message);
   if (message) fault.scrollIntoView({ block: "nearest" });
+}
+
+/** Where the form has that option, `name=value` is a button that sets it and tries again. */
+function codeOrRemedy(form, text) {
+  const code = Object.assign(document.createElement("code"), { textContent: text });
+  const [, name, value] = text.match(/^(\w+)=(.+)$/) ?? [];
+  const field = form.querySelector(`[data-option="${name}"]`);
+  if (!field) return code;
+  const button = Object.assign(document.createElement("button"), { type: "button" });
+  button.append(code);
+  button.addEventListener("click", () => {
+    setOption(field, value);
+    form.requestSubmit();
+  });
+  return button;
 }
 
 /** A refusal names the options that would settle it, as `name`, `name=value` or 'path.name'. */

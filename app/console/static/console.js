@@ -15,7 +15,17 @@ function deletion(form) {
   });
 }
 
-const behaviours = { batch, chart, deletion, job, neighbors, part, question, training, upload };
+function tabs(group) {
+  const choices = group.querySelectorAll("[type=radio]");
+  const panels = group.querySelectorAll("[data-panel]");
+  const show = () => panels.forEach((panel, index) => (panel.hidden = !choices[index].checked));
+  group.addEventListener("change", show);
+  show();
+}
+
+const behaviours = {
+  batch, chart, deletion, job, neighbors, part, question, tabs, training, upload,
+};
 
 function enliven(within) {
   for (const element of within.querySelectorAll("[data-does]")) {

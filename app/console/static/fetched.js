@@ -1,9 +1,9 @@
-// Charts and parts of a page. Each is asked for when it comes into view, since it may start a job.
+// Charts and parts of a page. A hidden one is not asked for, since that may start a job.
 
 import { call, showFault, showWork } from "./calls.js";
 
 export function chart(place) {
-  whenSeen(place, async (reply) => {
+  whenShown(place, async (reply) => {
     const src = URL.createObjectURL(await reply.blob());
     place.replaceChildren(Object.assign(new Image(), { src, alt: place.dataset.about }));
     place.tabIndex = 0; // It scrolls sideways in a narrow window.
@@ -11,7 +11,7 @@ export function chart(place) {
 }
 
 export function part(place) {
-  whenSeen(place, async (reply) => {
+  whenShown(place, async (reply) => {
     place.innerHTML = await reply.text();
     place.dispatchEvent(new Event("fetched", { bubbles: true }));
   });
@@ -36,7 +36,7 @@ export function neighbors(opener) {
   });
 }
 
-function whenSeen(place, show) {
+function whenShown(place, show) {
   const retry = place.querySelector("button");
   async function load() {
     retry.hidden = true;
@@ -50,15 +50,14 @@ function whenSeen(place, show) {
       showFault(place, error.message);
     }
   }
-  const details = place.closest("details");
-  const seen = ([{ isIntersecting }]) => {
-    if (!isIntersecting) return;
+  const seen = (sightings) => {
+    if (!sightings.some(({ isIntersecting }) => isIntersecting)) return;
     watcher.disconnect();
     load();
   };
-  const watcher = new IntersectionObserver(seen, { rootMargin: "1500px" });
-  if (details) details.addEventListener("toggle", () => watcher.observe(place), { once: true });
-  else watcher.observe(place);
+  // So wide a margin, that a part is there before the Tab key would pass it by.
+  const watcher = new IntersectionObserver(seen, { rootMargin: "4000px" });
+  watcher.observe(place);
   retry.addEventListener("click", load);
 }
 

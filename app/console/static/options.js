@@ -1,4 +1,4 @@
-// Reading the controls that controls.html draws. An empty one is left out.
+// The controls that controls.html draws. An empty one is left out.
 
 const control = (field) => field.querySelector("input, select, textarea");
 const text = (field) => control(field).value.trim();
@@ -20,6 +20,20 @@ export function readOptions(fields) {
     return [field.dataset.option, readers[field.dataset.kind](field)];
   });
   return Object.fromEntries(entries.filter(([, value]) => value.length !== 0));
+}
+
+export function readQuery(fields, defaults = {}) {
+  const pairs = Object.entries({ ...defaults, ...readOptions(fields) }).flatMap(([name, value]) => {
+    return [value].flat().map((each) => [name, each]);
+  });
+  return new URLSearchParams(pairs);
+}
+
+export function setOption(field, value) {
+  const input = control(field);
+  if (field.dataset.kind === "lines") input.value = [...readers.lines(field), value].join("\n");
+  else if (input.options) input.selectedIndex = [...input].findIndex(({ text }) => text === value);
+  else input.value = value;
 }
 
 /** A learner's own controls come before its members', so the first of each kind is its own. */

@@ -1,6 +1,7 @@
 // Predicting one row from a form, or every row of a file.
 
 import { api, call, onSubmit, post } from "./calls.js";
+import { readQuery } from "./options.js";
 
 export function question(form) {
   const inputs = [...form.querySelectorAll("[data-column]")];
@@ -19,7 +20,8 @@ export function batch(form) {
   onSubmit(form, async () => {
     const [file] = form.querySelector("[type=file]").files;
     const headers = { Accept: "text/csv", "Content-Type": "application/octet-stream" };
-    const url = `${api}/models/${form.dataset.model}/predict`;
+    const query = readQuery(form.querySelector("[data-options]"));
+    const url = `${api}/models/${form.dataset.model}/predict?${query}`;
     notice.textContent = "";
     const reply = await call(url, { method: "POST", headers, body: file });
     notice.textContent = JSON.parse(reply.headers.get("X-Warnings") ?? "[]").join(" ");

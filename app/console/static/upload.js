@@ -1,7 +1,7 @@
 // Uploading a table. The file stays chosen after a refusal, to be sent again with other options.
 
 import { UNREACHABLE, api, goTo, onSubmit, refusal, showWork } from "./calls.js";
-import { readOptions } from "./options.js";
+import { readQuery } from "./options.js";
 
 export function upload(form) {
   const picker = form.querySelector("[type=file]");
@@ -29,12 +29,9 @@ export function upload(form) {
 
   onSubmit(form, async () => {
     if (!file) return picker.click();
-    const options = { name: file.name, ...readOptions(form.querySelector("[data-options]")) };
-    const pairs = Object.entries(options).flatMap(([name, values]) => {
-      return [values].flat().map((value) => [name, value]);
-    });
+    const query = readQuery(form.querySelector("[data-options]"), { name: file.name });
     try {
-      goTo(`/datasets/${(await send(form, file, new URLSearchParams(pairs))).id}`);
+      goTo(`/datasets/${(await send(form, file, query)).id}`);
     } finally {
       form.querySelector(".working").hidden = true;
     }
