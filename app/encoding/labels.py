@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from app.encoding.checks import check_class_count
 from app.encoding.levels import Levels, distinct_values
-from app.encoding.planning import Plan, check_class_count
+from app.encoding.planning import Plan
 from app.encoding.schema import Label
 from app.errors import Invalid
 from app.ingest.dates import TIMESTAMP

@@ -1,9 +1,8 @@
 """From a dataset's profile and a job's fields to what will be learnt, without reading a row."""
 
-from difflib import get_close_matches
-
 from pydantic import BaseModel, Field
 
+from app.encoding import checks
 from app.encoding.schema import Feature, Task
 from app.encoding.selection import Selection
 from app.errors import Invalid
@@ -12,7 +11,6 @@ from app.ingest.messages import listed, quoted
 from core.table import Shape
 
 _MOST_AMBIGUOUS_VALUES = 20
-_LARGEST_SQUARABLE = 1e100
 
 
 class Ignored(BaseModel):
@@ -39,20 +37,20 @@ def plan(
     profile: Profile, selection: Selection, max_classes: int, test_profile: Profile | None = None
 ) -> Plan:
     columns = {column.name: column for column in profile.columns}
-    _check_names(selection, columns)
+    checks.check_names(selection, columns)
     target = columns[selection.target]
     task = _task(target, selection.task, max_classes)
     features, ignored = _features(profile, selection)
-    _check_no_stray_words([target, *features])
+    checks.check_no_stray_words(features)
     if selection.weight is not None:
-        _check_weights(columns[selection.weight], "the dataset")
+        checks.check_weights(columns[selection.weight], "the dataset")
     if selection.group is not None and columns[selection.group].n_distinct < 2:
         raise Invalid(
             f"The `group` column {quoted(selection.group)} has fewer than two groups. "
             "Leave `group` out."
         )
     if test_profile:
-        _check_test_dataset(test_profile, target, task, features, selection.weight)
+        checks.check_test_dataset(test_profile, target, task, features, selection.weight)
     test_fraction = 0 if test_profile else selection.test_fraction
     n_rows = max(1, round((profile.n_rows - target.n_missing) * (1 - test_fraction)))
     n_levels = tuple(
@@ -72,35 +70,9 @@ def plan(
     )
 
 
-def _check_names(selection: Selection, columns: dict[str, Column]) -> None:
-    roles = {
-        "target": [selection.target],
-        "weight": [] if selection.weight is None else [selection.weight],
-        "group": [] if selection.group is None else [selection.group],
-        "features": selection.features or [],
-        "exclude": selection.exclude,
-    }
-    taken: dict[str, str] = {}
-    for role, names in roles.items():
-        for name in names:
-            if name not in columns:
-                near = get_close_matches(name[:200], columns, 1)
-                hint = (
-                    f"Did you mean {quoted(near[0])}?" if near else f"It has {listed(columns, 20)}."
-                )
-                raise Invalid(
-                    f"`{role}` names {quoted(name)}, but the dataset has no such column. {hint}"
-                )
-            earlier = taken.setdefault(name, role)
-            if earlier != role and (role != "exclude" or earlier in ("target", "features")):
-                raise Invalid(
-                    f"Column {quoted(name)} is named in both `{earlier}` and `{role}`. Keep one."
-                )
-
-
 def _task(target: Column, asked: Task | None, max_classes: int) -> Task:
     name, n_values = quoted(target.name), target.n_distinct
-    _check_no_stray_words([target])
+    checks.check_no_stray_words([target])
     if target.type == "datetime":
         raise Invalid(f"The target {name} holds dates. Choose a column of numbers or categories.")
     if n_values < 2:
@@ -117,23 +89,15 @@ def _task(target: Column, asked: Task | None, max_classes: int) -> Task:
         "classification" if target.type == "categorical" or n_values == 2 else "regression"
     )
     if task == "classification":
-        check_class_count(target.name, n_values, max_classes)
+        checks.check_class_count(target.name, n_values, max_classes)
     elif target.type == "categorical":
         raise Invalid(
             f"Regression needs numbers, but the target {name} holds {listed(target.examples, 3)}. "
             f"Set `task` to `classification`, or upload the file with `type={target.name}:numeric`."
         )
     else:
-        _check_magnitude(target)
+        checks.check_magnitude(target)
     return task
-
-
-def check_class_count(target: str, n_classes: int, max_classes: int) -> None:
-    if n_classes > max_classes:
-        raise Invalid(
-            f"The target {quoted(target)} has {n_classes:,} classes; the limit is {max_classes:,}. "
-            "Merge rare classes, use regression for amounts, or raise ENSEMBLED_MAX_CLASSES."
-        )
 
 
 def _features(profile: Profile, selection: Selection) -> tuple[list[Column], list[Ignored]]:
@@ -169,65 +133,3 @@ def _reason_to_ignore(column: Column, n_rows: int) -> str | None:
     if is_text and column.n_distinct > 0.9 * (n_rows - column.n_missing):
         return "It is text that is over 90% distinct."
     return None
-
-
-def _check_no_stray_words(columns: list[Column]) -> None:
-    if mixed := [column for column in columns if column.stray_words]:
-        name = mixed[0].name
-        others = f" The same goes for {listed(c.name for c in mixed[1:])}." if mixed[1:] else ""
-        raise Invalid(
-            f"Column {quoted(name)} holds numbers and also {listed(mixed[0].stray_words)}. Upload "
-            f"the file with `type={name}:numeric` to read those as missing or with "
-            f"`type={name}:categorical`, or leave it out with `exclude`.{others}"
-        )
-
-
-def _check_magnitude(column: Column) -> None:
-    if max(abs(column.min or 0), abs(column.max or 0)) > _LARGEST_SQUARABLE:
-        raise Invalid(
-            f"Column {quoted(column.name)} holds numbers beyond {_LARGEST_SQUARABLE:g}, whose "
-            "squared errors cannot be added up. Scale it down."
-        )
-
-
-def _check_weights(column: Column, where: str) -> None:
-    if column.type != "numeric":
-        fault = f"holds {listed(column.stray_words or column.examples, 3) or 'nothing'}"
-    elif column.n_missing:
-        fault = f"is missing in {column.n_missing:,} of its rows"
-    elif (column.min or 0) < 0:
-        fault = f"holds {column.min:g}"
-    elif not column.max:
-        fault = "is 0 in every row"
-    else:
-        return _check_magnitude(column)
-    raise Invalid(
-        f"The `weight` column {quoted(column.name)} of {where} {fault}. Give every row a weight of "
-        "0 or more, and some rows more than 0."
-    )
-
-
-def _check_test_dataset(
-    profile: Profile, target: Column, task: Task, features: list[Column], weight: str | None
-) -> None:
-    columns = {column.name: column for column in profile.columns}
-    if absent := [column.name for column in [target, *features] if column.name not in columns]:
-        raise Invalid(
-            f"The test dataset lacks {listed(absent, 20)}. It needs the target and every feature."
-        )
-    if not columns[target.name].n_distinct:
-        raise Invalid(
-            f"The test dataset has no value of {quoted(target.name)}. Choose one with labels."
-        )
-    for column in [target, *features]:
-        other = columns[column.name]
-        numbers_as_levels = (column.type, other.type) == ("categorical", "numeric")
-        if other.type != column.type and other.n_distinct and not numbers_as_levels:
-            raise Invalid(
-                f"Column {quoted(column.name)} is {column.type} in the dataset but {other.type} in "
-                f"the test dataset. Upload that with `type={column.name}:{column.type}`."
-            )
-    if task == "regression":
-        _check_magnitude(columns[target.name])
-    if weight in columns:
-        _check_weights(columns[weight], "the test dataset")

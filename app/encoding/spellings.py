@@ -3,7 +3,9 @@
 import pyarrow as pa
 
 from app.encoding.schema import Feature
+from app.ingest import dates
 from app.ingest.convert import stated
+from app.ingest.inference import Tally, check_one_reading, date_readings
 from app.ingest.numbers import DecimalMark, Readings, ambiguous_number, shared_mark
 from app.ingest.profile import Spelling
 from app.ingest.reading import Reading
@@ -29,7 +31,7 @@ def spellings_in_file(features: list[Feature], cells: pa.Table, reading: Reading
             decimal=_mark(feature, readings[feature.name], shown, between_commas)
             if feature.name in readings
             else options.decimal,
-            date_format=options.date_format or feature.spelling.date_format,
+            date_format=options.date_format or _date_format(feature, cells[feature.name]),
             unit=feature.spelling.unit,
             missing=feature.spelling.missing + options.missing,
         )
@@ -49,3 +51,16 @@ def _mark(
     if trained == "," and between_commas and (doubtful := readings.doubtful(".")):
         raise ambiguous_number(feature.name, doubtful)
     return trained
+
+
+def _date_format(feature: Feature, cells: Values) -> str | None:
+    trained = feature.spelling.date_format
+    if feature.type != "datetime" or not is_text(cells):
+        return trained
+    tally = Tally.of(cells, feature.spelling.missing).stated
+    if not dates.parse(tally.text, trained or dates.ISO).null_count:
+        return trained
+    readings = date_readings(tally, None, declared=False)
+    complete = {one: stamps for one, stamps in readings.items() if not stamps.null_count}
+    check_one_reading(feature.name, tally, complete)
+    return next(iter(complete), trained)

@@ -17,6 +17,15 @@ def to_text(cells: Values, spelling: Spelling) -> Values:
     return without(trimmed(cells), ["", *spelling.missing])
 
 
+def to_levels(cells: Values, spelling: Spelling) -> pa.DictionaryArray:
+    """The same as `to_text`, as a dictionary. Each different text is cleaned only once."""
+    encoded = joined(cells if is_text(cells) else to_text(cells, spelling)).dictionary_encode()
+    levels = to_text(encoded.dictionary, spelling)
+    if levels.equals(encoded.dictionary):
+        return encoded
+    return levels.dictionary_encode().take(encoded.indices)
+
+
 def stated(text: Values, spelling: Spelling) -> Values:
     """Trimmed text, with null for whatever means a missing number or date."""
     text = without(trimmed(text), GAPS.union(spelling.missing))
@@ -41,7 +50,7 @@ def to_timestamps(cells: Values, spelling: Spelling) -> Values:
     """Null for what is missing or is not a date."""
     if pa.types.is_timestamp(cells.type):
         return cells
-    text = joined(cells if is_text(cells) else to_text(cells, spelling)).dictionary_encode()
+    text = to_levels(cells, spelling)
     stamps = dates.parse(stated(text.dictionary, spelling), spelling.date_format or dates.ISO)
     return stamps.take(text.indices)
 

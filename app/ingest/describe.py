@@ -46,13 +46,13 @@ def describe_numbers(name: str, values: Values, spelling: Spelling) -> Column:
     )
 
 
-def describe_dates(name: str, stamps: Values, spelling: Spelling) -> Column:
+def describe_dates(name: str, stamps: Values, n_missing: int, spelling: Spelling) -> Column:
     ordered = _sorted(stamps.cast(pa.int64()))
     whole = not (ordered % dates.DAY).any()
     return Column(
         name=name,
         type="datetime",
-        n_missing=stamps.null_count,
+        n_missing=n_missing,
         n_distinct=_n_distinct(ordered),
         examples=dates.written(pa.array(_landmarks(ordered), dates.TIMESTAMP), whole).to_pylist(),
         whole=whole,

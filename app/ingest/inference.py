@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pyarrow.compute as pc
 
+from app.errors import Invalid
 from app.ingest import dates
+from app.ingest.messages import quoted
 from app.ingest.text import GAPS, Values, joined, trimmed, without
 from core.arrays import Ints
 
@@ -81,6 +84,15 @@ def date_readings(tally: Tally, given: str | None, declared: bool) -> dict[str, 
         for date_format, stamps in readings.items()
         if stamps.null_count == fewest < len(stamps) and (declared or tally.is_mostly(stamps))
     }
+
+
+def check_one_reading(column: str, tally: Tally, readings: dict[str, Values]) -> None:
+    for (first, stamps), (second, rival_stamps) in pairwise(readings.items()):
+        if len(differing := tally.text.filter(pc.not_equal(stamps, rival_stamps))):
+            raise Invalid(
+                f"Column {quoted(column)} holds {quoted(differing[0].as_py())}, where the day or "
+                f"the month may come first. Give `date_format={first}` or `date_format={second}`."
+            )
 
 
 def _known_formats(given: str | None, declared: bool) -> list[str]:

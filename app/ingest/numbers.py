@@ -85,8 +85,8 @@ def parse_plain(text: pa.Array) -> pa.Array | None:
         floats = _exact_floats(text)
     if floats is None:
         return None
-    first = _stated_values(floats)[:1]
-    return None if len(first) and first[0].is_integer() and has_codes(text, floats) else floats
+    has_fractions = (_stated_values(floats[:32]) % 1).any()
+    return floats if has_fractions or not has_codes(text, floats) else None
 
 
 def _exact_floats(text: Values) -> Values | None:
@@ -107,8 +107,10 @@ def has_codes(text: pa.Array, floats: pa.Array) -> bool:
     """Whether a column of whole numbers has some with a leading zero, such as 01067."""
     _, offsets, content = text.buffers()
     starts = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
-    long = np.flatnonzero(starts[1:] - starts[:-1] > 1)
-    padded = long[np.frombuffer(content, np.uint8)[starts[long]] == ord("0")]
+    if not content:
+        return False
+    initials = np.frombuffer(content, np.uint8).take(starts[:-1], mode="clip")
+    padded = np.flatnonzero((initials == ord("0")) & (np.diff(starts) > 1))
     if not len(padded) or not pc.floor(floats).equals(floats):
         return False
     return bool(pc.any(pc.ascii_is_decimal(text.take(padded))).as_py())
@@ -120,6 +122,12 @@ def are_identifiers(text: pa.Array, floats: pa.Array) -> bool:
         return True
     too_long = not _are_exact(_stated_values(floats)) and parse_integers(text) is None
     return too_long and bool(pc.all(pc.match_substring_regex(text, "^-?[0-9]+$")).as_py())
+
+
+def signs_among(text: Values) -> list[str]:
+    """The different currency and percent signs."""
+    found = pc.extract_regex(text, f"(?P<sign>%|{_CURRENCY})").flatten()[0]
+    return list(found.drop_null().unique().to_pylist())
 
 
 def shared_unit(text: Values) -> str | None:

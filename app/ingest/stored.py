@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from app.ingest import convert, dates
+from app.ingest.ahead import ahead
 from app.ingest.numbers import EXACT_BELOW
 from app.ingest.profile import Column
 from app.ingest.text import Values
@@ -23,31 +24,35 @@ _GROUP_CELLS = 1 << 21
 def write_table(
     cells: pa.Table, columns: list[Column], destination: Path, after_group: Callable[[], None]
 ) -> None:
-    schema = pa.schema(
-        [(column.name, _stored_type(column, cells[column.name])) for column in columns]
-    )
-    repetitive = [column.name for column in columns if 8 * column.n_distinct < len(cells)]
+    schema = pa.schema([(c.name, _stored_type(c, cells[c.name])) for c in columns])
     texts = {column.name for column in columns if column.type == "categorical"}
+    integers = {field.name for field in schema if field.type == pa.int64()}
+    repetitive = {column.name for column in columns if 8 * column.n_distinct < len(cells)}
     height = max(_GROUP_CELLS // len(columns), 1024)
-    with pq.ParquetWriter(
+
+    def typed_group(start: int) -> pa.Table:
+        values = map(_typed, cells.slice(start, height).columns, columns, schema.types)
+        return pa.table(list(values), schema=schema)
+
+    writer = pq.ParquetWriter(
         destination,
         schema,
-        use_dictionary=repetitive,
+        use_dictionary=list(texts | repetitive - integers),
+        column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
         # Floats hardly compress, and it would take longer than all the rest of the writing.
         compression={name: "lz4" if name in texts else "none" for name in schema.names},
         write_statistics=False,
         store_schema=False,
-    ) as writer:
-        for start in range(0, len(cells), height):
-            group = cells.slice(start, height)
-            values = map(_typed, group.columns, columns, schema.types)
-            writer.write_table(pa.table(list(values), schema=schema))
+    )
+    with writer:
+        for group in ahead(map(typed_group, range(0, len(cells), height))):
+            writer.write_table(group)
             after_group()
 
 
 def _stored_type(column: Column, cells: Values) -> pa.DataType:
     if column.type == "categorical":
-        return pa.string()
+        return pa.dictionary(pa.int32(), pa.string())
     if column.type == "datetime":
         return pa.date32() if column.whole else dates.TIMESTAMP
     if max(abs(column.min or 0), abs(column.max or 0)) >= EXACT_BELOW:
@@ -57,7 +62,7 @@ def _stored_type(column: Column, cells: Values) -> pa.DataType:
 
 def _typed(cells: Values, column: Column, kind: pa.DataType) -> Values:
     if column.type == "categorical":
-        return convert.to_text(cells, column.spelling)
+        return convert.to_levels(cells, column.spelling)
     if column.type == "datetime":
         return convert.to_timestamps(cells, column.spelling).cast(kind, safe=False)
     if pa.types.is_timestamp(cells.type):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from app.errors import Invalid
 from app.ingest import convert, numbers
 from app.ingest.describe import describe_dates, describe_numbers, describe_text
-from app.ingest.inference import Tally, date_readings
+from app.ingest.inference import Tally, check_one_reading, date_readings
 from app.ingest.messages import counted, listed, quoted, shortened
 from app.ingest.numbers import DecimalMark, Readings
 from app.ingest.profile import Column, Spelling
@@ -44,7 +44,7 @@ def judge(name: str, cells: Values, reading: Reading, habits: Habits | None) -> 
     if not is_text(cells):
         if pa.types.is_timestamp(cells.type):
             if declared in (None, "datetime"):
-                return Verdict(describe_dates(name, cells, spelling))
+                return Verdict(describe_dates(name, cells, cells.null_count, spelling))
         elif declared in (None, "numeric"):
             spelling.decimal = options.decimal
             return Verdict(describe_numbers(name, convert.to_numbers(cells, spelling), spelling))
@@ -123,20 +123,15 @@ class _TextColumn:
         if rivals:
             if self._habits is None:
                 return None
-            rival_format, rival_stamps = rivals[0]
-            differing = stated.text.filter(pc.not_equal(stamps, rival_stamps))
             if len(shown := self._habits.date_formats.intersection(readings)) == 1:
                 (date_format,) = shown
-            elif len(differing):
-                raise Invalid(
-                    f"Column {quoted(self._name)} holds {quoted(differing[0].as_py())}, where the "
-                    f"day or the month may come first. Give `date_format={date_format}` or "
-                    f"`date_format={rival_format}`."
-                )
+            else:
+                check_one_reading(self._name, stated, readings)
         self._spelling.date_format = date_format
         self._read_as_missing(words)
-        stamps = convert.to_timestamps(self._cells, self._spelling)
-        return Verdict(describe_dates(self._name, stamps, self._spelling), self._warnings)
+        n_missing = len(self._cells) - stated.total + words.total
+        column = describe_dates(self._name, readings[date_format], n_missing, self._spelling)
+        return Verdict(column, self._warnings)
 
     def _as_numbers(self) -> Verdict | None:
         stated, given, spelling = self._tally.stated, self._reading.options.decimal, self._spelling
@@ -164,6 +159,11 @@ class _TextColumn:
                 raise numbers.ambiguous_number(self._name, doubtful)
         spelling.decimal = mark if given or mark == "," or holds(readings.text, ",") else None
         self._read_as_missing(words)
+        if len(signs := numbers.signs_among(readings.text)) > 1:
+            self._warnings.append(
+                f"Column {quoted(self._name)} mixes {listed(signs)}. The signs are dropped, and "
+                "nothing is converted."
+            )
         column = describe_numbers(
             self._name, convert.to_exact_numbers(self._cells, spelling), spelling
         )

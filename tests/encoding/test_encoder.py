@@ -143,6 +143,14 @@ def test_what_training_read_as_missing_or_a_unit_is_read_so_again():
     np.testing.assert_array_equal(from_json({"rows": rows}, encoder).table.values, expected[3:])
 
 
+def test_a_file_may_spell_its_dates_otherwise_if_that_is_clear():
+    encoder = encoder_for(table(day=["2024-01-01", "2024-01-02"], y="ab"))
+    assert from_file("day\n1/2/70\n1/13/70\n", encoder).table.values.tolist() == [[DAY], [12 * DAY]]
+    with pytest.raises(Invalid, match="date_format"):
+        from_file("day\n1/2/70\n", encoder)
+    assert from_file("day\n1/2/70\n", encoder, date_format="%m/%d/%y").table.values == DAY
+
+
 def test_a_row_of_missing_values_keeps_its_place():
     values = from_file("mass,zone,day\n1,NA,\n,,\n\n3,NA,\n").table.values
     np.testing.assert_array_equal(values[:, 0], [1, np.nan, 3])

@@ -18,7 +18,7 @@ MANY = 150_000
         (["0,123", "1,234"], [0.123, 1.234]),
         (["1 234,5", "1\u202f000"], [1234.5, 1000]),
         (["1'234.5", "12,34,567"], [1234.5, 1234567]),
-        (["$5", "-$1,200.50", "$-3", "($7)", "8 €", "£ 9"], [5, -1200.5, -3, -7, 8, 9]),
+        (["$5", "-$1,200.50", "$-3", "($7)", "8 $", "$ 9"], [5, -1200.5, -3, -7, 8, 9]),
         (["45%", "+1.5 %", "-24%"], [45, 1.5, -24]),
         (["−4", "(5)", "6-", "1e-3"], [-4, -5, -6, 0.001]),
         (["1", "NA", "n/a", "?", "#DIV/0!", "", "NaN", "null", "-"], [1] + [None] * 8),
@@ -104,6 +104,10 @@ def test_a_unit_after_every_number_is_dropped_on_request():
     assert "type=x:numeric" in upload(text).warnings
     assert upload(text, type=["x:numeric"])["x"] == [i + 0.5 for i in range(20)]
     assert "no numbers" in refusal(one_column("1 kg", "5 g"), type=["x:numeric"])
+
+
+def test_different_currencies_in_one_column_are_named():
+    assert "'$', '€'" in upload(one_column("$1", "2 €")).warnings
 
 
 def test_a_missing_code_applies_to_numbers_and_text():

@@ -50,10 +50,14 @@ def print_table(columns: Mapping[str, Sequence[Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, cells in columns.items():
         is_numeric = all(isinstance(cell, int | float | None) for cell in cells)
-        justify = "right" if is_numeric else "left"
-        table.add_column(printable(name), justify=justify, overflow="fold", no_wrap=name == "id")  # type: ignore[arg-type]
-    for row in zip(*columns.values(), strict=True):
-        table.add_row(*map(_shown, row))
+        table.add_column(
+            printable(name),
+            justify="right" if is_numeric else "left",
+            overflow="fold",
+            no_wrap=name == "id",
+        )
+    for row in zip(*map(_shown, columns.values()), strict=True):
+        table.add_row(*row)
     _console().print(table)
 
 
@@ -74,7 +78,14 @@ def _console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def _shown(cell: object) -> str:
+def _shown(cells: Sequence[Any]) -> list[str]:
+    """Shares get the same decimals all down their column."""
+    if all(isinstance(cell, float) and 0 <= cell <= 1 for cell in cells):
+        return [f"{cell:.3f}" for cell in cells]
+    return list(map(_shown_alone, cells))
+
+
+def _shown_alone(cell: object) -> str:
     if isinstance(cell, float):
         return f"{cell:.4g}" if abs(cell) < 1000 else f"{cell:.1f}".removesuffix(".0")
     return "" if cell is None else printable(str(cell))

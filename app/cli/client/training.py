@@ -59,7 +59,7 @@ def follow(client: httpx.Client, job: Document, activity: str) -> Document:
             while job["state"] in ("queued", "running"):
                 job = client.get(path("jobs", job["id"]), params={"wait": _POLL_SECONDS}).json()
                 doing = "Queued" if job["state"] == "queued" else activity
-                bars.update(bar, description=doing, completed=job["progress"])
+                bars.update(bar, description=doing, completed=job["progress"], refresh=True)
     except KeyboardInterrupt:
         client.post(path("jobs", job["id"], "cancel"))
         note(f"Cancelled job {job['id']}.")

@@ -62,14 +62,14 @@ def _without_notes(records: Iterable[Record], layout: Layout, reading: Reading) 
 
 
 def _is_prose(record: Record, layout: Layout) -> bool:
-    filled = record.filled
-    if _NOTE.match(filled[0]):
-        named = filled[0].lower().startswith("source")
-        return named or len(filled) == 1 < layout.n_named or len(record.cells) != len(layout.names)
-    in_words = len(filled[0].split()) >= 3 and record.cells[0].strip() == filled[0]
-    return (
-        in_words and layout.n_named > 1 and (len(filled) == 1 or len(record.cells) < layout.n_named)
-    )
+    first, *rest = record.filled
+    in_words = len(first.split()) >= 3
+    if _NOTE.match(first):
+        # A sentence's own commas may happen to give it the table's width.
+        is_sentence = not rest or (in_words and ":" in first)
+        return len(record.cells) != len(layout.names) or (layout.n_named > 1 and is_sentence)
+    is_short = not rest or len(record.cells) < layout.n_named
+    return in_words and is_short and layout.n_named > 1 and record.cells[0].strip() == first
 
 
 def _stands_out(record: Record, above: Record) -> bool:

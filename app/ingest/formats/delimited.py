@@ -6,12 +6,13 @@ can name the line and tell a note from a row.
 """
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from app.ingest.ahead import ahead
 from app.ingest.formats.body import may_be_note, text_batches
 from app.ingest.formats.layout import HEAD_RECORDS, Layout, find_layout
 from app.ingest.formats.lines import (
@@ -77,7 +78,7 @@ def _first_lines(lines: Iterable[str]) -> list[str]:
 def _by_arrow(source: Source, dialect: Dialect, layout: Layout) -> Iterator[pa.RecordBatch]:
     has_quotes, last = _has_quotes(source), None
     block_size = min(max(1 << 20, len(layout.names) << 15), 1 << 25)
-    with open_native(source) as file, ThreadPoolExecutor(1) as splitter:
+    with open_native(source) as file:
         reader = csv.open_csv(
             file,
             csv.ReadOptions(
@@ -93,13 +94,12 @@ def _by_arrow(source: Source, dialect: Dialect, layout: Layout) -> Iterator[pa.R
                 strings_can_be_null=True,
             ),
         )
-        coming = splitter.submit(next, reader, None)
-        while (batch := coming.result()) is not None:
-            coming = splitter.submit(next, reader, None)
-            if _has_empty_row(batch) or (has_quotes and _has_odd_quotes(batch)):
-                raise _Untidy
-            last = batch if len(batch) else None
-            yield batch
+        with closing(ahead(reader)) as batches:
+            for batch in batches:
+                if _has_empty_row(batch) or (has_quotes and _has_odd_quotes(batch)):
+                    raise _Untidy
+                last = batch if len(batch) else None
+                yield batch
     if last is None or may_be_note([column[-1].as_py() or "" for column in last.columns]):
         raise _Untidy
 

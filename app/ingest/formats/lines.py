@@ -19,7 +19,7 @@ csv.field_size_limit(LONGEST_LINE)
 _DELIMITERS = "\t;|,"
 """In order of preference, since a comma is the likeliest to be part of a value."""
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t\r\n]+)')
-_PHRASE = re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t\r\n]+(?: [^ \t\r\n]+)*)')
+_PHRASE = re.compile(r'"((?:[^"]|"")*)"(?! ?\S)|([^ \t\r\n]+(?: [^ \t\r\n]+)*)')
 _SEPARATOR_LINE = re.compile(r'(?i)"?sep=([^"\r\n])"?[,;\t]*\s*')
 
 
@@ -106,8 +106,12 @@ def find_dialect(lines: list[str], options: ReadOptions) -> Dialect:
         )
     present = [Dialect(mark) for mark in _DELIMITERS if any(mark in line for line in lines)]
     scores = {dialect: _regularity(dialect, lines) for dialect in present}
-    if max(scores.values(), default=0) < 1:
-        scores |= {one: _regularity(one, lines) for one in aligned if _lines_up(one, lines)}
+    if all(score < 0.5 or dialect.delimiter == "," for dialect, score in scores.items()):
+        scores |= {
+            one: _regularity(one, lines)
+            for one in aligned
+            if _lines_up(one, lines, scores.get(Dialect(","), 0) >= 0.5)
+        }
     best = max(scores, key=scores.__getitem__, default=None)
     return best if best and scores[best] > 0.3 else Dialect(",")
 
@@ -135,13 +139,19 @@ def _regularity(dialect: Dialect, lines: list[str]) -> float:
     return usual[0][1] / len(widths) if usual else 0
 
 
-def _lines_up(dialect: Dialect, lines: list[str]) -> bool:
-    """Whether spaces set columns apart, rather than the words of one column of text."""
+def _lines_up(dialect: Dialect, lines: list[str], commas_are_regular: bool) -> bool:
+    """Whether spaces set columns apart, rather than words or the padding of other delimiters."""
     rows = _sample(dialect, lines)
-    rows = rows[len(rows) // 2 :]
+    later = rows[len(rows) // 2 :]
+    if commas_are_regular and any(
+        "," in cell and not is_number(cell) for row in later for cell in row
+    ):
+        return False
     if dialect.phrases:
-        return all(len(cells) > 1 for cells in rows)
-    return 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for cells in rows) > len(rows)
+        return all(len(cells) > 1 for cells in later)
+    if len(rows) > 1 and len(rows[0]) == 1 and any(map(is_number, rows[1])):
+        return False
+    return 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for cells in later) > len(later)
 
 
 def _is_one_column_with_commas(lines: list[str]) -> bool:

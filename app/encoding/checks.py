@@ -1,0 +1,107 @@
+"""What can be known to be wrong with a job from its datasets' profiles alone."""
+
+from difflib import get_close_matches
+
+from app.encoding.schema import Task
+from app.encoding.selection import Selection
+from app.errors import Invalid
+from app.ingest import Column, Profile
+from app.ingest.messages import listed, quoted
+
+_LARGEST_SQUARABLE = 1e100
+
+
+def check_names(selection: Selection, columns: dict[str, Column]) -> None:
+    roles = {
+        "target": [selection.target],
+        "weight": [] if selection.weight is None else [selection.weight],
+        "group": [] if selection.group is None else [selection.group],
+        "features": selection.features or [],
+        "exclude": selection.exclude,
+    }
+    taken: dict[str, str] = {}
+    for role, names in roles.items():
+        for name in names:
+            if name not in columns:
+                near = get_close_matches(name[:200], columns, 1)
+                hint = (
+                    f"Did you mean {quoted(near[0])}?" if near else f"It has {listed(columns, 20)}."
+                )
+                raise Invalid(
+                    f"`{role}` names {quoted(name)}, but the dataset has no such column. {hint}"
+                )
+            earlier = taken.setdefault(name, role)
+            if earlier != role and (role != "exclude" or earlier in ("target", "features")):
+                raise Invalid(
+                    f"Column {quoted(name)} is named in both `{earlier}` and `{role}`. Keep one."
+                )
+
+
+def check_class_count(target: str, n_classes: int, max_classes: int) -> None:
+    if n_classes > max_classes:
+        raise Invalid(
+            f"The target {quoted(target)} has {n_classes:,} classes; the limit is {max_classes:,}. "
+            "Merge rare classes, use regression for amounts, or raise ENSEMBLED_MAX_CLASSES."
+        )
+
+
+def check_no_stray_words(columns: list[Column]) -> None:
+    if mixed := [column for column in columns if column.stray_words]:
+        name = mixed[0].name
+        others = f" The same goes for {listed(c.name for c in mixed[1:])}." if mixed[1:] else ""
+        raise Invalid(
+            f"Column {quoted(name)} holds numbers and also {listed(mixed[0].stray_words)}. Upload "
+            f"the file with `type={name}:numeric` to read those as missing or with "
+            f"`type={name}:categorical`, or leave it out with `exclude`.{others}"
+        )
+
+
+def check_magnitude(column: Column) -> None:
+    if max(abs(column.min or 0), abs(column.max or 0)) > _LARGEST_SQUARABLE:
+        raise Invalid(
+            f"Column {quoted(column.name)} holds numbers beyond {_LARGEST_SQUARABLE:g}, whose "
+            "squared errors cannot be added up. Scale it down."
+        )
+
+
+def check_weights(column: Column, where: str) -> None:
+    if column.type != "numeric":
+        fault = f"holds {listed(column.stray_words or column.examples, 3) or 'nothing'}"
+    elif column.n_missing:
+        fault = f"is missing in {column.n_missing:,} of its rows"
+    elif (column.min or 0) < 0:
+        fault = f"holds {column.min:g}"
+    elif not column.max:
+        fault = "is 0 in every row"
+    else:
+        return check_magnitude(column)
+    raise Invalid(
+        f"The `weight` column {quoted(column.name)} of {where} {fault}. Give every row a weight of "
+        "0 or more, and some rows more than 0."
+    )
+
+
+def check_test_dataset(
+    profile: Profile, target: Column, task: Task, features: list[Column], weight: str | None
+) -> None:
+    columns = {column.name: column for column in profile.columns}
+    if absent := [column.name for column in [target, *features] if column.name not in columns]:
+        raise Invalid(
+            f"The test dataset lacks {listed(absent, 20)}. It needs the target and every feature."
+        )
+    if not columns[target.name].n_distinct:
+        raise Invalid(
+            f"The test dataset has no value of {quoted(target.name)}. Choose one with labels."
+        )
+    for column in [target, *features]:
+        other = columns[column.name]
+        numbers_as_levels = (column.type, other.type) == ("categorical", "numeric")
+        if other.type != column.type and other.n_distinct and not numbers_as_levels:
+            raise Invalid(
+                f"Column {quoted(column.name)} is {column.type} in the dataset but {other.type} in "
+                f"the test dataset. Upload that with `type={column.name}:{column.type}`."
+            )
+    if task == "regression":
+        check_magnitude(columns[target.name])
+    if weight in columns:
+        check_weights(columns[weight], "the test dataset")

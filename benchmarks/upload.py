@@ -1,0 +1,97 @@
+"""Uploading a 100 MB CSV through HTTP, typed, profiled and stored, against `pandas.read_csv` alone.
+
+Run it with `python -m benchmarks.upload`.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+from tempfile import TemporaryDirectory
+
+import httpx
+import numpy as np
+import pandas as pd
+
+from benchmarks.race import print_heading, print_row
+from tests.harness import Server
+
+FILE_BYTES = 100_000_000
+TURNS = 5
+
+
+def floats(n_rows: int) -> pd.DataFrame:
+    return pd.DataFrame(np.random.default_rng(0).normal(size=(n_rows, 28))).add_prefix("x")
+
+
+def mixed(n_rows: int) -> pd.DataFrame:
+    """Like a business's export: ids, counts, amounts with gaps, categories and a date."""
+    random = np.random.default_rng(0)
+    columns = {"id": np.arange(n_rows)}
+    for index, n_values in enumerate((3, 12, 200, 5000)):
+        amounts = random.lognormal(3, 1, n_rows).round(2)
+        levels = np.array([f"level {number}" for number in range(n_values)])
+        columns[f"count{index}"] = random.integers(n_values, size=n_rows)
+        columns[f"amount{index}"] = np.where(random.random(n_rows) < 0.05, np.nan, amounts)
+        columns[f"kind{index}"] = random.choice(levels, n_rows)
+    columns["day"] = np.datetime64("2020-01-01") + random.integers(1500, size=n_rows)
+    return pd.DataFrame(columns)
+
+
+TABLES: dict[str, Callable[[int], pd.DataFrame]] = {
+    "28 floats of 6 decimals": lambda n_rows: floats(n_rows).round(6),
+    "28 floats in full": floats,
+    "14 mixed columns": mixed,
+}
+
+
+def write(make: Callable[[int], pd.DataFrame], file: Path) -> int:
+    """A file of about `FILE_BYTES`. Gives its number of rows."""
+    n_rows = FILE_BYTES * 20_000 // len(make(20_000).to_csv(index=False))
+    make(n_rows).to_csv(file, index=False)
+    return n_rows
+
+
+def upload(client: httpx.Client, file: Path) -> dict:
+    with file.open("rb") as opened:
+        pieces = iter(partial(opened.read, 1 << 20), b"")
+        size = {"Content-Length": str(file.stat().st_size)}
+        return (
+            client.post("/api/v1/datasets", content=pieces, headers=size).raise_for_status().json()
+        )
+
+
+def compare(client: httpx.Client, file: Path, n_rows: int) -> tuple[float, float]:
+    """The best seconds of the service and of pandas, taking turns."""
+    ours, theirs = [], []
+    for _ in range(TURNS):
+        started = time.perf_counter()
+        dataset = upload(client, file)
+        uploaded = time.perf_counter()
+        frame = pd.read_csv(file)
+        ours.append(uploaded - started)
+        theirs.append(time.perf_counter() - uploaded)
+        assert dataset["n_rows"] == len(frame) == n_rows
+        client.delete(f"/api/v1/datasets/{dataset['id']}").raise_for_status()
+    return min(ours), min(theirs)
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder, closing(Server(Path(folder)).spawn()) as server:
+        client, file = server.wait_until_ready().client, Path(folder, "table.csv")
+        print_heading(
+            "Upload 100 MB of CSV", ["Table", "Rows", "ensembled, s", "pandas, s", "Time"]
+        )
+        ratios = []
+        for name, make in TABLES.items():
+            n_rows = write(make, file)
+            ours, theirs = compare(client, file, n_rows)
+            ratios.append(ours / theirs)
+            print_row(name, f"{n_rows:,}", f"{ours:.2f}", f"{theirs:.2f}", f"{ratios[-1]:.1f}×")
+    print(f"\nGeometric mean **{geometric_mean(ratios):.1f}×** the time of `pandas.read_csv`.")
+
+
+if __name__ == "__main__":
+    main()
