@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from statistics import median
 from threading import Event
@@ -22,6 +22,7 @@ from threading import Event
 import httpx
 import numpy as np
 import pandas as pd
+import psutil
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 
@@ -31,6 +32,7 @@ N_ROWS, N_FEATURES, N_TREES = 10_000, 28, 100
 THREADS = os.cpu_count() or 1
 ROUNDS, BATCH_ROUNDS, LOAD_SECONDS = 3, 15, 2
 JSON, CSV = "application/json", "text/csv"
+PEER = "FastAPI + ONNX Runtime"
 PREDICT = "/api/v1/models/served/predict"
 
 WRK_SCRIPT = """
@@ -46,7 +48,7 @@ function request()
 end
 function done(summary, latency)
   local errors = summary.errors
-  print(summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3,
+  print(summary.requests, summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3,
         errors.status + errors.connect + errors.read + errors.write + errors.timeout)
 end
 """
@@ -56,6 +58,16 @@ end
 class Load:
     per_second: float
     p99_ms: float
+    cpu_us: float
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    pid: int
+
+    def cpu_seconds(self) -> float:
+        return sum(psutil.Process(self.pid).cpu_times()[:2])
 
 
 def make_table(n_rows: int, seed: int) -> pd.DataFrame:
@@ -69,18 +81,19 @@ def as_json(rows: pd.DataFrame) -> bytes:
     return json.dumps({"columns": list(rows), "data": rows.to_numpy().tolist()}).encode()
 
 
-def load(url: str, folder: Path) -> Load:
+def load(endpoint: Endpoint, folder: Path) -> Load:
     """Single rows, all different, on 16 connections."""
-    command = ["wrk", "-t1", "-c16", f"-d{LOAD_SECONDS}s", "-s", "post.lua", url, "--", "rows"]
+    url, before = endpoint.url, endpoint.cpu_seconds()
+    command = f"wrk -t1 -c16 -d{LOAD_SECONDS}s --timeout 60s -s post.lua {url} -- rows".split()
     output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-    per_second, p99_ms, n_errors = map(float, output.splitlines()[-1].split())
+    n_requests, per_second, p99_ms, n_errors = map(float, output.splitlines()[-1].split())
     if n_errors:
         raise RuntimeError(f"{n_errors:.0f} requests to {url} failed")
-    return Load(per_second, p99_ms)
+    return Load(per_second, p99_ms, (endpoint.cpu_seconds() - before) / n_requests * 1e6)
 
 
 def typical(loads: list[Load]) -> Load:
-    return Load(median(one.per_second for one in loads), median(one.p99_ms for one in loads))
+    return Load(*map(median, zip(*map(astuple, loads), strict=True)))
 
 
 def post(client: httpx.Client, url: str, body: bytes, media_type: str) -> httpx.Response:
@@ -130,50 +143,55 @@ def training(client: httpx.Client, dataset_id: str) -> Iterator[None]:
         raise RuntimeError("the job did not last as long as the load")
 
 
-def show(
-    work: str, ours: float, other: float, against: str, higher_is_better: bool = False
-) -> None:
-    ratio = ours / other if higher_is_better else other / ours
-    digits = 0 if higher_is_better else 1
-    print(f"| {work} | {ours:,.{digits}f} | {other:,.{digits}f} | {against} | {ratio:.2f}× |")
+def show(work: str, ours: float, other: float, against: str = PEER, rate: bool = False) -> None:
+    advantage, digits = (ours / other, 0) if rate else (other / ours, 1)
+    print(f"| {work} | {ours:,.{digits}f} | {other:,.{digits}f} | {against} | {advantage:.2f}× |")
 
 
-def compare(server: Server, peer: str, dataset_id: str, folder: Path) -> None:
-    client, ours, name = server.client, server.url + PREDICT, "FastAPI + ONNX Runtime"
+def compare_single_rows(pair: list[Endpoint], folder: Path) -> Load:
+    turns = [[load(endpoint, folder) for endpoint in pair] for _ in range(ROUNDS)]
+    ours, theirs = (typical(list(loads)) for loads in zip(*turns, strict=True))
+    show("One row, 16 connections: requests/s", ours.per_second, theirs.per_second, rate=True)
+    show("One row, 16 connections: p99, ms", ours.p99_ms, theirs.p99_ms)
+    show("One row: the server's processor time, µs", ours.cpu_us, theirs.cpu_us)
+    return ours
+
+
+def compare_batches(client: httpx.Client, urls: list[str], body: bytes, media_type: str) -> None:
+    times: dict[str, list[float]] = {url: [] for url in urls}
+    for url in urls * BATCH_ROUNDS:
+        start = time.perf_counter()
+        post(client, url, body, media_type)
+        times[url].append(1000 * (time.perf_counter() - start))
+        time.sleep(0.05)  # ONNX Runtime's threads spin for a while after a batch.
+    ours, theirs = map(median, times.values())
+    show(f"{N_ROWS:,} rows as {media_type.partition('/')[2].upper()}, ms", ours, theirs)
+
+
+def compare(server: Server, peer: Process, dataset_id: str, folder: Path) -> None:
+    client, peer_url = server.client, peer.said(r"Serving at (\S+)")[1]
+    ours = Endpoint(server.url + PREDICT, server.process.pid)
+    pair = [ours, Endpoint(f"{peer_url}/json", peer.pid)]
     fresh = make_table(N_ROWS, seed=1)
     rows = fresh.drop(columns="y")
+    batch = as_json(rows)
     (folder / "post.lua").write_text(WRK_SCRIPT)
     (folder / "rows").write_bytes(b"\n".join(as_json(rows[i : i + 1]) for i in range(1000)))
-    batches = {
-        "JSON": (as_json(rows), JSON, f"{peer}/json"),
-        "CSV": (rows.to_csv(index=False).encode(), CSV, f"{peer}/csv"),
-    }
-    errors = [
-        np.mean(post(client, url, batches["JSON"][0], JSON).json()["predictions"] != fresh.y)
-        for url in (ours, f"{peer}/json")
-    ]
+
+    def error_percent(endpoint: Endpoint) -> float:
+        predictions = post(client, endpoint.url, batch, JSON).json()["predictions"]
+        return 100 * float(np.mean(predictions != fresh.y))
+
+    def p99_beside_batches(endpoint: Endpoint) -> float:
+        with repeating(lambda: post(client, endpoint.url, batch, JSON)):
+            return typical([load(endpoint, folder) for _ in range(ROUNDS)]).p99_ms
+
     print("| Work | ensembled | Other | The other is | Advantage |\n|---|--:|--:|---|--:|")
-    show("Error on new rows, %", 100 * errors[0], 100 * errors[1], name)
-
-    turns = [(load(ours, folder), load(f"{peer}/json", folder)) for _ in range(ROUNDS)]
-    idle, theirs = (typical(list(loads)) for loads in zip(*turns, strict=True))
-    show("One row, 16 connections: requests/s", idle.per_second, theirs.per_second, name, True)
-    show("One row, 16 connections: p99, ms", idle.p99_ms, theirs.p99_ms, name)
-
-    for form, (body, media_type, other) in batches.items():
-        times: dict[str, list[float]] = {ours: [], other: []}
-        for url in [ours, other] * BATCH_ROUNDS:
-            start = time.perf_counter()
-            post(client, url, body, media_type)
-            times[url].append(1000 * (time.perf_counter() - start))
-            time.sleep(0.05)  # ONNX Runtime's threads spin for a while after a batch.
-        show(f"{N_ROWS:,} rows as {form}, ms", median(times[ours]), median(times[other]), name)
-
-    beside_batches = []
-    for url in (ours, f"{peer}/json"):
-        with repeating(lambda url=url: post(client, url, batches["JSON"][0], JSON)):
-            beside_batches.append(typical([load(url, folder) for _ in range(ROUNDS)]).p99_ms)
-    show("One row beside such JSON batches: p99, ms", *beside_batches, name)
+    show("Error on new rows, %", *map(error_percent, pair))
+    idle = compare_single_rows(pair, folder)
+    compare_batches(client, [endpoint.url for endpoint in pair], batch, JSON)
+    compare_batches(client, [ours.url, f"{peer_url}/csv"], rows.to_csv(index=False).encode(), CSV)
+    show("One row beside such JSON batches: p99, ms", *map(p99_beside_batches, pair))
     with training(client, dataset_id):
         busy = typical([load(ours, folder) for _ in range(ROUNDS)])
     show("One row while a job trains: p99, ms", busy.p99_ms, idle.p99_ms, "ensembled, idle")
@@ -194,7 +212,7 @@ def main() -> None:
         upload = post(client, "/api/v1/datasets", table.to_csv(index=False).encode(), CSV)
         dataset_id = upload.json()["id"]
         client.get(submit(client, dataset_id, "served", n_estimators=N_TREES), params={"wait": 60})
-        compare(server, peer.said(r"Serving at (\S+)")[1], dataset_id, folder)
+        compare(server, peer, dataset_id, folder)
 
 
 if __name__ == "__main__":

@@ -29,13 +29,19 @@ class Reply(BaseModel):
     probabilities: list[list[float]]
 
 
-def main(model_path: str, threads: str) -> None:
+def open_session(model_path: str, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = int(threads)
-    session = onnxruntime.InferenceSession(model_path, options)
+    options.intra_op_num_threads = threads
+    return onnxruntime.InferenceSession(model_path, options)
+
+
+def main(model_path: str, threads: str) -> None:
+    # One row is quickest on one thread, and a batch on all of them.
+    for_one_row, for_batches = open_session(model_path, 1), open_session(model_path, int(threads))
     app = FastAPI()
 
     def answer(values: np.ndarray) -> Reply:
+        session = for_one_row if len(values) == 1 else for_batches
         labels, probabilities = session.run(None, {"X": values})
         return Reply(predictions=labels.tolist(), probabilities=probabilities.tolist())
 

@@ -24,6 +24,8 @@ NO_OPTIONS = PredictOptions()
 MAX_WARNINGS_HEADER = 4000
 
 _REQUEST_START = re.compile(rb'\s*\{\s*"(rows|columns|data)"\s*:\s*\[')
+# A list of records, or what a Windows editor or gzip puts first.
+_FILE_START = re.compile(rb"\s*\[|\xef\xbb\xbf|\xff\xfe|\xfe\xff|\x1f\x8b")
 _BODIES = json_body({"rows": [examples.ROW]}, RowsByName, RowsByPosition)
 
 router = APIRouter(tags=["predictions"])
@@ -57,7 +59,7 @@ def _is_json_request(body: bytes, content_type: str) -> bool:
     """Or else it is a file. `curl -d` calls both a form, and JSON records are a file."""
     if _REQUEST_START.match(body):
         return True
-    return content_type.partition(";")[0] == "application/json" and not re.match(rb"\s*\[", body)
+    return content_type.partition(";")[0] == "application/json" and not _FILE_START.match(body)
 
 
 def question_in(

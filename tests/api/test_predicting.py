@@ -38,6 +38,8 @@ FORMS = {
     "columns": {"json": {"columns": list(NEW), "data": [list(row.values()) for row in ROWS]}},
     "records": {"json": ROWS},
     "lines": {"content": "\n".join(map(json.dumps, ROWS))},
+    "bom": {"content": json.dumps({"rows": ROWS}).encode("utf-8-sig"), "headers": JSON},
+    "utf-16": {"content": json.dumps({"rows": ROWS}).encode("utf-16"), "headers": JSON},
     "curl -d": {
         "content": json.dumps({"rows": ROWS}),
         "headers": {"content-type": "application/x-www-form-urlencoded"},
