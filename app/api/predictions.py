@@ -18,6 +18,7 @@ from app.services import predictions
 from app.services.predictions import Answer, Question
 from app.services.served import Served
 from app.settings import Settings
+from app.storage.folder import scratch
 
 PATH = "/models/{ref}/predict"
 NO_OPTIONS = PredictOptions()
@@ -71,7 +72,8 @@ def question_in(
         if not is_file:
             return served.encoder.from_json(body)
         limits = ReadLimits(settings.max_predict_bytes, settings.max_columns)
-        return served.encoder.from_file(body, options, limits)
+        with scratch(settings) as folder:
+            return served.encoder.from_file(body, options, limits, folder)
 
     return Question(read, len(body), is_file, options.coverage, options.neighbors)
 

@@ -71,8 +71,14 @@ class Encoder:
             )
         return Inputs(Table(values, self._n_levels), warnings)
 
-    def from_file(self, source: Path | bytes, options: ReadOptions, limits: ReadLimits) -> Inputs:
-        with closing(Reading(options, limits, expected=self._expected)) as reading:
+    def from_file(
+        self,
+        source: Path | bytes,
+        options: ReadOptions,
+        limits: ReadLimits,
+        scratch: Path | None = None,
+    ) -> Inputs:
+        with closing(Reading(options, limits, scratch, self._expected)) as reading:
             cells = read_cells(source, reading)
             check_present(self._names, set(cells.column_names), "The file")
             spellings = spellings_in_file(self._features, cells, reading)

@@ -54,9 +54,12 @@ class Reading:
 
     def check_size(self, n_bytes: int) -> None:
         if n_bytes > self.limits.max_bytes:
+            setting = (
+                "ENSEMBLED_MAX_PREDICT_BYTES" if self.expected else "ENSEMBLED_MAX_UPLOAD_BYTES"
+            )
             raise TooLarge(
                 f"The file's content is larger than the limit of {self.limits.max_bytes:,} bytes. "
-                "Send fewer rows or columns, or raise ENSEMBLED_MAX_UPLOAD_BYTES."
+                f"Send fewer rows or columns, or raise {setting}."
             )
 
     def check_width(self, n_columns: int) -> None:
