@@ -1,6 +1,7 @@
 """Getting the compiled kernels ready before anything needs them."""
 
 import fcntl
+import gc
 import logging
 import time
 from functools import cache
@@ -34,8 +35,11 @@ def compile_once() -> None:
 
 
 def load() -> None:
+    """The last step of a process's start."""
     compile_once()
     _warm_up()
+    # Or each full collection would stall a request or a job, to walk all that has been loaded.
+    gc.freeze()
 
 
 _warm_up = cache(warmup.warm_up)

@@ -3,7 +3,6 @@
 import logging
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from types import FrameType
@@ -71,7 +70,7 @@ def _sweeping(settings: Settings, database: Database) -> Iterator[None]:
     def sweep() -> None:
         while not stopping.is_set():
             try:
-                folder.sweep_scratch(settings, time.time() - 1)
+                folder.sweep_scratch(settings)
                 blobs.sweep(database, settings.orphan_seconds)
             except (Refusal, OSError) as error:
                 _log.warning("The sweep was put off: %s", error)

@@ -81,7 +81,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(15, ge=1)
     """How long a job's worker may be silent before the job starts again elsewhere."""
     orphan_seconds: float = Field(600, ge=0)
-    """How long a half-written value may lie untouched before it is swept."""
+    """How long a half-written value or file may lie untouched before it is swept."""
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """At `debug`, successful predictions and health checks are logged too."""
@@ -113,7 +113,7 @@ class Settings(BaseSettings):
     @property
     def scratch_dir(self) -> Path:
         """For temporary files. It is private, and on disk where `/tmp` may be memory."""
-        return self.data_dir / "scratch"
+        return self.data_dir / "ensembled.tmp"
 
     @property
     def certificates_dir(self) -> Path:

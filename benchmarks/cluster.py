@@ -11,7 +11,6 @@ from pathlib import Path
 
 from benchmarks.race import print_heading, print_row
 from benchmarks.tables import Generated
-
 from tests.harness import calls, wait_until
 from tests.harness.cluster import Cluster
 

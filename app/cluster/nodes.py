@@ -16,6 +16,7 @@ from distributed.comm import get_address_host
 from distributed.utils import get_ip
 
 from app.cluster.tls import security
+from app.errors import Refusal
 from app.settings import Settings
 from app.storage.folder import scratch
 
@@ -88,11 +89,12 @@ async def run_worker(settings: Settings, plugin: WorkerPlugin, host: str | None 
     keys = security(settings.certificates_dir)
     address = scheduler_address(settings)
     while True:
-        with scratch(settings) as folder:
-            try:
+        try:
+            with scratch(settings) as folder:
                 nanny = Nanny(
                     address,
                     name=f"{socket.gethostname()}/{secrets.token_hex(3)}",
+                    # Left to itself, a worker would listen on every interface.
                     host=host or get_ip(get_address_host(address)),
                     security=keys,
                     plugins=(plugin,),
@@ -104,9 +106,9 @@ async def run_worker(settings: Settings, plugin: WorkerPlugin, host: str | None 
                     **_NO_DASHBOARD,
                 )
                 await _until_finished(nanny)
-            except (OSError, RuntimeError) as error:
-                cause = error.__cause__ or error
-                _log.warning("The worker could not join the scheduler at %s: %s", address, cause)
+        except (OSError, RuntimeError, Refusal) as error:
+            cause = error.__cause__ or error
+            _log.warning("The worker could not join the scheduler at %s: %s", address, cause)
         await asyncio.sleep(1)
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from threading import Event, Thread
 from typing import Any, TypeVar
 
+import orjson
 import sqlalchemy as sa
 from pydantic import BaseModel
 
@@ -98,7 +99,7 @@ class Attempt:
         progress, curves = self._progress, self._curves
         news: dict[str, Any] = {"progress": progress} if progress != self._sent[0] else {}
         if curves is not None and curves is not self._sent[1]:
-            news["curves"] = curves.model_dump(mode="json")
+            news["curves"] = _as_json(curves)
         seconds = self._settings.lease_seconds
         if not news and time.monotonic() < self._renewed + seconds / 5:
             stop_if_lost(self._database, self.lease, self.run)
@@ -109,7 +110,7 @@ class Attempt:
         self._sent, self._renewed = (progress, curves), time.monotonic()
 
     def _succeed(self, publish: Publish) -> bool:
-        curves = self._curves and self._curves.model_dump(mode="json")
+        curves = self._curves and _as_json(self._curves)
         with self._database.write() as connection:
             if not queue.end(
                 connection, self.lease.is_held, "succeeded", progress=1, curves=curves
@@ -148,6 +149,11 @@ def stop_if_lost(database: Database, lease: Lease, run: Run) -> None:
     with database.read() as connection:
         if not queue.count(connection, lease.is_held):
             run.cancel()
+
+
+def _as_json(curves: BaseModel) -> Any:
+    """By way of the text, in which a figure that is not finite becomes null."""
+    return orjson.loads(curves.model_dump_json())
 
 
 def _patiently(action: Callable[[], T], *passing: type[Exception]) -> T:

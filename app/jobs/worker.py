@@ -5,8 +5,8 @@ import gc
 import logging
 import os
 import signal
-import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from app.jobs import leases
 from app.jobs.attempt import OUT_OF_MEMORY, Attempt, pulsing, stop_if_lost
 from app.jobs.handler import Handler
 from app.jobs.leases import Lease
+from app.jobs.placement import SMALL_BYTES
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.folder import sweep_scratch
@@ -51,9 +52,9 @@ class Workshop(WorkerPlugin):
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         kernels.load()
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._leave, worker)
-        sweep_scratch(self.settings, time.time() - 1)
-        # Or every full collection would walk all that has been imported, in the middle of a job.
-        gc.freeze()
+        sweep_scratch(self.settings)
+        # Dask's own pool takes a new thread for each task, and each thread keeps some memory.
+        worker.executors["default"] = ThreadPoolExecutor(worker.state.nthreads, "task")
         _give_way(self.settings.worker_niceness)
 
     def teardown(self, worker: Worker) -> None:
@@ -85,6 +86,8 @@ class Workshop(WorkerPlugin):
             with pulsing(self._watch_memory):
                 attempt.carry_out(self._handlers[job.kind], job.request, self._cluster(lease))
         finally:
+            if job.memory > SMALL_BYTES:
+                gc.collect()  # A traceback's cycles may hold the job's arrays.
             with self._lock:
                 self._attempts.remove(attempt)
 

@@ -4,8 +4,9 @@ import logging
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -14,6 +15,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import Refusal, StorageFull, Unavailable
 from app.settings import Settings
+from app.storage.folder import make_private
 
 WAIT_SECONDS = 60
 
@@ -87,6 +89,12 @@ def _url(settings: Settings) -> sa.URL:
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    # SQLite gives its other files the permissions of this one. An existing file is not opened
+    # here, because closing it would drop the locks of this process's other connections.
+    file = Path(str(url.database))
+    with suppress(FileExistsError):
+        file.touch(0o600, exist_ok=False)
+    make_private(file)
     engine = sa.create_engine(
         url,
         connect_args={"timeout": WAIT_SECONDS, "isolation_level": None},

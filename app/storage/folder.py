@@ -4,7 +4,9 @@ import errno
 import fcntl
 import os
 import shutil
+import stat
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,24 +15,26 @@ from app.errors import Conflict, StorageFull
 from app.settings import Settings
 
 
-def make_private(folder: Path) -> None:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    status = folder.stat()
-    if status.st_uid == os.geteuid() and status.st_mode & 0o077:
-        folder.chmod(0o700)
-
-
 def prepare(settings: Settings) -> None:
-    make_private(settings.data_dir)
-    make_private(settings.scratch_dir)
+    """What the service keeps is private, and so is its folder unless others' files are in it."""
+    for folder in (settings.data_dir, settings.scratch_dir):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    is_ours = all(path.stem in ("ensembled", "tls") for path in settings.data_dir.iterdir())
+    if is_ours and not settings.data_dir.stat().st_mode & stat.S_ISVTX:
+        make_private(settings.data_dir)
 
 
-def write_once(path: Path, secret: bytes, mode: int = 0o600) -> bool:
-    """Make a file, whole or not at all, unless it exists. Says whether it did."""
+def make_private(path: Path) -> None:
+    status = path.stat()
+    if status.st_uid == os.geteuid() and status.st_mode & 0o077:
+        path.chmod(status.st_mode & 0o700)
+
+
+def write_once(path: Path, secret: bytes) -> bool:
+    """Make a private file, whole or not at all, unless it exists. Says whether it did."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
         draft.write(secret)
-        os.fchmod(draft.fileno(), mode)
         os.fsync(draft.fileno())
         try:
             os.link(draft.name, path)
@@ -68,11 +72,11 @@ def scratch(settings: Settings) -> Iterator[Path]:
         raise
 
 
-def sweep_scratch(settings: Settings, older_than: float) -> None:
-    """Remove the scratch folders from before this epoch time that no living process holds."""
+def sweep_scratch(settings: Settings) -> None:
+    """Remove the old scratch folders that no living process holds."""
     for folder in settings.scratch_dir.iterdir():
         with suppress(_Held, OSError):
-            if folder.stat().st_mtime < older_than:
+            if folder.stat().st_mtime < time.time() - settings.orphan_seconds:
                 with _locked(folder):
                     shutil.rmtree(folder)
 

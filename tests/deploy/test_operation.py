@@ -47,9 +47,11 @@ def test_metrics_add_up_over_the_processes(several):
         assert figure(several, "ensembled_jobs_ended_total", state="succeeded") == 1
 
 
-def test_no_process_outlives_a_killed_service(several):
-    others = several.process.descendants()
+def test_no_process_outlives_the_service_however_it_ends(several):
     assert len(several.process.workers()) == 1
+    others = several.process.descendants()
+    assert several.stop() == 0
+    others += several.start().process.descendants()
     several.process.kill(everything=False)
     wait_until(lambda: all(map(is_gone, others)))
 

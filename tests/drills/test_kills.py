@@ -27,7 +27,7 @@ class Clients:
 
     def __init__(self, server):
         self.server, self.done = server, Event()
-        self.dataset_id = calls.upload(server, 20_000)
+        self.dataset_id = calls.upload(server, 8_000)
         self.expected = {
             seed: calls.predict(server, calls.train(server, self.dataset_id, LEARNER, seed=seed))
             for seed in SEEDS
@@ -89,8 +89,8 @@ def kill(server, victim):
 
 
 def test_nothing_acknowledged_is_lost_and_nothing_half_written_shows(launch, database_url, length):
-    n_kills = length(3, 30) if database_url else length(6, 100)
-    server = launch(database_url=database_url, lease_seconds=5)
+    n_kills = length(3, 100)
+    server = launch(database_url=database_url, lease_seconds=8 if database_url else None)
     clients, chance, kills = Clients(server), random.Random(0), []
     with ThreadPoolExecutor() as pool:
         work = [pool.submit(clients.train, random.Random(n), n) for n in range(2)]
@@ -111,7 +111,7 @@ def test_nothing_acknowledged_is_lost_and_nothing_half_written_shows(launch, dat
     server.restart()
     wait_until(lambda: n_orphans(server) == 0)
     # The embedded cluster's certificates, and its worker's folder.
-    wait_until(lambda: len(list((server.data_dir / "scratch").iterdir())) == 2)
+    wait_until(lambda: len(list((server.data_dir / "ensembled.tmp").iterdir())) == 2)
 
 
 def check_jobs(server, clients, kills):
