@@ -12,7 +12,7 @@ from typing import Any
 
 import dask
 from distributed import Client, Nanny, Scheduler, WorkerPlugin
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
 from app.cluster.tls import security
