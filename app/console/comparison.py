@@ -22,6 +22,16 @@ def contests(models: list[Model]) -> dict[tuple[str, str], list[Contender]]:
     return {key: _contenders(group) for key, group in groups.items()}
 
 
+def data_options(models: list[Model], columns: list[str]) -> dict[str, Any]:
+    """The newest model's choice of columns, which the next must share for a fair comparison."""
+    if not models:
+        return {}
+    model = max(models, key=lambda each: each.created_at)
+    chosen = {"target": model.target, "weight": model.weight, "group": model.group}
+    accounted = {*chosen.values(), *model.features, *(column.name for column in model.ignored)}
+    return chosen | {"exclude": [name for name in columns if name not in accounted]}
+
+
 def _contenders(models: list[Model]) -> list[Contender]:
     options = [_options(model) for model in models]
     values: dict[tuple[str, str], set[str]] = defaultdict(set)

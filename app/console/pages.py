@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from app.api.parameters import ServiceParam
-from app.console.comparison import contests
+from app.console.comparison import contests, data_options
 from app.console.controls import controls_of, methods
 from app.console.rendering import PageRoute, render, root_of
 from app.schemas.common import MAX_OFFSET, Paging
@@ -51,6 +51,7 @@ def dataset_page(service: ServiceParam, request: Request, ref: str, offset: Offs
         paging=wanted,
         models=trained,
         contests=contests(trained.items),
+        earlier=data_options(trained.items, [column.name for column in dataset.columns]),
         jobs=[job for job in recent.items if job.state not in ("succeeded", "cancelled")],
         methods=methods(),
         default_method=DEFAULT_LEARNER.method,

@@ -184,6 +184,15 @@ def test_a_misread_column_is_given_another_type(open_console, sqlite_server, api
     expect(control(page, "Columns").locator(".tag")).to_have_text(["categorical", "numeric"])
 
 
+def test_a_warning_offers_its_remedy(open_console, sqlite_server, api):
+    table = {"year": [*range(1900, 1999), "PRESENT"], "y": np.arange(100) / 7}
+    page = open_console(sqlite_server, f"/datasets/{api.upload(table)}")
+    button(page, "type=year:numeric").click()
+    expect(page.locator("[type=file]")).to_be_focused()
+    choose_file(page.locator("[type=file]"), "years.csv", tables.as_csv(table))
+    expect(control(page, "Columns").locator(".tag")).to_have_text(["numeric", "numeric"])
+
+
 def test_a_refused_job_points_at_its_option_which_is_kept(open_console, sqlite_server, api):
     table = tables.mixed(100) | {"y": np.arange(100) % 4}
     page = open_console(sqlite_server, f"/datasets/{api.upload(table)}")
@@ -195,7 +204,8 @@ def test_a_refused_job_points_at_its_option_which_is_kept(open_console, sqlite_s
     assert trained(page, api)["features"] == ["size", "depth", "colour"]
     page.get_by_role("link", name="Compare or train another").click()
     page.wait_for_url("**/datasets/*")
-    assert trained(page, api)["task"] == "classification"
+    again = trained(page, api)
+    assert (again["task"], again["features"]) == ("classification", ["size", "depth", "colour"])
 
 
 def test_every_option_has_a_control_and_learners_nest(open_console, sqlite_server, api):

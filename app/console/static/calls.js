@@ -46,7 +46,7 @@ export function onSubmit(form, act) {
 
 export function showFault(within, message) {
   const pieces = message.split(/`([^`]+)`/).map((text, index) => {
-    return index % 2 ? codeOrRemedy(within, text) : text;
+    return index % 2 ? codeOrRemedy(within, text, () => within.requestSubmit()) : text;
   });
   const fault = within.querySelector(".fault");
   fault.replaceChildren(...pieces.filter(Boolean));
@@ -54,8 +54,8 @@ export function showFault(within, message) {
   if (message) fault.scrollIntoView({ block: "nearest" });
 }
 
-/** Where the form has that option, `name=value` is a button that sets it and tries again. */
-function codeOrRemedy(form, text) {
+/** Where the form has that option, `name=value` is a button that sets it and then goes on. */
+export function codeOrRemedy(form, text, goOn) {
   const code = Object.assign(document.createElement("code"), { textContent: text });
   const [, name, value] = text.match(/^(\w+)=(.+)$/) ?? [];
   const field = form.querySelector(`[data-option="${name}"]`);
@@ -64,7 +64,7 @@ function codeOrRemedy(form, text) {
   button.append(code);
   button.addEventListener("click", () => {
     setOption(field, value);
-    form.requestSubmit();
+    goOn(field);
   });
   return button;
 }

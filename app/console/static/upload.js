@@ -1,6 +1,6 @@
 // Uploading a table. The file stays chosen after a refusal, to be sent again with other options.
 
-import { UNREACHABLE, api, goTo, onSubmit, refusal, showWork } from "./calls.js";
+import { UNREACHABLE, api, codeOrRemedy, goTo, onSubmit, refusal, showWork } from "./calls.js";
 import { readQuery } from "./options.js";
 
 export function upload(form) {
@@ -25,6 +25,16 @@ export function upload(form) {
       zone.classList.toggle("over", kind === "dragover");
       if (kind === "drop") choose(event.dataTransfer.files[0]);
     });
+  }
+
+  // A dataset's warnings name options too. Its file is not kept, so it has to be chosen again.
+  for (const code of document.querySelectorAll("[data-warnings] .notice code")) {
+    const askForFile = (field) => {
+      field.classList.add("named");
+      form.closest("details").open = true;
+      picker.focus();
+    };
+    code.replaceWith(codeOrRemedy(form, code.textContent, askForFile));
   }
 
   onSubmit(form, async () => {
