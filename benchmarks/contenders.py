@@ -38,7 +38,7 @@ def options(work: str, n_classes: int) -> dict[str, Any]:
             "l2_regularization": 1.0,
             "max_features": "all",
             "subsample": 1.0,
-            "splitter": "best",
+            "random_cuts": 0.0,
             "max_bins": 255,
             "early_stopping": False,
         },
@@ -56,7 +56,9 @@ def ensembled(work: str, n_classes: int) -> Entry:
 
     def fit(table: Table, sample: Sample) -> Any:
         # A new table each time, so that no bins are left from the last fit.
-        fresh = Sample(Table(table.values, table.n_levels), sample.target, n_classes, sample.weights)
+        fresh = Sample(
+            Table(table.values, table.n_levels), sample.target, n_classes, sample.weights
+        )
         return learner.resolve(fresh.shape).fit(fresh, 0, Run(THREADS))
 
     def predict(model: Any, table: Table) -> Floats:

@@ -67,7 +67,7 @@ def add_pair(builder: Any, address: Any, first: Any, second: Any) -> None:
     builder.store(builder.add(builder.load(cells, align=8), pair), cells, align=8)
 
 
-@_instruction(types.uint64)
+@_instruction(types.int64)
 def take_flags(builder: Any, address: Any) -> Any:
     """Clear 64 one-byte flags, and give those that were set as the bits of a word."""
     vector = ir.VectorType(ir.IntType(8), 64)
@@ -97,34 +97,31 @@ def _yield_processor(_context: Any) -> Any:
     return types.void(), generate
 
 
-def _lowest_bit(_context: Any, _word: Any) -> Any:
-    """The position of the lowest set bit of a word that is not 0."""
-
+def _of_word(emit: Callable[[Any, Any], Any]) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(1))
+        return emit(builder, arguments[0])
 
-    return types.uint64(types.uint64), generate
-
-
-def _float_of_bits(_context: Any, _bits: Any) -> Any:
-    """The float32 that is stored as these 32 bits."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], ir.FloatType())
-
-    return types.float32(types.int32), generate
+    return intrinsic(lambda _context, _word: (types.int64(types.int64), generate))
 
 
-def _bits_of_float(_context: Any, _number: Any) -> Any:
-    """A float32's bits. Floats that are not negative have the same order as their bits."""
+def _reinterpretation(source: Any, result: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
 
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], ir.IntType(32))
-
-    return types.int32(types.float32), generate
+    return intrinsic(lambda _context, _value: (result(source), generate))
 
 
-float_of_bits = intrinsic(_float_of_bits)
-bits_of_float = intrinsic(_bits_of_float)
+# Floats that are not negative have the same order as their bits, and integers compare faster.
+bits_of_float = _reinterpretation(types.float32, types.int32)
+float_of_bits = _reinterpretation(types.int32, types.float32)
+bits_of_double = _reinterpretation(types.float64, types.int64)
+double_of_bits = _reinterpretation(types.int64, types.float64)
+
+_NOT_ZERO = ir.IntType(1)(1)
+count_bits = _of_word(lambda builder, word: builder.ctpop(word))
+lowest_bit = _of_word(lambda builder, word: builder.cttz(word, _NOT_ZERO))
+highest_bit = _of_word(
+    lambda builder, word: builder.xor(builder.ctlz(word, _NOT_ZERO), word.type(63))
+)
+
 yield_processor = intrinsic(_yield_processor)
-lowest_bit = intrinsic(_lowest_bit)

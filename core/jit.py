@@ -6,10 +6,12 @@ NaN is honoured and every processor gives the same bits.
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 
@@ -24,9 +26,15 @@ narrow: Any = np.int32
 
 
 def _cache_folder() -> Path:
-    """Numba misses a change to a callee in another file, so the sources name the folder."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
+    """Numba misses a change to a callee in another file, so the sources name the folder.
+
+    So does all else that Numba files its code by: a full folder then means nothing to compile.
+    """
+    core = Path(__file__).resolve().parent
+    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    setting = core, processor, sys.version, numba.__version__, numba.config.BOUNDSCHECK
+    digest = hashlib.sha256(repr(setting).encode())
+    for path in sorted(core.rglob("*.py")):
         source = path.read_bytes()
         if b"core.jit" in source or b"numba" in source:
             digest.update(source)

@@ -147,7 +147,7 @@ class _Rounds:
                 if index == 0:
                     yield _Round(model, error, 1.0, weights)
                 return
-            counted = error or 1 / (2 * n_rows)
+            counted = error or 1 / (2 * max(n_rows, 2))
             step = options.learning_rate * math.log((1 - counted) / counted * (n_classes - 1))
             yield _Round(model, error, step / 2 if sample.n_classes else step, weights)
             if error == 0 and index == 0:

@@ -29,6 +29,10 @@ from core.trees.newton.packing import packing_for
 from core.trees.newton.state import Settings, arrange_features, arrange_rows
 
 _SMALL_TABLE_ROWS = 10_000
+_PACE = ("n_estimators", "learning_rate", "subsample", "max_features", "random_cuts")
+_SMALL = dict(zip(_PACE, (400, 0.05, 0.7, 0.5, 0.9), strict=True))
+_LARGE = dict(zip(_PACE, (1000, 0.07, 1.0, 0.5, 0.7), strict=True))
+_PLAIN = dict(zip(_PACE, (200, 0.1, 1.0, "all", 0.0), strict=True))
 
 
 class GradientBoosting(Ensemble):
@@ -74,10 +78,13 @@ class GradientBoosting(Ensemble):
     l2_regularization: float | None = Field(
         None, ge=0, le=1e9, description="The penalty on squared leaf values.", examples=[1.0]
     )
-    splitter: Literal["best", "random"] | None = Field(
+    random_cuts: float | None = Field(
         None,
-        description="Take each feature's best threshold, or draw one at random.",
-        examples=["best"],
+        ge=0,
+        le=1,
+        description="The fraction of trees that draw each feature's threshold at random, which "
+        "smooths the model. The others take the best.",
+        examples=[0.0],
     )
     max_bins: MaxBins = None
     early_stopping: bool | None = Field(
@@ -107,17 +114,15 @@ class GradientBoosting(Ensemble):
             )
         count_features(self.max_features, shape.n_features)
         small = shape.n_rows <= _SMALL_TABLE_ROWS
-        return self.with_defaults(
+        # Randomness takes many small steps to pay off, so it is off once a user sets the pace.
+        plain = self.n_estimators is not None or self.learning_rate is not None
+        learner = self.with_defaults(**_PLAIN if plain else _SMALL if small else _LARGE)
+        return learner.with_defaults(
             loss="log_loss" if shape.n_classes else "squared_error",
             quantile=0.5 if self.loss == "quantile" else None,
-            n_estimators=300 if small else 1000,
-            learning_rate=0.05 if small else 0.1,
-            max_leaf_nodes=31,
-            min_samples_leaf=20,
-            subsample=1.0,
-            max_features=0.5,
-            l2_regularization=1.0,
-            splitter="best",
+            min_samples_leaf=max(1, min(5 if small else 20, shape.n_rows // 10)),
+            max_leaf_nodes=16 if small else 31,
+            l2_regularization=0.1 if small else 0.01,
             max_bins=255,
             early_stopping=not small,
         )
@@ -195,7 +200,7 @@ class GradientBoosting(Ensemble):
             min_rows=filled(self.min_samples_leaf),
             max_features=count_features(self.max_features, len(sample.features)),
             subsample=float(filled(self.subsample)),
-            random_cuts=self.splitter == "random",
+            random_cuts=float(filled(self.random_cuts)),
             packing=packing_for(n_training),
         )
 

@@ -20,9 +20,8 @@ from core.options import (
 )
 from core.run import Run
 from core.table import Sample, Shape, Table
-from core.trees.binning import binned
 from core.trees.forest import Forest
-from core.trees.growing import grow_tree
+from core.trees.growing import bins_for_growing, grow_tree
 from core.trees.splitting import Rules
 
 _UNLIMITED = 1 << 31
@@ -83,7 +82,7 @@ class Tree(TreeOptions):
         )
 
     def prepare(self, sample: Sample, run: Run) -> None:
-        binned(sample, filled(self.max_bins), run)
+        bins_for_growing(sample, filled(self.max_bins), run)
 
     def fit(self, sample: Sample, seed: int, run: Run) -> TreeModel:
         rules = Rules(
@@ -94,8 +93,7 @@ class Tree(TreeOptions):
             entropy=self.criterion == "entropy",
             random_cuts=self.splitter == "random",
         )
-        binner, bins = binned(sample, filled(self.max_bins), run)
-        return TreeModel(grow_tree(sample, binner, bins, rules, seed, run))
+        return TreeModel(grow_tree(sample, filled(self.max_bins), rules, seed, run))
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         n_leaves = min(

@@ -11,11 +11,21 @@ from core.jit import inline, kernel, routine, signed, unsigned
 from core.run import Run
 from core.table import Sample
 from core.trees import nodes
-from core.trees.binning import Binner
+from core.trees.binning import Binner, binned
 from core.trees.forest import Forest
-from core.trees.histogram import MAX_WEIGHT, Histogram, make_key, open_node, row_of, weight_of
-from core.trees.splitting import NO_SPLIT, Rules, Search, find_split
+from core.trees.histogram import (
+    MAX_LANES,
+    MAX_WEIGHT,
+    Histogram,
+    make_key,
+    open_node,
+    row_of,
+    weight_of,
+)
+from core.trees.splitting import NO_SPLIT, Rules, Search, find_split, layout_for
 
+_CACHE_BYTES = 1 << 19
+_WIDEST_BY_ROW = 128
 _OUT_OF_ROOM = -1
 _FIRST_OUTPUT = np.zeros(1, np.int64)
 
@@ -39,13 +49,25 @@ class _Tree(NamedTuple):
     gains: Floats
 
 
-def grow_tree(
-    sample: Sample, binner: Binner, bins: Bins, rules: Rules, seed: int, run: Run
-) -> Forest:
+def bins_for_growing(sample: Sample, max_bins: int, run: Run) -> tuple[Binner, Bins, Bins]:
+    """The binner, with the bins by column and, where that is worth its memory, by row."""
+
+    def arrange() -> tuple[Binner, Bins, Bins]:
+        binner, bins = binned(sample, max_bins, run)
+        n_rows = len(sample) if bins.nbytes > _CACHE_BYTES and len(bins) <= _WIDEST_BY_ROW else 0
+        by_row = np.empty((n_rows, len(bins)), np.uint16)
+        run.map_blocks(lambda r: np.copyto(by_row[slice(*r)], bins.T[slice(*r)]), n_rows, 8192)
+        return binner, bins.ravel(), by_row.ravel()
+
+    return sample.table.derived((bins_for_growing, max_bins), arrange)
+
+
+def grow_tree(sample: Sample, max_bins: int, rules: Rules, seed: int, run: Run) -> Forest:
+    binner, by_column, by_row = bins_for_growing(sample, max_bins, run)
     words_per_row = 8 if binner.has_levels else 2
     while True:
         tree = _allocate_and_grow(
-            (bins, binner.n_bins, binner.n_levels, sample.features),
+            (by_column, by_row, binner.n_bins, binner.n_levels, sample.features),
             (sample.target, sample.weights, sample.n_classes),
             rules,
             seed,
@@ -62,7 +84,7 @@ def grow_tree(
 
 @kernel
 def _allocate_and_grow(
-    features: tuple[Bins, Ints, Ints, Ints],
+    features: tuple[Bins, Bins, Ints, Ints, Ints],
     labelled: tuple[Floats, Floats, int],
     rules: Rules,
     seed: int,
@@ -70,7 +92,7 @@ def _allocate_and_grow(
     stop_flag: Ints,
 ) -> tuple[Ints, Indices, Floats, Floats]:
     """The tree's arrays; no nodes if its level sets needed more room than was given."""
-    bins, n_bins, n_levels, allowed = features
+    by_column, by_row, n_bins, n_levels, allowed = features
     target, weights, n_classes = labelled
     n_rows, most_bins, width = 0, 0, max(n_classes, 2)
     for row in range(len(weights)):
@@ -80,11 +102,15 @@ def _allocate_and_grow(
     keys, payloads = np.empty((2, n_rows + 1), np.int64), np.empty((2, n_rows + 1), np.int64)
     rows = _Rows(keys, payloads, target, n_classes)
     level_set, state = np.zeros(nodes.set_words(most_bins), np.int64), np.full(1, seed, np.uint64)
-    search = Search(bins, n_bins, n_levels, allowed.copy(), level_set, state)
+    search = Search(by_column, by_row, n_bins, n_levels, allowed.copy(), level_set, state)
+    n_lanes = min(MAX_LANES, rules.max_features)
     histogram = Histogram(
-        np.zeros(most_bins * width, np.int64),
-        np.zeros(most_bins, np.int64),
-        np.zeros(most_bins, np.uint8),
+        np.zeros(n_lanes * most_bins * width, np.int64),
+        np.zeros(n_lanes * most_bins if rules.min_rows > 1 else 0, np.int64),
+        np.zeros(n_lanes * most_bins, np.uint8),
+        most_bins,
+        np.zeros(MAX_LANES, np.int64),
+        np.zeros(2 * len(level_set) + 2, np.int64),
         np.empty(most_bins, np.uint32),
         np.empty(most_bins),
         np.zeros(width, np.int64),
@@ -226,15 +252,18 @@ def _partition(rows: _Rows, entry: Ints, split: int, search: Search) -> int:
     """Move a node's rows to the other copy, left ones from the front and right from the back."""
     side, start, stop = entry[_DEPTH] & 1, entry[_START], entry[_STOP]
     keys, payloads = rows.keys[side][start:stop], rows.payloads[side][start:stop]
-    new_keys, new_payloads = rows.keys[1 - side], rows.payloads[1 - side]
-    column, front, back = search.bins[nodes.feature_of(split)], start, stop - 1
+    new_keys, new_payloads = rows.keys[1 - side][start:], rows.payloads[1 - side][start:]
+    values, row_stride, feature_stride = layout_for(search, len(keys))
+    column, n_right = values[nodes.feature_of(split) * feature_stride :], 0
     for i in range(len(keys)):
         key = keys[i]
-        right = nodes.goes_right(split, search.level_set, signed(column[row_of(key)]))
-        place = unsigned(front + ((back - front) & -right))
+        right = nodes.goes_right(
+            split, search.level_set, signed(column[row_of(key) * unsigned(row_stride)])
+        )
+        place = unsigned(max(i, (len(keys) - 1) & -right) - n_right)
         new_keys[place], new_payloads[place] = key, payloads[i]
-        front, back = front + 1 - right, back - right
-    middle: int = front
+        n_right += right
+    middle: int = stop - n_right
     return middle
 
 

@@ -9,10 +9,13 @@ classes that are still in the node: deep nodes hold few classes, and so have nar
 from typing import NamedTuple
 
 from core.arrays import Array, Bins, Floats, Ints
-from core.intrinsics import add_pair, lowest_bit, take_flags
+from core.intrinsics import add_pair, count_bits, highest_bit, lowest_bit, prefetch, take_flags
 from core.jit import inline, signed, unsigned
 
 MAX_WEIGHT = 1 << 30
+MAX_LANES = 4
+
+_ROWS_AHEAD = 12
 
 
 class Node(NamedTuple):
@@ -25,13 +28,22 @@ class Node(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    """All zeros between uses."""
+    """Several features are filled in one pass over the rows, each in a lane of its own.
+
+    `cells`, `counts` and `flags` are all zeros between uses.
+    """
 
     cells: Ints
-    counts: Array
+    counts: Ints
+    """Empty unless leaves have a least number of rows."""
     flags: Array
+    lane_bins: int
+    sources: Ints
+    """Where each lane's feature begins among the binned values."""
+    marks: Ints
+    """The flags of the lane in hand, as bits: each word that is not 0, then its first bin."""
     order: Array
-    """The bins that hold rows."""
+    """The bins of the lane in hand that hold rows."""
     sort_keys: Floats
     totals: Ints
     """The node's own cells."""
@@ -70,13 +82,15 @@ def open_node(keys: Ints, payloads: Ints, width: int, is_regression: bool, h: Hi
             payload_sum += weight_of(keys[i]) & -payloads[i]
         h.totals[0], h.totals[1] = weight - payload_sum, payload_sum
         return Node(keys, payloads, 2 if 0 < payload_sum < weight else 1, False, weight)
-    for slot in range(width):
-        h.totals[slot] = 0
+    # Four sums for each class, so that a run of one class does not wait on its own last addition.
     for i in range(len(keys)):
-        h.totals[unsigned(payloads[i])] += weight_of(keys[i])
+        h.cells[unsigned(4 * payloads[i] + (i & 3))] += weight_of(keys[i])
     n_present, new_slots = 0, h.left
     for slot in range(width):
-        total = h.totals[slot]
+        total = 0
+        for index in range(4):
+            total += h.cells[unsigned(4 * slot + index)]
+            h.cells[unsigned(4 * slot + index)] = 0
         new_slots[slot], h.totals[unsigned(n_present)] = n_present, total
         n_present += total > 0
         weight += total
@@ -87,53 +101,76 @@ def open_node(keys: Ints, payloads: Ints, width: int, is_regression: bool, h: Hi
 
 
 @inline
-def fill(h: Histogram, node: Node, column: Bins, n_bins: int, counting: bool) -> int:
-    """Add a node's rows to their bins. Lists those bins in `h.order`, and gives their number."""
-    n_occupied = 0
-    if counting:
-        _add_rows(h, node, column, True, True)
-    elif len(node.keys) < 2 * n_bins * node.width:
-        _add_rows(h, node, column, True, False)
+def fill(h: Histogram, node: Node, values: Bins, row_stride: int, n_lanes: int) -> None:
+    """Add a node's rows to their bins in the first few lanes, and flag those bins."""
+    # Each call has a constant number of lanes, and so compiles to its own unrolled loop.
+    if n_lanes == 1:
+        _add_rows(h, node, values, row_stride, 1)
+    elif n_lanes == 2:
+        _add_rows(h, node, values, row_stride, 2)
+    elif n_lanes == 3:
+        _add_rows(h, node, values, row_stride, 3)
     else:
-        _add_rows(h, node, column, False, False)
-        for bin_ in range(n_bins):
-            h.order[unsigned(n_occupied)] = bin_
-            n_occupied += bin_weight(h, node, bin_) > 0
-        return n_occupied
-    # Most nodes are small: they visit only the bins that they flagged.
+        _add_rows(h, node, values, row_stride, MAX_LANES)
+    for lane in range(n_lanes if len(h.counts) else 0):
+        column = values[h.sources[lane] :]
+        for i in range(len(node.keys)):
+            bin_ = column[row_of(node.keys[i]) * unsigned(row_stride)]
+            h.counts[unsigned(lane * h.lane_bins + bin_)] += 1
+
+
+@inline
+def _add_rows(h: Histogram, node: Node, values: Bins, row_stride: int, n_lanes: int) -> None:
+    keys, payloads = node.keys, node.payloads
+    sources = h.sources[0], h.sources[1], h.sources[2], h.sources[3]
+    for i in range(len(keys)):
+        weight, payload = weight_of(keys[i]), payloads[i]
+        row = signed(row_of(keys[i])) * row_stride
+        if row_stride > 1:
+            ahead = keys[unsigned(min(i + _ROWS_AHEAD, len(keys) - 1))]
+            prefetch(values, signed(row_of(ahead)) * row_stride + sources[0])
+        for lane in range(n_lanes):
+            bin_ = lane * h.lane_bins + values[unsigned(row + sources[lane])]
+            if node.is_regression:
+                add_pair(h.cells, 2 * bin_, weight, payload)
+            else:
+                h.cells[unsigned(bin_ * node.width + payload)] += weight
+            h.flags[unsigned(bin_)] = 1
+
+
+@inline
+def lane_of(h: Histogram, node: Node, lane: int) -> Histogram:
+    first = unsigned(lane * h.lane_bins)
+    own = h.cells[first * unsigned(node.width) :], h.counts[first:], h.flags[first:]
+    return Histogram(*own, h.lane_bins, h.sources, h.marks, h.order, h.sort_keys, h.totals, h.left)
+
+
+@inline
+def mark_occupied(h: Histogram, n_bins: int) -> tuple[int, int, int]:
+    """Turn a lane's flags into `h.marks`. Gives the count, first and last of its occupied bins."""
+    end = n_occupied = 0
     for first in range(0, n_bins, 64):
-        flags = take_flags(h.flags, first)
-        while flags:
-            h.order[unsigned(n_occupied)] = first + signed(lowest_bit(flags))
-            n_occupied += 1
-            flags &= flags - unsigned(1)
-    return n_occupied
+        word = take_flags(h.flags, first)
+        h.marks[unsigned(end)], h.marks[unsigned(end + 1)] = word, first
+        end += 2 * (word != 0)
+        n_occupied += count_bits(word)
+    highest = h.marks[unsigned(end - 1)] + highest_bit(h.marks[unsigned(end - 2)])
+    return n_occupied, h.marks[1] + lowest_bit(h.marks[0]), highest
 
 
 @inline
-def _add_rows(h: Histogram, node: Node, column: Bins, flagging: bool, counting: bool) -> None:
-    """The flags are constants wherever this is inlined, so each use compiles to its own loop."""
-    keys, payloads, cells = node.keys, node.payloads, h.cells
-    if node.is_regression:
-        for i in range(len(keys)):
-            key = keys[i]
-            bin_ = column[row_of(key)]
-            add_pair(cells, 2 * bin_, weight_of(key), payloads[i])
-            _note(h, bin_, flagging, counting)
-    else:
-        for i in range(len(keys)):
-            key = keys[i]
-            bin_ = column[row_of(key)]
-            cells[unsigned(bin_ * node.width + payloads[i])] += weight_of(key)
-            _note(h, bin_, flagging, counting)
+def next_occupied(h: Histogram, mark: int, word: int) -> tuple[int, int, int]:
+    """The next occupied bin, and the place after it. Start from `0, h.marks[0]`."""
+    bin_, following = h.marks[unsigned(mark + 1)] + lowest_bit(word), h.marks[unsigned(mark + 2)]
+    word &= word - 1
+    return bin_, mark + 2 * (word == 0), word or following
 
 
 @inline
-def _note(h: Histogram, bin_: int, flagging: bool, counting: bool) -> None:
-    if flagging:
-        h.flags[bin_] = 1
-    if counting:
-        h.counts[bin_] += 1
+def list_occupied(h: Histogram, n_occupied: int) -> None:
+    mark, word = 0, h.marks[0]
+    for position in range(n_occupied):
+        h.order[position], mark, word = next_occupied(h, mark, word)
 
 
 @inline
@@ -153,12 +190,10 @@ def bin_weight(h: Histogram, node: Node, bin_: int) -> int:
 
 
 @inline
-def clear(h: Histogram, node: Node, n_occupied: int, counting: bool) -> None:
-    for position in range(n_occupied):
-        bin_ = h.order[position]
-        if counting:
-            h.counts[bin_] = 0
-        # Two cells at a time: for so few, a loop beats the call to memset that one would become.
-        for slot in range(0, node.width, 2):
-            first = bin_ * node.width + slot
-            h.cells[unsigned(first)] = h.cells[unsigned(first + 1)] = 0
+def clear(h: Histogram, node: Node, n_occupied: int) -> None:
+    for position in range(n_occupied if len(h.counts) else 0):
+        h.counts[h.order[position]] = 0
+    # Slot by slot: the other way round, each bin would cost a call to memset.
+    for slot in range(node.width):
+        for position in range(n_occupied):
+            h.cells[unsigned(h.order[position] * node.width + slot)] = 0

@@ -3,7 +3,7 @@
 import math
 
 from core.arrays import Array
-from core.jit import inline, unsigned
+from core.jit import inline
 from core.trees.histogram import Histogram, Node, bin_weight, cell, weight_of
 
 
@@ -12,8 +12,8 @@ def best_cut(
     h: Histogram, node: Node, order: Array, fewest: int, most: int, entropy: bool, to_beat: float
 ) -> tuple[float, int]:
     """The gain and the number of bins on the left, from `fewest` to `most`; 0 if none beats it."""
-    if node.width == 2 and not entropy:
-        return _best_cut_of_two(h, node, order, fewest, most, to_beat)
+    if node.is_regression:
+        return _best_cut_of_sums(h, node, order, fewest, most, to_beat)
     for slot in range(node.width):
         h.left[slot] = 0
     before, n_left, left_weight = _node_purity(h, node, entropy), 0, 0
@@ -33,24 +33,25 @@ def best_cut(
 
 
 @inline
-def _best_cut_of_two(
+def _best_cut_of_sums(
     h: Histogram, node: Node, order: Array, fewest: int, most: int, to_beat: float
 ) -> tuple[float, int]:
-    """Gini on two classes is twice the squared error on 0 and 1, so one loop serves both."""
-    weight = float(node.weight)
-    mean, scale = h.totals[1] / weight, weight if node.is_regression else 2 * weight
-    second_is_weight = 0 if node.is_regression else -1
-    record, n_left, left_weight, left_sum = to_beat / scale, 0, 0, 0
+    mean, n_left, left_weight, left_sum = h.totals[1] / node.weight, 0, 0, 0
     for position in range(most):
-        first = unsigned(2 * order[position])
-        second = h.cells[first + unsigned(1)]
-        left_weight += h.cells[first] + (second & second_is_weight)
-        left_sum += second
-        excess = left_sum - left_weight * mean
-        spread = float(left_weight) * float(node.weight - left_weight)
-        if excess * excess > record * spread and position + 1 >= fewest:
-            record, n_left = excess * excess / spread, position + 1
-    return record * scale, n_left
+        left_weight += cell(h, node, order[position], 0)
+        left_sum += cell(h, node, order[position], 1)
+        gain = node.weight * fall_in_squares(node, mean, left_sum, left_weight)
+        if gain > to_beat and position + 1 >= fewest:
+            to_beat, n_left = gain, position + 1
+    return to_beat, n_left
+
+
+@inline
+def fall_in_squares(node: Node, mean: float, left_sum: int, left_weight: int) -> float:
+    """Per unit of the node's weight."""
+    left = float(left_weight)
+    excess = left_sum - left * mean
+    return excess * excess / (left * float(node.weight - left_weight))
 
 
 @inline

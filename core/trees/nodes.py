@@ -69,7 +69,9 @@ def set_words(n_bins: int) -> int:
 
 @inline
 def above_threshold(word: int, bin_: int) -> int:
-    return (bin_ > threshold_of(word)) | ((bin_ == MISSING) & missing_goes_right(word))
+    """Taking 1 off both sides wraps the missing bin round to the top."""
+    shift = missing_goes_right(word)
+    return int((bin_ - shift) & 0xFFFF > threshold_of(word) - shift)
 
 
 @inline

@@ -1,19 +1,30 @@
 """The search for one node's best split, among a random few of the features."""
 
-import math
 from typing import NamedTuple
 
 from core.arrays import Array, Bins, Ints, Words
-from core.jit import inline, signed
+from core.jit import inline, signed, unsigned
 from core.randomness import below
 from core.trees import nodes
 from core.trees.binning import MISSING
-from core.trees.histogram import Histogram, Node, bin_weight, clear, fill
+from core.trees.histogram import (
+    MAX_LANES,
+    Histogram,
+    Node,
+    bin_weight,
+    clear,
+    fill,
+    lane_of,
+    list_occupied,
+    mark_occupied,
+)
 from core.trees.impurity import best_cut, node_impurity, rank_levels
+from core.trees.plain_cuts import best_threshold, given_threshold
 from core.trees.levels import chance_gain, sort_by_key
 
 NO_SPLIT = -1
 _NO_GAIN = -1e200
+_SPARSE = 16
 
 
 class Rules(NamedTuple):
@@ -28,7 +39,9 @@ class Rules(NamedTuple):
 
 
 class Search(NamedTuple):
-    bins: Bins
+    by_column: Bins
+    by_row: Bins
+    """The same bins, flat in both orders; this one is empty for a table that fits the cache."""
     n_bins: Ints
     n_levels: Ints
     features: Ints
@@ -39,41 +52,96 @@ class Search(NamedTuple):
 
 
 @inline
+def layout_for(search: Search, n_rows: int) -> tuple[Bins, int, int]:
+    """The bins to read for a node, with the steps between rows and between features.
+
+    A small node's rows lie far apart, and by row all features of each share one cache line.
+    """
+    n_features = len(search.n_bins)
+    table_rows = len(search.by_column) // n_features
+    if len(search.by_row) and n_rows * _SPARSE < table_rows:
+        return search.by_row, n_features, 1
+    return search.by_column, 1, table_rows
+
+
+@inline
 def find_split(
-    search: Search, rules: Rules, h: Histogram, node: Node, n_constant: int
+    search: Search, rules: Rules, histogram: Histogram, node: Node, n_constant: int
 ) -> tuple[int, float, int]:
     """The split (or `NO_SPLIT`), its gain, and how many features are now known to be constant."""
-    features, counting = search.features, rules.min_rows > 1
-    split, gain, impurity, n_tried = NO_SPLIT, _NO_GAIN, math.nan, 0
-    for position in range(n_constant, len(features)):
-        drawn = position + below(search.random_state, len(features) - position)
-        feature = features[drawn]
-        features[drawn], features[position] = features[position], feature
-        n_occupied = fill(h, node, search.bins[feature], search.n_bins[feature], counting)
-        if n_occupied == 1:
-            features[position], features[n_constant] = features[n_constant], feature
-            n_constant += 1
-        elif search.n_levels[feature]:
-            if math.isnan(impurity):
-                impurity = node_impurity(h, node, rules.entropy)
-            per_level = impurity / (len(node.keys) - 1)
-            chance = chance_gain(n_occupied, search.n_bins[feature], per_level)
-            order = h.order[:n_occupied]
-            bound = rank_levels(h, node, order, rules.entropy) - chance
-            if bound > gain:
-                split, gain = _split_levels(
-                    search, rules, h, node, feature, order, chance, split, gain
+    features = search.features
+    values, row_stride, feature_stride = layout_for(search, len(node.keys))
+    plain = node.width == 2 and not rules.entropy and rules.min_rows == 1
+    # Whatever separates two rows is as good as anything else.
+    n_wanted = rules.max_features if len(node.keys) > 2 else 1
+    split, gain, first = NO_SPLIT, _NO_GAIN, n_constant
+    while first < len(features) and (n_wanted > 0 or split == NO_SPLIT):
+        n_lanes = min(max(n_wanted, 1), len(features) - first)
+        n_lanes = 3 if n_lanes == 5 else min(n_lanes, MAX_LANES)
+        for lane in range(n_lanes):
+            drawn = first + lane + below(search.random_state, len(features) - first - lane)
+            _swap(features, first + lane, drawn)
+            histogram.sources[lane] = features[unsigned(first + lane)] * feature_stride
+        fill(histogram, node, values, row_stride, n_lanes)
+        for lane in range(n_lanes):
+            h, feature = lane_of(histogram, node, lane), features[unsigned(first + lane)]
+            n_occupied, lowest, highest = mark_occupied(h, search.n_bins[unsigned(feature)])
+            if n_occupied == 1:
+                _swap(features, first + lane, n_constant)
+                n_constant += 1
+                h.order[0] = lowest
+                clear(h, node, 1)
+            elif plain and lowest != MISSING and not search.n_levels[unsigned(feature)]:
+                if rules.random_cuts:
+                    drawn = lowest + below(search.random_state, highest - lowest)
+                    offered, threshold, heavier = given_threshold(h, node, n_occupied, drawn)
+                else:
+                    offered, threshold, heavier = best_threshold(h, node, n_occupied, highest)
+                candidate = nodes.threshold_split(feature, threshold, heavier)
+                split, gain = (candidate if offered > gain else split), max(offered, gain)
+                n_wanted -= 1
+            else:
+                split, gain, tried = _split_any(
+                    search, rules, h, node, feature, n_occupied, split, gain
                 )
-            # A column that cannot beat chance is a last resort, and does not use up a draw.
-            n_tried += bound >= 0
-        else:
-            split, gain = _split_number(search, rules, h, node, feature, n_occupied, split, gain)
-            n_tried += 1
-        clear(h, node, n_occupied, counting)
-        # Whatever separates two rows is as good as anything else.
-        if split != NO_SPLIT and n_tried >= (rules.max_features if len(node.keys) > 2 else 1):
-            break
+                n_wanted -= tried
+        first += n_lanes
     return split, gain, n_constant
+
+
+@inline
+def _swap(features: Ints, a: int, b: int) -> None:
+    features[unsigned(a)], features[unsigned(b)] = features[unsigned(b)], features[unsigned(a)]
+
+
+@inline
+def _split_any(
+    search: Search,
+    rules: Rules,
+    h: Histogram,
+    node: Node,
+    feature: int,
+    n_occupied: int,
+    split: int,
+    gain: float,
+) -> tuple[int, float, bool]:
+    """The better of the split so far and this feature's, and whether that used up a draw."""
+    list_occupied(h, n_occupied)
+    tried = True
+    if search.n_levels[feature]:
+        chance = chance_gain(n_occupied, search.n_bins[feature], 1 / (len(node.keys) - 1))
+        if chance:
+            chance *= node_impurity(h, node, rules.entropy)
+        order = h.order[:n_occupied]
+        bound = rank_levels(h, node, order, rules.entropy) - chance
+        if bound > gain:
+            split, gain = _split_levels(search, rules, h, node, feature, order, chance, split, gain)
+        # A column that cannot beat chance is only a last resort.
+        tried = bound >= 0
+    else:
+        split, gain = _split_number(search, rules, h, node, feature, n_occupied, split, gain)
+    clear(h, node, n_occupied)
+    return split, gain, tried
 
 
 @inline

@@ -106,7 +106,7 @@ def _sweep(tree: Ints, bins: Bins, start: int, places: Array, pending: Array) ->
                 child = left + node.in_set(tree, signed(left) + 2, signed(column[row]))
                 places[row] = child if places[row] == here else places[row]
         else:
-            # Taking 1 off wraps the missing bin round to the top.
+            # As `above_threshold`, but in 16 bits.
             shift = np.uint16(node.missing_goes_right(word))
             threshold = np.uint16(node.threshold_of(word) - shift)
             for row in range(len(places)):

@@ -54,6 +54,7 @@ def work(site: Site, thread: int, output: int, seed: int) -> tuple[Ints, Floats,
 def _lead(site: Site, words: Ints, values: Floats, gains: Floats, random_state: Words) -> int:
     features, _, settings, space = site
     step, leaves, n_shards = space.step[0], space.leaves, len(space.spans)
+    step.random_cuts = below(random_state, 1 << 20) < settings.random_cuts * (1 << 20)
     _plant(site)
     n_words = 1
     while step.n_leaves < len(leaves):

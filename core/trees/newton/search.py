@@ -69,7 +69,7 @@ def search_tile(
             if not space.drawn[child, feature]:
                 continue
             bits = scramble(step.seed + (leaf.position << 20) + feature) >> unsigned(33)
-            dice = signed(bits) * settings.random_cuts
+            dice = signed(bits) * step.random_cuts
             parent = _describe(leaf.total, settings, step.per_hessian, dice)
             if features.n_levels[feature]:
                 level_set = space.found_sets[tile, child]

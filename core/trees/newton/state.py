@@ -34,6 +34,7 @@ STEP = np.dtype(
     [
         ("output", np.int64),
         ("seed", np.int64),
+        ("random_cuts", np.int64),
         ("n_leaves", np.int64),
         ("larger", np.int64),
         ("smaller", np.int64),
@@ -54,7 +55,7 @@ class Settings(NamedTuple):
     min_rows: int
     max_features: int
     subsample: float
-    random_cuts: bool
+    random_cuts: float
     packing: Packing
 
 

@@ -1,0 +1,106 @@
+"""Gradient boosting, against scikit-learn's histogram boosting."""
+
+import numpy as np
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+from core.run import Run
+from core.trees.newton.losses import softmax_rows
+from core.trees.newton.packing import packing_for
+from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, trained
+
+
+@pytest.mark.parametrize(
+    "limits", [{"max_leaf_nodes": 8}, {"max_leaf_nodes": 31, "max_depth": 3}], ids=str
+)
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_early_rounds_are_scikit_learns(n_classes, limits):
+    training = numeric(2000, n_classes, n_values=30)
+    options = {"learning_rate": 0.3, "min_samples_leaf": 20, "l2_regularization": 2.0, **limits}
+    kind = HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
+    oracle = kind(max_iter=4, **options).fit(training.table.values, training.target)
+    expected = getattr(oracle, "predict_proba", oracle.predict)(training.table.values)
+    ours = predict(fit(training, "gradient_boosting", n_estimators=4, **options), training.table)
+    np.testing.assert_allclose(ours, expected.reshape(ours.shape), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("loss", "quantile"), [("absolute_error", None), ("quantile", 0.9), ("quantile", 0.2)]
+)
+def test_a_quantile_loss_leaves_that_share_of_the_weight_below(loss, quantile):
+    random = np.random.default_rng(0)
+    x, weights = random.random(8000), random.uniform(0.5, 2, 8000)
+    skewed = 10 * x + random.exponential(size=8000)
+    training, test = halves(sample(x, skewed, 0, weights=weights))
+    options = {"n_estimators": 150, "max_leaf_nodes": 4, "loss": loss, "quantile": quantile}
+    predicted = predict(fit(training, "gradient_boosting", **options), test.table)[:, 0]
+    truth = 10 * test.table.values[:, 0] - np.log(1 - (quantile or 0.5))
+    assert np.mean(test.target <= predicted) == pytest.approx(quantile or 0.5, abs=0.03)
+    oracle = HistGradientBoostingRegressor(
+        loss=loss, quantile=quantile, max_iter=150, max_leaf_nodes=4, min_samples_leaf=5
+    ).fit(training.table.values, training.target, training.weights)
+    theirs = oracle.predict(test.table.values)
+    assert np.abs(predicted - truth).mean() < 1.25 * np.abs(theirs - truth).mean()
+
+
+@pytest.mark.parametrize("l2", [None, 0.0])
+def test_a_class_of_ten_rows_among_fifty_thousand_does_not_diverge(l2):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(50_000, 4))
+    labels = (values[:, 0] > 0.5).astype(int)
+    labels[:10], values[:10, 1] = 2, values[:10, 1] + 2
+    options = {"n_estimators": 80, "early_stopping": False, "l2_regularization": l2}
+    outcome = trained(sample(values, labels, 3), None, "gradient_boosting", **options)
+    assert max(outcome.curves.train[20:]) < 0.003
+
+
+def test_early_stopping_keeps_the_best_round_and_never_sees_the_test_rows():
+    training, test = halves(numeric(1200, 2))
+    options = {"n_estimators": 500, "learning_rate": 0.3, "early_stopping": True}
+    stopped = trained(training, test, "gradient_boosting", **options)
+    best = stopped.n_members
+    assert stopped.stop_reason == f"early stopping: round {best} of {best + 30} was the best"
+    assert len(stopped.curves.test) == best < 100
+    cut_short = fit(training, "gradient_boosting", **options | {"n_estimators": best})
+    np.testing.assert_array_equal(
+        predict(stopped.fitted.model, test.table), predict(cut_short, test.table)
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{"subsample": 0.3}, {"max_features": 1}, {"random_cuts": 1.0}], ids=str
+)
+def test_each_kind_of_randomness_changes_the_model_and_keeps_it_good(options):
+    training, test = halves(mixed(3000, 0))
+    plain, random = (
+        fit(training, "gradient_boosting", n_estimators=100, **o) for o in ({}, options)
+    )
+    assert 0 < abs(error(random, test) / error(plain, test) - 1) < 0.15
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), (1, 1e9)])
+def test_the_targets_units_do_not_matter(scale, offset):
+    plain = numeric(500, 0)
+    moved = sample(plain.table.values, plain.target * scale + offset, 0)
+    errors = [error(fit(s, "gradient_boosting", n_estimators=20), s) for s in (plain, moved)]
+    assert errors[1] == pytest.approx(errors[0] * scale, rel=0.02)
+
+
+def test_packing_for_fifty_million_rows_still_learns(monkeypatch):
+    training, test = halves(numeric(40_000, 2))
+    options = {"n_estimators": 30, "early_stopping": False}
+    exact = error(fit(training, "gradient_boosting", **options), test)
+    monkeypatch.setattr(
+        "core.ensembles.gradient_boosting.packing_for", lambda _: packing_for(50_000_000)
+    )
+    assert error(fit(training, "gradient_boosting", **options), test) == pytest.approx(
+        exact, abs=0.01
+    )
+
+
+def test_the_fast_softmax_is_numpys():
+    scores = np.random.default_rng(0).normal(0, 12, (4, 500))
+    probabilities = np.empty(scores.shape, np.float32)
+    Run().map_blocks(lambda rows: softmax_rows(scores, *rows, probabilities), 500, 128)
+    expected = np.exp(scores) / np.exp(scores).sum(axis=0)
+    np.testing.assert_allclose(probabilities, expected, rtol=2e-5, atol=1e-25)

@@ -1,0 +1,161 @@
+"""Single trees, against scikit-learn, brute force and a slow walk down the nodes."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from core.run import Run
+from core.table import UNSEEN
+from core.trees.nodes import read_split
+from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, table
+
+SEPARATING = [
+    ("tree", {}),
+    ("random_forest", {}),
+    ("extra_trees", {}),
+    ("adaboost", {}),
+    ("gradient_boosting", {}),
+]
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"max_depth": 4, "min_samples_leaf": 1},
+        {"min_samples_leaf": 30},
+        {"max_leaf_nodes": 12},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    ("n_classes", "criterion"),
+    [(2, "gini"), (2, "entropy"), (4, "gini"), (4, "entropy"), (0, "squared_error")],
+)
+def test_a_weighted_tree_is_scikit_learns(n_classes, criterion, limits):
+    plain = numeric(1500, n_classes)
+    training = plain.reweighted(np.random.default_rng(1).uniform(0.1, 3, len(plain)))
+    oracle = (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(
+        criterion=criterion, random_state=0, **limits
+    ).fit(training.table.values, training.target, training.weights)
+    expected = getattr(oracle, "predict_proba", oracle.predict)(training.table.values)
+    ours = predict(fit(training, "tree", criterion=criterion, **limits), training.table)
+    np.testing.assert_allclose(ours, expected.reshape(ours.shape), atol=1e-6)
+
+
+def test_a_full_tree_goes_through_splits_that_gain_nothing():
+    corners = np.array(list(product([0, 1], repeat=4)))
+    parity = sample(corners, corners.sum(axis=1) % 2, 2)
+    assert error(fit(parity, "tree", max_features=1), parity) == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_category_split_is_the_best_of_all_sets(seed):
+    random = np.random.default_rng(seed)
+    levels = random.integers(0, 7, 400)
+    target = random.normal(size=7)[levels] + random.normal(size=400)
+    stump = predict(fit(sample(levels, target, 0, [7]), "tree", max_depth=1), table(levels, [7]))
+
+    def squares(left):
+        return sum(side.var() * len(side) for side in (target[left], target[~left]))
+
+    best = min(squares((chosen >> levels) & 1 == 1) for chosen in range(1, 127))
+    assert ((stump[:, 0] - target) ** 2).sum() == pytest.approx(best)
+
+
+@pytest.mark.parametrize("method", ["tree", "gradient_boosting"])
+@pytest.mark.parametrize("like", [0, 1])
+def test_a_split_learns_where_missing_values_go(method, like):
+    values = np.tile([1.0, 2.0, np.nan], 50)
+    training = sample(values, np.tile([0, 1, like], 50), 2)
+    assert error(fit(training, method, max_depth=1), training) == 0
+
+
+@pytest.mark.parametrize("method", ["tree", "gradient_boosting"])
+@pytest.mark.parametrize("heavy", [0, 1, 2])
+def test_unseen_levels_and_new_missing_values_follow_the_heavier_child(method, heavy):
+    codes = np.array([0, 1, 2] * 30 + [heavy] * 200)
+    for n_levels, strangers in (([3], [UNSEEN, np.nan]), ([0], [np.nan])):
+        model = fit(sample(codes, codes, 3, n_levels), method)
+        assert (predict(model, table(strangers, n_levels)).argmax(axis=1) == heavy).all()
+
+
+def test_an_unseen_level_is_not_taken_for_a_missing_value():
+    codes = np.array([0.0] * 100 + [np.nan] * 20)
+    model = fit(sample(codes, np.isnan(codes), 2, [1]), "tree")
+    assert predict(model, table([UNSEEN, np.nan], [1])).argmax(axis=1).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("method", "options"), SEPARATING)
+@pytest.mark.parametrize("n_rows", [400, 30_000])
+def test_a_label_that_flips_between_two_milliseconds_is_separated(method, options, n_rows):
+    times, flip = 1_700_000_000_000.0 + np.arange(n_rows), n_rows * 3 // 7 + 1
+    training = sample(np.repeat(times, 3), np.repeat(np.arange(n_rows) >= flip, 3), 2)
+    options = options | {"early_stopping": False} if method == "gradient_boosting" else options
+    model = fit(training, method, **options)
+    assert predict(model, table(times[flip - 1 : flip + 1])).argmax(axis=1).tolist() == [0, 1]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=12))
+def test_any_floats_and_their_neighbours_get_finite_thresholds(numbers):
+    values = np.unique([*numbers, *np.nextafter(numbers, 0), np.finfo(float).max])
+    training = sample(values, np.arange(len(values)) % 2, 2)
+    model = fit(training, "tree")
+    assert np.isfinite(model.forest.binner.edges).all()
+    assert error(model, training) == 0
+
+
+@pytest.mark.parametrize("method", ["random_forest", "gradient_boosting"])
+def test_thousands_of_levels_are_learnt_when_they_matter_and_ignored_when_not(method):
+    random = np.random.default_rng(0)
+    x, levels = random.normal(size=(24_000, 3)), random.integers(0, 2000, 24_000)
+    noisy = x[:, 0] + random.normal(size=len(x))
+
+    def test_error(target, with_levels):
+        values = np.column_stack([x, levels]) if with_levels else x
+        training, test = halves(sample(values, target, 0, [0, 0, 0, 2000][: 3 + with_levels]))
+        return error(fit(training, method, n_estimators=40), test)
+
+    assert test_error(noisy, True) < 1.03 * test_error(noisy, False)
+    assert test_error(noisy + 4 * (levels % 2), True) < 1.3
+
+
+def walk(forest, tree, bins):
+    position = forest.roots[tree]
+    while split := read_split(forest.nodes, position, forest.binner.n_bins):
+        bin_ = bins[split.feature]
+        if split.right_bins is not None:
+            position = split.left + split.right_bins[bin_]
+        else:
+            position = split.left + (bin_ > split.threshold if bin_ else split.missing_right)
+    return position
+
+
+@pytest.mark.parametrize("n_rows", [1, 7, 150])
+@pytest.mark.parametrize("max_depth", [3, None])
+@pytest.mark.parametrize("make", [mixed, numeric])
+def test_fast_traversal_is_a_plain_walk(make, max_depth, n_rows):
+    forest = fit(make(900, 3), "random_forest", n_estimators=4, max_depth=max_depth).voters
+    rows = make(n_rows, 0, seed=1).table
+    bins = forest.binner.bins(rows, Run())
+    expected = [[walk(forest, tree, row) for row in bins.T] for tree in range(len(forest))]
+    assert forest.leaves(rows, Run()).tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_bins_are_a_sorted_search_in_either_memory_order(seed):
+    random = np.random.default_rng(seed)
+    values = np.exp(random.normal(0, 3, (3000, 3))).round(seed)
+    values[random.random(values.shape) < 0.1] = np.nan
+    binner = fit(sample(values, random.random(3000), 0), "tree", max_bins=50).forest.binner
+    edges = np.split(binner.edges, binner.starts[1:-1])
+    expected = [
+        (np.searchsorted(e, c) + 1) * ~np.isnan(c) for e, c in zip(edges, values.T, strict=True)
+    ]
+    assert [len(each) for each in edges] == [49] * 3
+    for ordered in (values, np.asfortranarray(values)):
+        np.testing.assert_array_equal(binner.bins(table(ordered), Run()), expected)
