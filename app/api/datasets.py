@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from app.api.bodies import Body
 from app.api.openapi import file_body, takes
-from app.api.parameters import DatasetRef, ServiceParam
+from app.api.parameters import NO_QUERY, DatasetRef, ServiceParam
 from app.api.problems import documented
 from app.schemas import examples
 from app.schemas.common import Paging
@@ -60,7 +60,7 @@ def list_rows(
     return Response(orjson.dumps(dict(page)), media_type="application/json")
 
 
-@router.delete("/{id}", status_code=204, responses=documented(404, 409))
+@router.delete("/{id}", status_code=204, responses=documented(404, 409), dependencies=NO_QUERY)
 def delete_dataset(service: ServiceParam, ref: DatasetRef) -> None:
     """Refused while a model or an unfinished job uses the dataset."""
     datasets.delete_dataset(service.database, ref)

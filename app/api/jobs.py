@@ -6,7 +6,7 @@ from fastapi.sse import EventSourceResponse
 
 from app.api.bodies import Body, parse_json
 from app.api.openapi import json_body, takes
-from app.api.parameters import ServiceParam, example
+from app.api.parameters import NO_QUERY, ServiceParam, example
 from app.api.problems import documented
 from app.schemas import examples
 from app.schemas.jobs import Job, JobEvent, JobFilter, JobPage, JobRequest, Waiting
@@ -49,6 +49,7 @@ JobId = Annotated[str, Depends(_job_id)]
 @router.post(
     "",
     status_code=202,
+    dependencies=NO_QUERY,
     responses=documented(404, 413, 429, 507),
     openapi_extra=takes(json_body(examples.JOB, JobRequest)),
 )
@@ -84,7 +85,7 @@ async def watch_job(service: ServiceParam, job_id: JobId) -> AsyncIterable[JobEv
         yield event
 
 
-@router.post("/{id}/cancel", responses=documented(404))
+@router.post("/{id}/cancel", responses=documented(404), dependencies=NO_QUERY)
 def cancel_job(service: ServiceParam, job_id: JobId) -> Job:
     """Stop a job. One that has already ended stays as it is."""
     return jobs.cancel_job(service, job_id)

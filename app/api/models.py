@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 
-from app.api.parameters import ModelRef, ServiceParam, example
+from app.api.parameters import NO_QUERY, ModelRef, ServiceParam, example
 from app.api.problems import documented
 from app.schemas import examples
 from app.schemas.models import Model, ModelFilter, ModelPage
@@ -33,19 +33,21 @@ def get_model(service: ServiceParam, ref: ModelRef) -> Model:
     return models.get_model(service.database, ref)
 
 
-@router.put("/{ref}/aliases/{alias}", responses=documented(404, 507))
+@router.put("/{ref}/aliases/{alias}", responses=documented(404, 507), dependencies=NO_QUERY)
 def set_alias(service: ServiceParam, ref: ModelRef, alias: Alias) -> Model:
     """Point an alias at this version, atomically. Every replica follows within a second."""
     return models.set_alias(service, ref, alias)
 
 
-@router.delete("/{ref}/aliases/{alias}", status_code=204, responses=documented(404))
+@router.delete(
+    "/{ref}/aliases/{alias}", status_code=204, responses=documented(404), dependencies=NO_QUERY
+)
 def delete_alias(service: ServiceParam, ref: ModelRef, alias: Alias) -> None:
     """Remove an alias. The version that it pointed at stays."""
     models.delete_alias(service, ref, alias)
 
 
-@router.delete("/{ref}", status_code=204, responses=documented(404, 409))
+@router.delete("/{ref}", status_code=204, responses=documented(404, 409), dependencies=NO_QUERY)
 def delete_model(service: ServiceParam, ref: ModelRef) -> None:
     """Delete one version, with its reports. Refused while an alias points at it."""
     models.delete_model(service, ref)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, cast
 from fastapi import Depends, Path, Request
 from fastapi.openapi.models import Example
 
+from app.errors import Invalid
 from app.schemas import examples
 from app.services.context import Service
 
@@ -17,6 +18,14 @@ def example(value: Any) -> dict[str, Example]:
 async def _service(request: Request) -> Service:
     return cast(Service, request.state.service)
 
+
+async def _refuse_options(request: Request) -> None:
+    if name := next(iter(request.query_params), None):
+        raise Invalid(f"This call takes no query options. Remove {name[:60]!r}.")
+
+
+NO_QUERY = [Depends(_refuse_options)]
+"""For a route that changes something: `DELETE /models/NAME?version=3` must not delete another."""
 
 ServiceParam = Annotated[Service, Depends(_service)]
 DatasetRef = Annotated[

@@ -22,6 +22,7 @@ from app.storage.database import Database
 REFRESH_SECONDS = 0.4
 TRUST_SECONDS = 0.9
 MAX_REFERENCES = 10_000
+LOOKUPS_AT_ONCE = 4
 LOADS_AT_ONCE = 2
 
 
@@ -46,6 +47,7 @@ class ModelCache:
         self._references: dict[str, tuple[str, float]] = {}
         self._kept: OrderedDict[Key, Weighed] = OrderedDict()
         self._pending: dict[Hashable, asyncio.Task[Any]] = {}
+        self._lookers = CapacityLimiter(LOOKUPS_AT_ONCE)
         self._loaders = CapacityLimiter(LOADS_AT_ONCE)
 
     async def get(self, ref: str) -> Served:
@@ -85,7 +87,7 @@ class ModelCache:
         # If references are forgotten meanwhile, this answer goes into the forgotten table.
         references, began = self._references, monotonic()
         try:
-            model_id = await asyncio.to_thread(self._resolve, ref)
+            model_id = await to_thread.run_sync(self._resolve, ref, limiter=self._lookers)
         except Exception:
             references.pop(ref, None)
             raise

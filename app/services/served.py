@@ -43,7 +43,7 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
     classes, n_levels = model.schema.classes, model.schema.n_levels
     one_row = Table(np.zeros((1, len(n_levels))), n_levels)
     # The first call also builds whatever the model derives from its stored arrays.
-    seconds = min(_seconds_to_predict(model, one_row) for _ in range(3))
+    seconds = min(_seconds_to_predict(model, one_row) for _ in range(5))
     return Served(
         model=model,
         encoder=Encoder(model.schema, settings.max_predict_rows),

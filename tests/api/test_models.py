@@ -89,6 +89,12 @@ def test_a_version_with_an_alias_cannot_be_deleted(api, plain):
     assert api.get(f"/models/{name}@staging")["id"] == second
 
 
+def test_a_delete_with_a_stray_option_deletes_nothing(api, plain):
+    name, (only,) = versions(api, plain, 1)
+    assert "'version'" in refused(api.delete(f"/models/{name}?version=3"))
+    assert answerer(api, name) == only
+
+
 @pytest.mark.parametrize("alias", ["latest", "3", "a@b"])
 def test_an_alias_cannot_look_like_a_version(api, classifier, alias):
     assert alias in refused(api.alias(classifier["id"], alias))

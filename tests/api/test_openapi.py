@@ -10,7 +10,8 @@ from tests.api.calls import V1, ok, refused
 
 FIRST = ["upload_dataset", "submit_job", "get_job"]
 LAST = ["set_alias", "delete_alias", "delete_model", "delete_dataset"]
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS = ["not_a_server_error", "status_code_conformance", "content_type_conformance"]
+CHECKS += ["response_schema_conformance"]
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +112,7 @@ def test_generated_requests_get_no_server_error_and_no_undocumented_reply(
     # An alias keeps the model, and so its dataset, from being deleted on the way.
     ok(server.client.put(f"{V1}/models/example/aliases/kept"))
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
-    options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "12", "--no-shrink"]
+    options = ["--checks", ",".join(CHECKS), "--seed", "1", "--max-examples", "12", "--no-shrink"]
     options += ["--phases", "examples,fuzzing", "--suppress-health-check", "all"]
     result = subprocess.run(
         command + options, cwd=tmp_path, capture_output=True, text=True, timeout=600

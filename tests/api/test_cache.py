@@ -1,0 +1,75 @@
+"""The model cache in this process, over a running service's database, where it can be watched."""
+
+import asyncio
+import threading
+import weakref
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+
+from app.services import cache
+from app.services.cache import ModelCache
+from app.settings import Settings
+from app.storage.database import Database
+from tests.api import tables
+
+
+@pytest.fixture(scope="module")
+def models(lite):
+    dataset_id = lite.upload(tables.mixed())
+    return [lite.train(dataset_id, seed=seed) for seed in range(3)]
+
+
+@pytest.fixture
+def database(sqlite_server):
+    with closing(Database(Settings(data_dir=sqlite_server.data_dir))) as database:
+        yield database
+
+
+def test_a_known_reference_waits_for_no_sql_and_is_refreshed_behind_the_scenes(
+    database, models, monkeypatch
+):
+    name, now = models[0]["name"], 100.0
+    monkeypatch.setattr(cache, "monotonic", lambda: now)
+    asked, may_answer = threading.Event(), threading.Event()
+
+    def stall(*_):
+        asked.set()
+        may_answer.wait(60)
+
+    async def use():
+        nonlocal now
+        kept = ModelCache(database, Settings())
+        served = await kept.get(name)
+        sa.event.listen(database.engine, "before_cursor_execute", stall)
+        now += cache.REFRESH_SECONDS + 0.01
+        assert await kept.get(name) is served
+        assert await asyncio.to_thread(asked.wait, 60)
+        assert await kept.get(name) is served
+        now += 1 - cache.REFRESH_SECONDS
+        too_old = asyncio.create_task(kept.get(name))
+        assert not (await asyncio.wait([too_old], timeout=0.1))[0]
+        may_answer.set()
+        assert await too_old is served
+
+    asyncio.run(use())
+
+
+def test_requests_that_come_together_share_one_load(database, models):
+    async def use():
+        kept = ModelCache(database, Settings())
+        return await asyncio.gather(*(kept.get(models[0]["id"]) for _ in range(8)))
+
+    assert len(set(asyncio.run(use()))) == 1
+
+
+def test_the_model_used_longest_ago_makes_room(database, models):
+    first, second, third = (model["id"] for model in models)
+
+    async def use():
+        kept = ModelCache(database, Settings(model_cache_bytes=models[0]["size_bytes"] * 5 // 2))
+        loaded = {ref: weakref.ref(await kept.get(ref)) for ref in (first, second, first, third)}
+        assert [loaded[ref]() is not None for ref in (first, second, third)] == [True, False, True]
+
+    asyncio.run(use())
