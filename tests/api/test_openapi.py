@@ -53,7 +53,7 @@ def test_the_examples_run_in_sequence_and_reply_as_documented(api, document, ope
         reply = send_example(api.client, operations[name])
         assert reply.is_success, (name, reply.text)
         content = operations[name]["responses"][str(reply.status_code)].get("content", {})
-        if reply.headers.get("content-type") == "application/json":
+        if reply.content and reply.headers["content-type"] == "application/json":
             schema = content["application/json"]["schema"] | {"components": document["components"]}
             jsonschema_rs.validate(schema, reply.json())
 
