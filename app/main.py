@@ -31,7 +31,7 @@ from app.services.handlers import HANDLERS
 from app.settings import Settings
 
 # A busy thread keeps the interpreter from the event loop this long. Python's own is 5 ms.
-SWITCH_SECONDS = 0.0005
+SWITCH_SECONDS = 0.0002
 
 
 def create_app(settings: Settings | None = None) -> ASGIApp:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from app.api.bodies import Body
 from app.api.openapi import file_body, takes
-from app.api.parameters import NO_QUERY, DatasetRef, ServiceParam
+from app.api.parameters import DELETION, DatasetRef, ServiceParam
 from app.api.problems import documented
 from app.schemas import examples
 from app.schemas.common import Paging
@@ -33,6 +33,7 @@ async def upload_dataset(
     """Send CSV, TSV, Parquet, JSON records, JSON Lines or xlsx; the text ones may be gzipped.
 
     The format, dialect and column types are found from the content. The options override them.
+    To try a file of your own on this page, choose `multipart/form-data` below and clear `name`.
     """
     dataset = await receive_dataset(service, request, options)
     response.headers["Location"] = request.url_for("get_dataset", id=dataset.id).path
@@ -60,7 +61,7 @@ def list_rows(
     return Response(orjson.dumps(dict(page)), media_type="application/json")
 
 
-@router.delete("/{id}", status_code=204, responses=documented(404, 409), dependencies=NO_QUERY)
+@router.delete("/{id}", responses=documented(404, 409), **DELETION)
 def delete_dataset(service: ServiceParam, ref: DatasetRef) -> None:
     """Refused while a model or an unfinished job uses the dataset."""
     datasets.delete_dataset(service.database, ref)

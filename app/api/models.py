@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 
-from app.api.parameters import NO_QUERY, ModelRef, ServiceParam, example
+from app.api.parameters import DELETION, NO_QUERY, ModelRef, ServiceParam, example
 from app.api.problems import documented
 from app.schemas import examples
 from app.schemas.models import Model, ModelFilter, ModelPage
@@ -39,15 +39,13 @@ def set_alias(service: ServiceParam, ref: ModelRef, alias: Alias) -> Model:
     return models.set_alias(service, ref, alias)
 
 
-@router.delete(
-    "/{ref}/aliases/{alias}", status_code=204, responses=documented(404), dependencies=NO_QUERY
-)
+@router.delete("/{ref}/aliases/{alias}", responses=documented(404), **DELETION)
 def delete_alias(service: ServiceParam, ref: ModelRef, alias: Alias) -> None:
     """Remove an alias. The version that it pointed at stays."""
     models.delete_alias(service, ref, alias)
 
 
-@router.delete("/{ref}", status_code=204, responses=documented(404, 409), dependencies=NO_QUERY)
+@router.delete("/{ref}", responses=documented(404, 409), **DELETION)
 def delete_model(service: ServiceParam, ref: ModelRef) -> None:
     """Delete one version, with its reports. Refused while an alias points at it."""
     models.delete_model(service, ref)

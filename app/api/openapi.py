@@ -23,7 +23,7 @@ Upload a table, train an ensemble on it, and get predictions and reports.
 
 The examples run as they stand, in this order: **upload a dataset**, **submit a job**, **get the
 job** (it waits until the model is ready), then **predict** or any report. If the service has a key,
-press **Authorize** first.
+press **Authorize** first. The [console](./) does the same with forms and charts.
 """
 
 TAGS = [

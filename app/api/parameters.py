@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, cast
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Request, Response
 from fastapi.openapi.models import Example
 
 from app.errors import Invalid
@@ -26,6 +26,12 @@ async def _refuse_options(request: Request) -> None:
 
 NO_QUERY = [Depends(_refuse_options)]
 """For a route that changes something: `DELETE /models/NAME?version=3` must not delete another."""
+
+DELETION: dict[str, Any] = {
+    "status_code": 204,
+    "response_class": Response,
+    "dependencies": NO_QUERY,
+}
 
 ServiceParam = Annotated[Service, Depends(_service)]
 DatasetRef = Annotated[

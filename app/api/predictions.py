@@ -11,7 +11,8 @@ from app.api.openapi import file_body, json_body, takes
 from app.api.parameters import ModelRef, ServiceParam
 from app.api.problems import documented
 from app.encoding import Inputs
-from app.ingest import ReadLimits
+from app.errors import Invalid
+from app.ingest import ReadLimits, ReadOptions
 from app.schemas import examples
 from app.schemas.predictions import Predictions, PredictOptions, RowsByName, RowsByPosition
 from app.services import predictions
@@ -67,6 +68,8 @@ def question_in(
     body: bytes, content_type: str, options: PredictOptions, settings: Settings
 ) -> Question:
     is_file = not _is_json_request(body, content_type)
+    if not is_file and options is not NO_OPTIONS:
+        _refuse_read_options(options)
 
     def read(served: Served) -> Inputs:
         if not is_file:
@@ -76,6 +79,15 @@ def question_in(
             return served.encoder.from_file(body, options, limits, folder)
 
     return Question(read, len(body), is_file, options.coverage, options.neighbors)
+
+
+def _refuse_read_options(options: PredictOptions) -> None:
+    for name in ReadOptions.model_fields:
+        if getattr(options, name) != getattr(NO_OPTIONS, name):
+            raise Invalid(
+                f"'{name}' is for reading a file, and this body is a JSON request. Remove it, or "
+                "send the rows as a file, such as a JSON list of records."
+            )
 
 
 def _prefers_csv(accept: str) -> bool:

@@ -105,7 +105,9 @@ def test_a_bad_body_is_refused_with_or_without_options(api, classifier, body):
     assert refused(post(api, classifier, content=body, headers=JSON, params=options)) == plain
 
 
-@pytest.mark.parametrize("query", [{"coverage": 1}, {"coverage": "nan"}, {"neighbours": 3}])
+@pytest.mark.parametrize(
+    "query", [{"coverage": 1}, {"coverage": "nan"}, {"neighbours": 3}, {"missing": "-999"}]
+)
 def test_a_bad_option_is_named(api, classifier, query):
     assert next(iter(query)) in refused(api.ask(classifier, ROWS, **query))
 
