@@ -1,5 +1,6 @@
 """Time, peak memory and accuracy of a fit, against the fastest peer at equal settings."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
@@ -54,12 +55,14 @@ def _warm_up(name: str, work: str) -> None:
         entry.fit(entry.prepare(sample), sample)
 
 
-def compare(work: str, tables: list[Source]) -> None:
-    names = ["ensembled", *PEERS[work]]
-    print_heading(f"Fit `{work}`", ["Table", *(f"{n}: s, MB, score" for n in names), "Speed-up"])
+def compare(
+    title: str, turn: Callable[..., Result], peers: list[str], work: str, tables: list[Source]
+) -> None:
+    names = ["ensembled", *peers]
+    print_heading(title, ["Table", *(f"{name}: s, MB, score" for name in names), "Speed-up"])
     speed_ups, score_ratios = [], []
     for source in tables:
-        results = race(fit_turn, names, work, source)
+        results = race(turn, names, work, source)
         ours, peer = results["ensembled"], min(map(results.get, names[1:]), key=lambda r: r.seconds)
         speed_ups.append(peer.seconds / ours.seconds)
         score_ratios.append(score_ratio(ours.score, peer.score, ours.has_classes))
@@ -71,6 +74,5 @@ def compare(work: str, tables: list[Source]) -> None:
     )
 
 
-def main(folder: Path) -> None:
-    for work in PEERS:
-        compare(work, sources(work, folder))
+def main(folder: Path, work: str) -> None:
+    compare(f"Fit `{work}`", fit_turn, PEERS[work], work, sources(work, folder))

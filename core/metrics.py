@@ -43,8 +43,8 @@ class ClassificationMetrics(Metrics):
         "the rest.",
         examples=[0.98],
     )
-    confusion: list[list[float]] = Field(
-        description="The weight of the rows of each true class (outer) given each class (inner), "
+    confusion: list[list[int | float]] = Field(
+        description="The count, or weight, of the rows of each true class (outer) given each class (inner), "
         "in the order of `classes`.",
         examples=[[[27, 3], [1, 38]]],
     )
@@ -131,7 +131,9 @@ def measure(sample: Sample, outputs: Floats, labels: Ints) -> AnyMetrics:
         log_loss=_mean(-np.log(np.maximum(of_truth, _LEAST_PROBABILITY)), weights) + 0.0,
         brier=max(0.0, _mean(squared_errors, weights)),
         roc_auc=_mean_auc(sample, outputs, np.flatnonzero(counts)),
-        confusion=confusion.tolist(),
+        confusion=(
+            confusion.astype(int) if (weights == (weights > 0)).all() else confusion
+        ).tolist(),
         per_class=per_class,
     )
 

@@ -60,7 +60,7 @@ def to_bytes(thing: Stored) -> bytes:
 
 
 def from_bytes(data: bytes, kind: type[Thing]) -> Thing:
-    arrays = safetensors.numpy.load(data)
+    arrays = _read_arrays(data)
     description = json.loads(arrays["description"].tobytes())
     if description["format"] != FORMAT:
         raise Unsuitable(
@@ -82,6 +82,18 @@ def from_bytes(data: bytes, kind: type[Thing]) -> Thing:
     if not isinstance(parts[-1], kind):
         raise TypeError(f"expected a stored {kind.__name__}, found {type(parts[-1]).__name__}")
     return parts[-1]
+
+
+def _read_arrays(data: bytes) -> dict[str, Array]:
+    """The library's own reader holds the GIL while it copies, which would stall every request."""
+    header_end = 8 + int.from_bytes(data[:8], "little")
+    body, arrays = memoryview(data)[header_end:], {}
+    for name, entry in json.loads(data[8:header_end]).items():
+        code = entry["dtype"]
+        dtype = "?" if code == "BOOL" else f"<{code[0].lower()}{int(code[1:]) // 8}"
+        stored = np.frombuffer(body[slice(*entry["data_offsets"])], dtype)
+        arrays[name] = stored.reshape(entry["shape"]).copy()
+    return arrays
 
 
 def _field_names(thing: Any) -> list[str]:

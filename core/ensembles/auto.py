@@ -1,14 +1,25 @@
-"""The best model for someone who sets nothing: a stack, chosen from the table's shape."""
+"""The best model for someone who sets nothing: a stack, chosen from the table's shape.
+
+Boosting is the strongest single method on most tables. Forests steady it where rows are few, and
+linear and kernel models win where the truth is smooth. Members drop out as their cost grows.
+"""
 
 from typing import Literal
 
 from pydantic import Field
 
-from core.ensembles.forests import ExtraTrees
-from core.ensembles.gradient_boosting import GradientBoosting
+from core.ensembles.forests import ExtraTrees, RandomForest
+from core.ensembles.gradient_boosting import SMALL_TABLE_ROWS, GradientBoosting
 from core.ensembles.stacking import StackingOptions
 from core.learner import Learner
+from core.learners.linear import Linear
+from core.learners.logistic import Logistic
+from core.learners.svm import MAX_CLASSES, Svm
 from core.table import Shape
+
+_MAX_SVM_ROWS = 20_000
+_MAX_FOREST_ROWS = 100_000
+_COSTLY_CELLS = 5_000_000
 
 
 class Auto(StackingOptions):
@@ -17,4 +28,25 @@ class Auto(StackingOptions):
     method: Literal["auto"] = Field("auto", description="The method.", examples=["auto"])
 
     def default_members(self, shape: Shape) -> list[Learner]:
-        return [GradientBoosting(), ExtraTrees()]
+        small = shape.n_rows <= SMALL_TABLE_ROWS
+        members: list[Learner] = [GradientBoosting()]
+        if _is_quick(shape):
+            shallow = {"max_leaf_nodes": 6, "random_cuts": 0.0}
+            members += [GradientBoosting.model_validate(shallow), RandomForest(min_samples_leaf=3)]
+            members += [Svm(), Logistic() if shape.n_classes else Linear()]
+        elif not small and shape.n_classes <= 2:
+            members.append(GradientBoosting(max_leaf_nodes=100, random_cuts=0.9))
+        if shape.n_rows <= _MAX_FOREST_ROWS:
+            members.append(ExtraTrees(n_estimators=200 if small else 100))
+        if shape.n_rows <= _MAX_SVM_ROWS:
+            members.append(Svm(C=10.0))
+        too_many_classes = shape.n_classes > MAX_CLASSES
+        return [each for each in members if not (too_many_classes and isinstance(each, Svm))]
+
+    def default_folds(self, shape: Shape) -> int:
+        return 5 if _is_quick(shape) else 3
+
+
+def _is_quick(shape: Shape) -> bool:
+    n_cells = shape.n_rows * shape.n_features * shape.n_outputs
+    return shape.n_rows <= SMALL_TABLE_ROWS and n_cells <= _COSTLY_CELLS

@@ -28,11 +28,11 @@ from core.trees.newton.booster import Booster, crew_size
 from core.trees.newton.packing import packing_for
 from core.trees.newton.state import Settings, arrange_features, arrange_rows
 
-_SMALL_TABLE_ROWS = 10_000
-_PACE = ("n_estimators", "learning_rate", "subsample", "max_features", "random_cuts")
-_SMALL = dict(zip(_PACE, (400, 0.05, 0.7, 0.5, 0.9), strict=True))
-_LARGE = dict(zip(_PACE, (1000, 0.07, 1.0, 0.5, 0.7), strict=True))
-_PLAIN = dict(zip(_PACE, (200, 0.1, 1.0, "all", 0.0), strict=True))
+SMALL_TABLE_ROWS = 10_000
+
+_SMALL = {"n_estimators": 400, "learning_rate": 0.05, "subsample": 0.7, "random_cuts": 0.9}
+_LARGE = {"n_estimators": 1000, "learning_rate": 0.07, "subsample": 1.0, "random_cuts": 0.7}
+_PLAIN = {"n_estimators": 200, "learning_rate": 0.1, "subsample": 1.0, "random_cuts": 0.0}
 
 
 class GradientBoosting(Ensemble):
@@ -113,7 +113,7 @@ class GradientBoosting(Ensemble):
                 "quantile applies only with loss 'quantile': set that, or leave it out."
             )
         count_features(self.max_features, shape.n_features)
-        small = shape.n_rows <= _SMALL_TABLE_ROWS
+        small = shape.n_rows <= SMALL_TABLE_ROWS
         # Randomness takes many small steps to pay off, so it is off once a user sets the pace.
         plain = self.n_estimators is not None or self.learning_rate is not None
         learner = self.with_defaults(**_PLAIN if plain else _SMALL if small else _LARGE)
@@ -123,6 +123,7 @@ class GradientBoosting(Ensemble):
             min_samples_leaf=max(1, min(5 if small else 20, shape.n_rows // 10)),
             max_leaf_nodes=16 if small else 31,
             l2_regularization=0.1 if small else 0.01,
+            max_features="all" if plain else 0.5,
             max_bins=255,
             early_stopping=not small,
         )

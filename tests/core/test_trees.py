@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from core.run import Run
 from core.table import UNSEEN
-from core.trees.nodes import read_split
+from core.trees.nodes import read_splits
 from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, table
 
 SEPARATING = [
@@ -126,12 +126,13 @@ def test_thousands_of_levels_are_learnt_when_they_matter_and_ignored_when_not(me
 
 def walk(forest, tree, bins):
     position = forest.roots[tree]
-    while split := read_split(forest.nodes, position, forest.binner.n_bins):
-        bin_ = bins[split.feature]
-        if split.right_bins is not None:
-            position = split.left + split.right_bins[bin_]
+    while (split := read_splits(forest.nodes, position)).lefts != position:
+        bin_ = int(bins[split.features])
+        if split.by_levels:
+            right = (forest.nodes[split.lefts + 2 + bin_ // 64] >> (bin_ % 64)) & 1
         else:
-            position = split.left + (bin_ > split.threshold if bin_ else split.missing_right)
+            right = bin_ > split.thresholds if bin_ else split.missing_right
+        position = split.rights if right else split.lefts
     return position
 
 
