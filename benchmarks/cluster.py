@@ -67,12 +67,23 @@ def _report(one: Turn, two: Turn, help_given: dict, table_bytes: int) -> None:
     for unit, n in (("batch", help_given["batches"]), ("tree", help_given["tasks"])):
         cost = f"{1000 * help_given['overhead_seconds'] / n:.1f} ms"
         print_row(f"Cost for each {unit}: the round trip and its result", cost)
-    # Amdahl's law through the two measured points. One worker sends every copy of the table.
-    serial = max(0.0, 2 * two.seconds - one.seconds - 2 * help_given["sending_seconds"])
     for n in (10, 100):
-        sending_all = (n - 1) * help_given["sending_seconds"]
-        seconds = serial + sending_all + (one.seconds - serial) / n
+        seconds = _projected(n, one.seconds, two.seconds, help_given)
         print_row(f"Gain from {n} workers, projected", f"{one.seconds / seconds:.1f}×")
+
+
+def _projected(n_workers: int, one: float, two: float, help_given: dict) -> float:
+    """Amdahl's law through the two measured times, with two more bounds.
+
+    Workers join one after another as the table reaches them. And the first worker scores every
+    tree, which shows in how many fewer it grew than the second.
+    """
+    sending = help_given["sending_seconds"]
+    serial = min(max(0.0, 2 * two - one - sending), one)
+    shared = one - serial
+    growing = min(shared / n + (n - 1) * sending / 2 for n in range(1, n_workers + 1))
+    scoring = shared * (1 - FOREST["n_estimators"] / (2 * help_given["tasks"]))
+    return serial + max(growing, scoring)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from itertools import count
 from threading import Condition
 from typing import Generic, TypeVar
 
@@ -14,31 +15,39 @@ BATCHES_AHEAD = 8
 
 
 class Board(Generic[Result]):
-    """Each worker is known by an id. All methods may be called from any thread."""
+    """Each worker has a seat. All methods may be called from any thread."""
 
     def __init__(self, n_tasks: int) -> None:
         self._n_tasks = n_tasks
         self._open = list(range(n_tasks))
-        self._held: dict[str, list[int]] = {}
+        self._held: dict[int, list[int]] = {}
         self._results: dict[int, Result] = {}
         self._n_collected = 0
+        self._seats = count()
         self._changed = Condition()
 
     @property
     def is_done(self) -> bool:
         return self._n_collected == self._n_tasks
 
-    def join(self, worker: str) -> None:
-        with self._changed:
-            self._held[worker] = []
+    @property
+    def n_open(self) -> int:
+        return len(self._open)
 
-    def has(self, worker: str) -> bool:
-        return worker in self._held
-
-    def dismiss(self, worker: str) -> None:
-        """Open the worker's batch to the others. Whatever it delivers later is ignored."""
+    def join(self) -> int:
+        """A new seat. A worker that returns gets another, so old results cannot pass for new."""
         with self._changed:
-            for index in self._held.pop(worker, ()):
+            seat = next(self._seats)
+            self._held[seat] = []
+            return seat
+
+    def has(self, seat: int) -> bool:
+        return seat in self._held
+
+    def dismiss(self, seat: int) -> None:
+        """Open the seat's batch to the others. Whatever it delivers later is ignored."""
+        with self._changed:
+            for index in self._held.pop(seat, ()):
                 heapq.heappush(self._open, index)
             self._changed.notify_all()
 
@@ -47,14 +56,14 @@ class Board(Generic[Result]):
             self._held.clear()
             self._changed.notify_all()
 
-    def take(self, worker: str, threads: int, rate: float, is_reader: bool = False) -> list[int]:
+    def take(self, seat: int, threads: int, rate: float, is_reader: bool = False) -> list[int]:
         """The lowest open tasks, for a worker that does `rate` a second. May wait, and give none.
 
         Batches are long enough to hide a round trip, and shrink towards the end so that all the
         workers finish together.
         """
         with self._changed:
-            if worker not in self._held:
+            if seat not in self._held:
                 return []
             fair_share = len(self._open) / len(self._held)
             rounds = max(1, int(min(rate * BATCH_SECONDS, fair_share / 2) / threads))
@@ -64,14 +73,14 @@ class Board(Generic[Result]):
                 if not (is_reader and self._n_collected in self._results):
                     self._changed.wait(WAIT_SECONDS)
                 return []
-            self._held[worker] = [heapq.heappop(self._open) for _ in range(size)]
-            return self._held[worker]
+            self._held[seat] = [heapq.heappop(self._open) for _ in range(size)]
+            return self._held[seat]
 
-    def deliver(self, worker: str, results: list[Result]) -> None:
+    def deliver(self, seat: int, results: list[Result]) -> None:
         with self._changed:
-            if worker in self._held:
-                self._results.update(zip(self._held[worker], results, strict=True))
-                self._held[worker] = []
+            if seat in self._held:
+                self._results.update(zip(self._held[seat], results, strict=True))
+                self._held[seat] = []
                 self._changed.notify_all()
 
     def collect(self) -> list[Result]:

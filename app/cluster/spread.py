@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass
-from threading import Thread
+from threading import Semaphore, Thread
 from typing import Generic, TypeVar
 
 from distributed import Client
@@ -30,6 +30,7 @@ Result = TypeVar("Result")
 # Work that is over sooner than this is not worth sending anywhere.
 HEAD_START_SECONDS = 0.05
 ROLL_CALL_SECONDS = 2
+SENDINGS_AT_ONCE = 2
 
 _log = logging.getLogger(__name__)
 
@@ -50,26 +51,28 @@ class Spread:
     def __init__(
         self, client: Client, own_id: str, helping: Callable[[], AbstractContextManager[Run]]
     ) -> None:
-        self._client, self._own_id, self._helping = client, own_id, helping
+        self._client, self._helping = client, helping
         self._couriers: dict[Member, Courier] = {}
-        self._failed: set[Member] = set()
+        self._not_helping = {own_id}
+        # Each sending holds a copy of the table, and they all share one network link.
+        self._sending = Semaphore(SENDINGS_AT_ONCE)
 
     def __call__(
         self, task: Callable[[Shared, int, Run], Result], shared: Shared, n_tasks: int, run: Run
     ) -> Iterator[list[Result]]:
         tasks, board = _Tasks(task, shared), Board[Result](n_tasks)
-        board.join(self._own_id)
-        helpers: set[Member] = set()
+        own_seat = board.join()
+        seats: dict[Member, int] = {}
         rate, next_roll_call = 0.0, 0.0
         try:
             while not board.is_done:
                 run.check()
                 if time.monotonic() > next_roll_call:
-                    helpers = self._recruit(helpers, n_tasks - 1, tasks, board)
+                    self._recruit(seats, tasks, board)
                     next_roll_call = time.monotonic() + ROLL_CALL_SECONDS
-                if batch := board.take(self._own_id, run.threads, rate, is_reader=True):
+                if batch := board.take(own_seat, run.threads, rate, is_reader=True):
                     began = time.perf_counter()
-                    board.deliver(self._own_id, tasks.do(batch, run))
+                    board.deliver(own_seat, tasks.do(batch, run))
                     rate = len(batch) / (time.perf_counter() - began)
                 if wave := board.collect():
                     yield wave
@@ -77,52 +80,53 @@ class Spread:
             board.close()
 
     def _recruit(
-        self, helpers: set[Member], most: int, tasks: _Tasks[Shared, Result], board: Board[Result]
-    ) -> set[Member]:
-        """Dismiss the helpers that have fallen silent, and take on workers that are new."""
+        self, seats: dict[Member, int], tasks: _Tasks[Shared, Result], board: Board[Result]
+    ) -> None:
+        """Dismiss the helpers that have fallen silent, and take on workers that are new or back."""
         alive: list[Member] = []
         with suppress(OSError):
-            alive = [member for member in roster.members(self._client) if member.id != self._own_id]
-        for member in helpers.difference(alive):
-            board.dismiss(member.id)
-            self._failed.add(member)
-        staying = helpers - self._failed
+            alive = [m for m in roster.members(self._client) if m.id not in self._not_helping]
+        for silent in seats.keys() - alive:
+            board.dismiss(seats.pop(silent))
         # Those that have the data already come first.
-        alive.sort(key=lambda member: member not in self._couriers)
-        new = [member for member in alive if member not in staying | self._failed]
-        for member in new[: max(0, most - len(staying))]:
-            staying.add(member)
-            board.join(member.id)
-            feed = [self._feed, member, tasks, board]
+        new = sorted(set(alive) - seats.keys(), key=lambda member: member not in self._couriers)
+        for member in new[: max(0, board.n_open - 1 - len(seats))]:
+            seats[member] = board.join()
+            feed = [self._feed, member, seats[member], tasks, board]
             Thread(target=copy_context().run, args=feed, name="feeder", daemon=True).start()
-        return staying
 
-    def _feed(self, helper: Member, tasks: _Tasks[Shared, Result], board: Board[Result]) -> None:
+    def _feed(
+        self, helper: Member, seat: int, tasks: _Tasks[Shared, Result], board: Board[Result]
+    ) -> None:
         time.sleep(HEAD_START_SECONDS)
-        if not board.has(helper.id):
-            return
-        courier = self._couriers.setdefault(helper, Courier(self._client, helper.address))
         rate, cost = 0.0, {"tasks": 0, "batches": 0, "overhead_seconds": 0.0}
         try:
-            began = time.perf_counter()
-            sent = courier.send(tasks)
-            cost["sending_seconds"] = time.perf_counter() - began
-            while board.has(helper.id):
-                if batch := board.take(helper.id, helper.threads, rate):
+            with self._sending:
+                if not board.has(seat):
+                    return
+                courier = self._couriers.setdefault(helper, Courier(self._client, helper.address))
+                began = time.perf_counter()
+                sent = courier.send(tasks)
+                cost["sending_seconds"] = time.perf_counter() - began
+            while board.has(seat):
+                if batch := board.take(seat, helper.threads, rate):
                     began = time.perf_counter()
                     results, busy = courier.submit(_help, self._helping, sent, batch).result()
-                    board.deliver(helper.id, pickle.loads(results))
+                    if results is None:
+                        board.dismiss(seat)
+                        break
+                    board.deliver(seat, pickle.loads(results))
                     seconds = time.perf_counter() - began
                     rate = len(batch) / seconds
                     cost["tasks"] += len(batch)
                     cost["batches"] += 1
                     cost["overhead_seconds"] += seconds - busy
         except Exception as error:
-            if board.has(helper.id):
-                self._failed.add(helper)
+            if board.has(seat):
                 details = fields(worker=helper.address, error=type(error).__name__)
                 _log.warning("A helping worker was lost. The others take its share", extra=details)
-            board.dismiss(helper.id)
+            self._not_helping.add(helper.id)
+            board.dismiss(seat)
         _log.info("Worker helped", extra=fields(worker=helper.address, **cost))
 
 
@@ -130,10 +134,12 @@ def _help(
     helping: Callable[[], AbstractContextManager[Run]],
     tasks: _Tasks[Shared, Result],
     batch: list[int],
-) -> tuple[bytes, float]:
-    """The batch's results, and the seconds that they took."""
-    with helping() as run:
+) -> tuple[bytes | None, float]:
+    """The batch's results, and the seconds that they took. None if it was cancelled or failed."""
+    # Dask would log the error with its message, which may quote a row.
+    with helping() as run, suppress(Exception):
         began = time.perf_counter()
         results = tasks.do(batch, run)
         seconds = time.perf_counter() - began
-    return pack(results), seconds
+        return pack(results), seconds
+    return None, 0.0

@@ -87,6 +87,18 @@ def test_any_replica_serves_any_job_model_and_alias(layout):
     wait_until(lambda: calls.ask(b, first).status_code == 404, seconds=10)
 
 
+def test_cancelling_stops_the_helpers_too(layout):
+    replica, endless = layout.replicas[0], calls.LONG | {"n_estimators": 15_000, "max_depth": 5}
+    job_id = submit(replica, {"method": "bagging", "n_estimators": 4, "estimator": endless})
+    wait_until(lambda: layout.logged("Table sent", job_id))
+    processes = [process for worker in layout.workers for process in worker.workers()]
+    wait_until(lambda: all(process.cpu_percent(0.5) > 10 for process in processes))
+    calls.ok(layout.replicas[1].client.post(f"/api/v1/jobs/{job_id}/cancel"))
+    for message in ("Job stopped", "Worker helped"):
+        wait_until(lambda message=message: layout.logged(message, job_id), seconds=30)
+    assert not any("Compute Failed" in worker.log for worker in layout.workers)
+
+
 def test_losing_a_helper_loses_only_its_share(layout, long_model):
     job_id, owner, helper = begin_long_job(layout)
     layout.replace(helper)
