@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 Result = TypeVar("Result")
 
-BATCH_SECONDS = 0.5
+BATCH_SECONDS = 1.0
 WAIT_SECONDS = 0.1
 # How many of its batches a helper may be ahead of the reader. Unread results take memory.
 BATCHES_AHEAD = 8
