@@ -75,7 +75,7 @@ def get_curves(service: ServiceParam, model: Subject, _query: Plain) -> Curves:
     return reports.curves(service.database, model)
 
 
-@router.get("/curves.svg")
+@router.get("/curves.svg", response_class=Chart)
 async def draw_curves(service: ServiceParam, model: Subject, _query: Plain) -> Chart:
     """The error curves; for AdaBoost, also its weighted errors and the spread of its weights."""
     report = await asyncio.to_thread(reports.curves, service.database, model)
@@ -90,7 +90,7 @@ async def get_outliers(
     return await reports.outliers(service, model, query)
 
 
-@router.get("/outliers.svg", responses=_AS_JOB)
+@router.get("/outliers.svg", response_class=Chart, responses=_AS_JOB)
 async def draw_outliers(service: ServiceParam, model: Subject, query: Ranked) -> Chart:
     """The first rows of that page, with their outlier score and label doubt."""
     report = await reports.outliers(service, model, query)
@@ -105,7 +105,7 @@ async def get_neighbors(
     return await reports.neighbors(service, model, query)
 
 
-@router.get("/neighbors.svg")
+@router.get("/neighbors.svg", response_class=Chart)
 async def draw_neighbors(service: ServiceParam, model: Subject, query: Near) -> Chart:
     """The first rows of that page, with their proximity and label."""
     report = await reports.neighbors(service, model, query)
@@ -118,7 +118,7 @@ async def get_map(service: ServiceParam, model: Subject, query: Paged) -> schema
     return await reports.row_map(service, model, query)
 
 
-@router.get("/map.svg", responses=_AS_JOB)
+@router.get("/map.svg", response_class=Chart, responses=_AS_JOB)
 async def draw_map(
     service: ServiceParam, model: Subject, query: Annotated[schemas.MapChartQuery, Query()]
 ) -> Chart:
@@ -135,7 +135,7 @@ async def get_importance(
     return await reports.importance(service, model, query)
 
 
-@router.get("/importance.svg", responses=_AS_JOB)
+@router.get("/importance.svg", response_class=Chart, responses=_AS_JOB)
 async def draw_importance(service: ServiceParam, model: Subject, query: Paged) -> Chart:
     """The first features of that page, by both measures."""
     report = await reports.importance(service, model, query)
@@ -150,7 +150,7 @@ async def get_diversity(
     return await reports.diversity(service, model, query)
 
 
-@router.get("/diversity.svg", responses=_AS_JOB)
+@router.get("/diversity.svg", response_class=Chart, responses=_AS_JOB)
 async def draw_diversity(service: ServiceParam, model: Subject, query: Plain) -> Chart:
     """The members' errors against the ensemble's."""
     report = await reports.diversity(service, model, query)
@@ -165,7 +165,7 @@ async def get_bias_variance(
     return await reports.bias_variance(service, model, query)
 
 
-@router.get("/bias-variance.svg", responses=_AS_JOB)
+@router.get("/bias-variance.svg", response_class=Chart, responses=_AS_JOB)
 async def draw_bias_variance(service: ServiceParam, model: Subject, query: Rounds) -> Chart:
     """How bias and variance add up to the loss."""
     report = await reports.bias_variance(service, model, query)

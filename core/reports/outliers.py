@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Floats, Indices, Ints, Mask
+from core.intrinsics import prefetch
 from core.jit import inline, kernel, signed
 from core.reports.doubt import count_mates, label_doubts
 from core.reports.proximity import Proximities, cell_span, cell_stop, leaf_span
@@ -21,6 +22,8 @@ from core.stored import Stored
 
 _VISITS_PER_CALL = 1 << 24
 _MIN_CLASS_SIZE = 3
+_AHEAD = 8
+_LEAVES_PER_CACHE_LINE = 16
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ def sum_squares(index: Proximities, mates: Ints, run: Run) -> Ints:
     visits = np.bincount(index.labels, mates[:, 1], len(index.class_bounds) - 1)
     pair_steps = np.diff(index.class_bounds) * float(n_trees) ** 2
     crowded = visits > pair_steps
-    quiet = np.flatnonzero(~crowded[index.labels])
+    # In the first tree's order, one row's mates are mostly the next one's, and still in the cache.
+    quiet = index.members[0][~crowded[index.labels[index.members[0]]]]
     squares = np.zeros(len(mates), np.int64)
     share = visits[~crowded].sum() / np.minimum(visits, pair_steps).sum()
     if len(quiet):
@@ -88,12 +92,12 @@ def sum_squares(index: Proximities, mates: Ints, run: Run) -> Ints:
     return squares
 
 
-def _by_visits(index: Proximities, places: Ints, visits: Ints, squares: Ints, run: Run) -> None:
+def _by_visits(index: Proximities, places: Indices, visits: Ints, squares: Ints, run: Run) -> None:
     calls = np.cumsum(visits + 32 * len(index.members)) // _VISITS_PER_CALL
     blocks = np.split(places, np.flatnonzero(np.diff(calls)) + 1)
     finished = count(1)
 
-    def visit(block: Ints) -> None:
+    def visit(block: Indices) -> None:
         _visit(index, block, np.zeros(len(squares), np.uint32), squares)
         run.advance(next(finished) / len(blocks))
 
@@ -117,16 +121,23 @@ def _by_pairs(index: Proximities, crowded: Mask, squares: Ints, run: Run) -> Non
 
 
 @kernel
-def _visit(index: Proximities, places: Ints, tally: Indices, squares: Ints) -> None:
+def _visit(index: Proximities, places: Indices, tally: Indices, squares: Ints) -> None:
     for number, place in enumerate(places):
         squares[place] = _visit_mates(index, place, tally, number * len(index.members))
 
 
 @inline
 def _visit_mates(index: Proximities, place: int, tally: Indices, floor: int) -> int:
-    total = 0
-    for tree in range(len(index.members)):
-        start, stop = cell_span(index, tree, index.leaves[place, tree], index.labels[place])
+    """A mate's next meeting, after m, adds 2m + 1 to the square."""
+    total, leaves = 0, index.leaves[place]
+    for leaf in leaves:
+        prefetch(index.leaf_bounds, leaf)
+    for tree, leaf in enumerate(leaves):
+        start, stop = leaf_span(index, leaf)
+        prefetch(index.members[tree], start)
+        prefetch(index.members[tree], stop - 1)
+    for tree, leaf in enumerate(leaves):
+        start, stop = cell_span(index, tree, leaf, index.labels[place])
         for mate in index.members[tree][start:stop]:
             before = max(signed(tally[mate]), floor)
             tally[mate] = before + 1
@@ -150,12 +161,23 @@ def _pair_up_cell(
     index: Proximities, tree: int, span: tuple[int, int], tally: Indices, sums: Ints
 ) -> None:
     """This tree with itself, and with each later tree in both orders."""
-    floor, cell = span[0], index.members[tree][span[0] : span[1]]
-    for place in cell:
+    floor, size = span[0], span[1] - span[0]
+    for member in range(span[0], span[1]):
+        place = index.members[tree, member]
+        _prefetch_leaves(index, tree, member + _AHEAD)
         for other in index.leaves[place][tree + 1 :]:
             tally[other] = max(signed(tally[other]), floor) + 1
-    for place in cell:
-        total = 0
+    for member in range(span[0], span[1]):
+        place, total = index.members[tree, member], 0
+        _prefetch_leaves(index, tree, member + _AHEAD)
         for other in index.leaves[place][tree + 1 :]:
             total += tally[other] - floor
-        sums[place] = len(cell) + 2 * total
+        sums[place] = size + 2 * total
+
+
+@inline
+def _prefetch_leaves(index: Proximities, tree: int, member: int) -> None:
+    leaves = index.leaves[index.members[tree, min(member, len(index.rows) - 1)]]
+    for later in range(tree, len(leaves), _LEAVES_PER_CACHE_LINE):
+        prefetch(leaves, later)
+    prefetch(leaves, len(leaves) - 1)

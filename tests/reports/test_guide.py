@@ -1,0 +1,40 @@
+"""The guide's commands, run as written, give what it says they give."""
+
+import json
+import re
+import shutil
+import subprocess
+
+from examples.make_plants import generate
+from tests.harness.processes import ROOT, environment
+
+NOISE = 0.75
+
+
+def test_the_guide_finds_the_wrong_labels_and_tells_bagging_from_boosting(
+    launch, missing, tmp_path
+):
+    for program in ("curl", "jq"):
+        if not shutil.which(program):
+            missing(program)
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guide.md").read_text(), re.DOTALL)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    command = ["bash", "-e", "-o", "pipefail", "-c", "".join(blocks)]
+    variables = environment({"url": launch().url, "NO_PROXY": "*"})
+    output = subprocess.check_output(command, cwd=tmp_path, env=variables, text=True)
+    lines = [json.loads(line) for line in output.splitlines()]
+
+    assert all(line["test_error"] > 0 for line in lines if "test_error" in line)
+    doubted = [line for line in lines if "label_doubt" in line]
+    assert len({line["row"] for line in doubted} & set(generate()[1])) > len(doubted) / 2
+    neighbors = [line["values"]["species"] for line in lines if "proximity" in line]
+    assert neighbors.count(doubted[0]["suggested"]) >= 3
+
+    split = {line["name"]: line for line in lines if "bias" in line}
+    tree, stump = split["full-tree"], split["stump"]
+    assert tree["variance"] > tree["bias"] - NOISE
+    assert stump["variance"] < stump["bias"] - NOISE
+    assert split["bagged-trees"]["variance"] < 0.7 * tree["variance"]
+    assert split["boosted-stumps"]["bias"] < stump["bias"] / 2
+    for chart in ("map.svg", "bias-variance.svg"):
+        assert (tmp_path / chart).read_text().startswith("<svg")
