@@ -8,8 +8,6 @@ import subprocess
 from examples.make_plants import generate
 from tests.harness.processes import ROOT, environment
 
-NOISE = 0.75
-
 
 def test_the_guide_finds_the_wrong_labels_and_tells_bagging_from_boosting(
     launch, missing, tmp_path
@@ -32,8 +30,9 @@ def test_the_guide_finds_the_wrong_labels_and_tells_bagging_from_boosting(
 
     split = {line["name"]: line for line in lines if "bias" in line}
     tree, stump = split["full-tree"], split["stump"]
-    assert tree["variance"] > tree["bias"] - NOISE
-    assert stump["variance"] < stump["bias"] - NOISE
+    assert tree["bias"] < stump["bias"] / 2
+    assert tree["variance"] > 3 * stump["variance"]
+    assert stump["bias"] > 0.9 * stump["loss"]
     assert split["bagged-trees"]["variance"] < 0.7 * tree["variance"]
     assert split["boosted-stumps"]["bias"] < stump["bias"] / 2
     for chart in ("map.svg", "bias-variance.svg"):

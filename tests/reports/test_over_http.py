@@ -122,8 +122,8 @@ def test_neighbors_account_for_a_rows_label_doubt(sqlite_server, forest):
 def test_a_prediction_names_similar_rows_and_scores_a_strange_one_higher(sqlite_server, forest):
     [known] = get(sqlite_server, forest, "outliers", label="clover", offset=50, limit=1)["items"]
     rows = [known["values"], {"height": 10, "noise": 0, "mass": 500}]
-    reply = sqlite_server.client.post(f"{forest}/predict?neighbors=300", json={"rows": rows}).json()
-    listed = get(sqlite_server, forest, "neighbors", row=known["row"], limit=300)["items"]
+    reply = sqlite_server.client.post(f"{forest}/predict?neighbors=100", json={"rows": rows}).json()
+    listed = get(sqlite_server, forest, "neighbors", row=known["row"], limit=99)["items"]
     assert [one for one in reply["neighbors"][0] if one["row"] != known["row"]] == [
         {name: item[name] for name in ("row", "proximity", "label")} for item in listed
     ]
