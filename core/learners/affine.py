@@ -35,13 +35,12 @@ class Affine(Stored):
 
     def scores(self, table: Table, run: Run) -> Floats:
         scores = np.empty((len(table), self.coefficients.shape[1]))
-        size = _block_size(table.n_features)
 
-        def score(start: int) -> None:
-            rows = np.arange(start, min(start + size, len(table)))
-            _score(*self.preparation.apply(table, rows), self.coefficients, scores[start:])
+        def score(rows: tuple[int, int]) -> None:
+            prepared = self.preparation.apply(table, np.arange(*rows))
+            _score(*prepared, self.coefficients, scores[slice(*rows)])
 
-        run.map(score, range(0, len(table), size))
+        run.map_blocks(score, len(table), _block_size(table.n_features))
         return scores
 
 
@@ -71,12 +70,12 @@ def fit_affine(
     weights /= weights.sum()
     size = _block_size(len(sample.features) + len(intercepts))
 
-    def prepare(start: int) -> _Block:
-        part = slice(start, start + size)
+    def prepare(rows: tuple[int, int]) -> _Block:
+        part = slice(*rows)
         numbers, slots = preparation.apply(sample.table, sample.rows[part])
         return _Block(numbers, _one_hot(slots, preparation), target[part], weights[part])
 
-    blocks = run.map(prepare, range(0, len(target), size))
+    blocks = run.map_blocks(prepare, len(target), size)
     expand = _expansion(preparation)
     contract = expand.T
     variances, axes = _principal_axes(blocks, preparation, contract, run)

@@ -43,15 +43,15 @@ class Supports(Stored):
         work = len(self.points.norms) * (table.n_features + shape[0]) + 64 * shape[0] ** 2
         size = min(max(1, _WORK_PER_BLOCK // work), 4096)
 
-        def block(start: int) -> Floats:
-            rows = np.arange(start, min(start + size, len(table)))
+        def block(bounds: tuple[int, int]) -> Floats:
+            rows = np.arange(*bounds)
             new = Points.of(*self.preparation.apply(table, rows), self.formula)
             sums, scratch = np.empty((len(rows), *shape)), np.empty(len(self.points.norms))
             supports = (self.points.arrays, self.bounds, self.coefficients)
             _weigh(new.arrays, supports, self.formula, scratch, sums)
             return finish(sums)
 
-        return np.concatenate(run.map(block, range(0, max(len(table), 1), size)))
+        return np.concatenate(run.map_blocks(block, len(table), size))
 
 
 @dataclass(frozen=True, eq=False)
