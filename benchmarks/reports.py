@@ -97,7 +97,7 @@ def whole_jobs(folder: Path, with_r: bool) -> None:
         "R's memory / ours",
     ]
     print_heading(f"A forest of {N_TREES} trees and its outlier report", columns)
-    letters, million = labelled_frame(Real(folder, "letters")), Generated(1_000_000)
+    letters, million = labelled_frame(Real(folder, "letters")), Generated(1_000_000, 10)
     with tempfile.TemporaryDirectory() as scratch, closing(Server(Path(scratch))) as server:
         server.start()
         turns = [in_the_service(server, letters) for _ in range(3)]
