@@ -22,8 +22,6 @@ INLINE_BYTES = 16 << 10
 BYTES_PER_FIGURE = 8
 BYTES_PER_NEIGHBOR = 64
 
-_ONE_THREAD = Run()
-
 
 @dataclass(slots=True)
 class Question:
@@ -53,14 +51,14 @@ async def predict(
     similar = await similar_rows(service, served.model) if question.neighbors else None
     is_small, inputs = question.n_bytes <= INLINE_BYTES, None
     if is_small and not question.is_file and similar is None:
-        inputs = question.read(served)
+        inputs = _read(service, served, question)
         if len(inputs.table) <= served.inline_rows:
-            return write(_answer(service, served, question, inputs, _ONE_THREAD))
+            return write(_answer(served, question, inputs, await served.pool.predict(inputs.table)))
 
     def work() -> Reply:
         run = Run(service.settings.threads)
-        rows = inputs or question.read(served)
-        answer = _answer(service, served, question, rows, run)
+        rows = inputs or _read(service, served, question)
+        answer = _answer(served, question, rows, served.model.fitted.model.predict(rows.table, run))
         if similar and question.neighbors:
             found, scores = similar.query(rows.table, question.neighbors, run)
             answer.extras |= {"neighbors": found, "outlier_scores": scores}
@@ -69,12 +67,21 @@ async def predict(
     return await to_thread.run_sync(work, limiter=None if is_small else service.batches)
 
 
-def _answer(
-    service: Service, served: Served, question: Question, inputs: Inputs, run: Run
-) -> Answer:
-    _check_reply_size(served, question, len(inputs.table), service.settings.max_predict_bytes)
+def _read(service: Service, served: Served, question: Question) -> Inputs:
+    inputs = question.read(served)
+    n_rows, limit = len(inputs.table), service.settings.max_predict_bytes
+    n_figures = 1 if served.labels is None else len(served.labels)
+    row_bytes = BYTES_PER_FIGURE * n_figures + BYTES_PER_NEIGHBOR * (question.neighbors or 0)
+    if n_rows * row_bytes > limit:
+        raise TooLarge(
+            f"The reply for {n_rows:,} rows would be over the limit of {limit:,} bytes. Send at "
+            f"most {limit // row_bytes:,} rows at a time, or raise ENSEMBLED_MAX_PREDICT_BYTES."
+        )
+    return inputs
+
+
+def _answer(served: Served, question: Question, inputs: Inputs, outputs: Floats) -> Answer:
     fitted, labels = served.model.fitted, served.labels
-    outputs = fitted.model.predict(inputs.table, run)
     if labels is None:
         values = outputs.ravel()
         answer = Answer(served, values, None, inputs.warnings, {})
@@ -88,13 +95,3 @@ def _answer(
             answer.extras["sets"] = [labels[row].tolist() for row in chosen]
     metrics.count_predictions(served.model.name, len(outputs))
     return answer
-
-
-def _check_reply_size(served: Served, question: Question, n_rows: int, limit: int) -> None:
-    n_figures = 1 if served.labels is None else len(served.labels)
-    row_bytes = BYTES_PER_FIGURE * n_figures + BYTES_PER_NEIGHBOR * (question.neighbors or 0)
-    if n_rows * row_bytes > limit:
-        raise TooLarge(
-            f"The reply for {n_rows:,} rows would be over the limit of {limit:,} bytes. Send at "
-            f"most {limit // row_bytes:,} rows at a time, or raise ENSEMBLED_MAX_PREDICT_BYTES."
-        )

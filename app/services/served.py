@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from app.encoding import Encoder
 from app.errors import Invalid
 from app.services.loading import LoadedModel, load_model
+from app.services.pooling import Pool
 from app.services.references import find_model
 from app.settings import Settings
 from app.storage.database import Database
@@ -23,6 +24,7 @@ BYTES_PER_LEVEL = 250
 class Served:
     model: LoadedModel
     encoder: Encoder
+    pool: Pool
     labels: NDArray[np.object_] | None
     """The classes, to be indexed by their numbers."""
     inline_rows: int
@@ -47,6 +49,7 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
     return Served(
         model=model,
         encoder=Encoder(model.schema, settings.max_predict_rows),
+        pool=Pool(model.fitted.model),
         labels=None if classes is None else np.array(classes, object),
         inline_rows=int(INLINE_SECONDS / seconds),
         nbytes=model.size_bytes + BYTES_PER_LEVEL * int(n_levels.sum() + len(n_levels)),

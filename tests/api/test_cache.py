@@ -1,6 +1,7 @@
 """The model cache in this process, over a running service's database, where it can be watched."""
 
 import asyncio
+import json
 import threading
 import weakref
 from contextlib import closing
@@ -12,6 +13,7 @@ from app.services import cache
 from app.services.cache import ModelCache
 from app.settings import Settings
 from app.storage.database import Database
+from core.run import Run
 from tests.api import tables
 
 
@@ -71,5 +73,20 @@ def test_the_model_used_longest_ago_makes_room(database, models):
         kept = ModelCache(database, Settings(model_cache_bytes=models[0]["size_bytes"] * 5 // 2))
         loaded = {ref: weakref.ref(await kept.get(ref)) for ref in (first, second, first, third)}
         assert [loaded[ref]() is not None for ref in (first, second, third)] == [True, False, True]
+
+    asyncio.run(use())
+
+
+def test_requests_that_share_a_call_get_their_own_answers_though_one_leaves(database, models):
+    rows = tables.as_rows(tables.mixed(10, seed=1))
+    bodies = [json.dumps({"rows": part}).encode() for part in (rows[:1], rows[1:4], rows[4:])]
+
+    async def use():
+        served = await ModelCache(database, Settings()).get(models[0]["id"])
+        parts = [served.encoder.from_json(body).table for body in bodies]
+        alone = [served.model.fitted.model.predict(part, Run()).tolist() for part in parts]
+        first, leaving, *others = [served.pool.predict(part) for part in [parts[0], *parts]]
+        leaving.cancel()
+        assert [(await outputs).tolist() for outputs in [first, *others]] == alone
 
     asyncio.run(use())

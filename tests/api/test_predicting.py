@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -69,6 +70,13 @@ def test_a_row_gets_the_same_answer_alone_and_in_a_large_batch(api, classifier):
         alone = api.predict(classifier, [rows[at]])
         assert alone["probabilities"] == [batch["probabilities"][at]]
         assert alone["predictions"] == [batch["predictions"][at]]
+
+
+def test_callers_who_ask_together_each_get_their_own_answer(api, classifier):
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(lambda row: api.predict(classifier, [row]), ROWS))
+    expected = api.predict(classifier, ROWS)["probabilities"]
+    assert [answer["probabilities"][0] for answer in answers] == expected
 
 
 def test_an_absent_feature_is_named(api, classifier):
