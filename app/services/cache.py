@@ -5,6 +5,7 @@ No answer is used for as long as a second, which is how a change on one replica 
 """
 
 import asyncio
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Hashable
 from contextlib import suppress
@@ -33,8 +34,12 @@ class Weighed(Protocol):
 
 Kept = TypeVar("Kept", bound=Weighed)
 Result = TypeVar("Result")
+Meaning = tuple[str, float]
+"""The id that a reference meant, and when."""
 Key = tuple[str, str]
 """A model's id, and which of the things made from that model."""
+
+_NEVER_READ: Meaning = "", -math.inf
 
 
 class ModelCache:
@@ -44,20 +49,20 @@ class ModelCache:
         self._database = database
         self._settings = settings
         self._loop = asyncio.get_running_loop()
-        self._references: dict[str, tuple[str, float]] = {}
+        self._references: dict[str, Meaning] = {}
         self._kept: OrderedDict[Key, Weighed] = OrderedDict()
         self._pending: dict[Hashable, asyncio.Task[Any]] = {}
         self._lookers = CapacityLimiter(LOOKUPS_AT_ONCE)
         self._loaders = CapacityLimiter(LOADS_AT_ONCE)
 
     async def get(self, ref: str) -> Served:
-        model_id, read_at = self._references.get(ref, ("", -TRUST_SECONDS))
-        age = monotonic() - read_at
-        if age >= TRUST_SECONDS:
-            # A lookup of its own: one that began before this request may be out of date.
-            model_id = await self._look_up(ref)
-        elif age >= REFRESH_SECONDS:
-            self._start_once(ref, partial(self._look_up, ref))
+        now = monotonic()
+        model_id, read_at = self._references.get(ref, _NEVER_READ)
+        if now - read_at >= REFRESH_SECONDS:
+            self._share_lookup(ref)
+            # One that was already under way may have stalled for so long that it is out of date.
+            while now - read_at >= TRUST_SECONDS:
+                model_id, read_at = await asyncio.shield(self._share_lookup(ref))
         load = partial(serve, self._database, self._settings, model_id)
         return await self.keep((model_id, "model"), load)
 
@@ -81,19 +86,22 @@ class ModelCache:
 
         self._loop.call_soon_threadsafe(free)
 
-    async def _look_up(self, ref: str) -> str:
+    def _share_lookup(self, ref: str) -> asyncio.Task[Meaning]:
+        """If references are forgotten meanwhile, no later request shares it or sees its answer."""
         if len(self._references) > MAX_REFERENCES:
             self.forget_references()
-        # If references are forgotten meanwhile, this answer goes into the forgotten table.
-        references, began = self._references, monotonic()
+        references = self._references
+        return self._start_once((ref, id(references)), partial(self._look_up, ref, references))
+
+    async def _look_up(self, ref: str, references: dict[str, Meaning]) -> Meaning:
+        began = monotonic()
         try:
             model_id = await to_thread.run_sync(self._resolve, ref, limiter=self._lookers)
         except Exception:
             references.pop(ref, None)
             raise
-        if began > references.get(ref, ("", -1.0))[1]:
-            references[ref] = model_id, began
-        return model_id
+        references[ref] = model_id, began
+        return model_id, began
 
     def _resolve(self, ref: str) -> str:
         with self._database.read() as connection:
@@ -110,11 +118,13 @@ class ModelCache:
         self, key: Hashable, start: Callable[[], Coroutine[Any, Any, Result]]
     ) -> asyncio.Task[Result]:
         def finish(task: asyncio.Task[Result]) -> None:
-            del self._pending[key]
+            if self._pending.get(key) is task:
+                del self._pending[key]
             with suppress(asyncio.CancelledError):
                 task.exception()  # Those who wait for it get the error; it is no one else's.
 
-        if key not in self._pending:
+        # A task is done a turn of the loop before `finish` hears of it.
+        if key not in self._pending or self._pending[key].done():
             self._pending[key] = asyncio.create_task(start())
             self._pending[key].add_done_callback(finish)
         return self._pending[key]

@@ -58,12 +58,19 @@ def test_a_known_reference_waits_for_no_sql_and_is_refreshed_behind_the_scenes(
     asyncio.run(use())
 
 
-def test_requests_that_come_together_share_one_load(database, models):
-    async def use():
-        kept = ModelCache(database, Settings())
-        return await asyncio.gather(*(kept.get(models[0]["id"]) for _ in range(8)))
+def test_requests_that_come_together_share_one_lookup_and_one_load(database, models, monkeypatch):
+    monkeypatch.setattr(cache, "monotonic", lambda: 100.0)
+    statements = []
+    sa.event.listen(database.engine, "before_cursor_execute", lambda *_: statements.append(1))
 
-    assert len(set(asyncio.run(use()))) == 1
+    async def count_statements(n_requests):
+        statements.clear()
+        kept = ModelCache(database, Settings())
+        served = await asyncio.gather(*(kept.get(models[0]["id"]) for _ in range(n_requests)))
+        assert len(set(served)) == 1
+        return len(statements)
+
+    assert asyncio.run(count_statements(8)) == asyncio.run(count_statements(1))
 
 
 def test_the_model_used_longest_ago_makes_room(database, models):
