@@ -51,7 +51,7 @@ def begin_long_job(layout):
     (owner,) = wait_until(
         lambda: [w for w in layout.workers if w.lines("Table sent", job_id=job_id)]
     )
-    calls.under_way(layout.replicas[0], job_id, progress=0.1)
+    calls.under_way(layout.replicas[0], job_id)
     return job_id, owner, *(worker for worker in layout.workers if worker is not owner)
 
 

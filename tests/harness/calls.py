@@ -21,7 +21,7 @@ QUICK = {"method": "random_forest", "n_estimators": 10}
 # Takes some seconds on `LONG_ROWS` rows, and gives a small model.
 LONG = {
     "method": "random_forest",
-    "n_estimators": 250,
+    "n_estimators": 350,
     "max_features": "all",
     "min_samples_leaf": 40,
 }
@@ -65,11 +65,13 @@ def outcome(server: Server, job_id: str) -> dict:
     return wait_until(ended, seconds=600)
 
 
-def under_way(server: Server, job_id: str, progress: float = 0.03) -> None:
+def under_way(server: Server, job_id: str) -> None:
+    """Wait for the job's first members. Loading its data accounts for a progress of 0.02."""
+
     def has_begun() -> bool:
         now = job(server, job_id)
         assert now["state"] in ("queued", "running"), now
-        return now["progress"] > progress
+        return now["progress"] > 0.021
 
     wait_until(has_begun, seconds=600)
 
