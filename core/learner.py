@@ -32,6 +32,10 @@ class Model(Stored, ABC):
         labels: Ints = outputs.argmax(axis=1)
         return labels
 
+    def classify(self, table: Table, run: Run) -> Ints:
+        """Each row's class."""
+        return self.decide(self.predict(table, run))
+
     @property
     def n_members(self) -> int:
         return 1

@@ -153,7 +153,7 @@ class _Rounds:
             if error == 0 and index == 0:
                 self.stop_reason = "the first member made no mistakes"
                 return
-            weights = _reweigh(weights, losses, step, n_rows)
+            weights = _reweigh(weights, losses, step, n_rows, sample.n_classes > 0)
 
     def in_waves(self, traced: bool) -> Iterator[tuple[list[Model], dict[str, list[Any]]]]:
         """The members of each short while, with their points of AdaBoost's own curves."""
@@ -176,9 +176,9 @@ class _Rounds:
 
 def _losses(model: Model, sample: Sample, run: Run) -> Floats:
     """Each row's loss from 0 to 1: wrong or not, or its share of the largest error."""
-    outputs = model.predict(sample.table, run)
     if sample.n_classes:
-        return np.where(model.decide(outputs) == sample.labels, 0.0, 1.0)
+        return np.not_equal(model.classify(sample.table, run), sample.labels).astype(np.float64)
+    outputs = model.predict(sample.table, run)
     errors: Floats = np.abs(outputs[:, 0] - sample.target) * (sample.weights > 0)
     return errors / (errors.max() or 1.0)
 
@@ -193,14 +193,18 @@ def _mean_loss(losses: Floats, weights: Floats) -> float:
 
 
 @kernel
-def _reweigh(weights: Floats, losses: Floats, step: float, n_rows: int) -> Floats:
+def _reweigh(
+    weights: Floats, losses: Floats, step: float, n_rows: int, all_or_nothing: bool
+) -> Floats:
     """Right rows shrink, which after normalising is the same as wrong ones growing, but finite."""
-    updated, total, shrink = np.empty_like(weights), 0.0, max(math.exp(-step), 1e-200)
+    updated, shrink = np.empty_like(weights), max(math.exp(-step), 1e-200)
+    if all_or_nothing:
+        for row in range(len(weights)):
+            updated[row] = weights[row] * (losses[row] + (1 - losses[row]) * shrink)
+    else:
+        for row in range(len(weights)):
+            updated[row] = weights[row] * math.exp(max(-step * (1 - losses[row]), -460.0))
+    scale = n_rows / updated.sum()
     for row in range(len(weights)):
-        loss = losses[row]
-        factor = shrink ** (1 - loss) if 0 < loss < 1 else loss + (1 - loss) * shrink
-        updated[row] = weights[row] * factor
-        total += updated[row]
-    for row in range(len(weights)):
-        updated[row] = max(updated[row] * (n_rows / total), _WEIGHT_FLOOR * (weights[row] > 0))
+        updated[row] = max(updated[row] * scale, _WEIGHT_FLOOR * (weights[row] > 0))
     return updated

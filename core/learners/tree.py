@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from core.arrays import Floats
+from core.arrays import Floats, Ints
 from core.errors import Unsuitable
 from core.learner import Learner, Model, filled
 from core.options import (
@@ -35,6 +35,11 @@ class TreeModel(Model):
 
     def predict(self, table: Table, run: Run) -> Floats:
         return self.forest.total(table, np.ones(1), np.zeros(self.forest.values.shape[1]), run)
+
+    def classify(self, table: Table, run: Run) -> Ints:
+        """Decides once for each leaf and not for each row, since AdaBoost asks in every round."""
+        winners = self.decide(self.forest.values)[self.forest.value_of]
+        return winners.take(self.forest.leaves(table, run.inner(1))[0])
 
 
 class TreeOptions(Learner):

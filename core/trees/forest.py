@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from core.arrays import Floats, Indices, Ints
+from core.arrays import Bins, Floats, Indices, Ints
 from core.run import Run
 from core.table import Table
 from core.trees.binning import Binner
@@ -69,12 +69,11 @@ class Forest(Voters):
 
     def leaves(self, table: Table, run: Run) -> Indices:
         """(trees, rows): the position in `nodes` of the leaf that each row reaches."""
-        self.prepare(table, run)
-        leaves = np.empty((len(self), len(table)), np.uint32)
+        bins, leaves = self.binner.bins(table, run), np.empty((len(self), len(table)), np.uint32)
 
         def fill(rows: tuple[int, int]) -> None:
-            for first, votes in self.votes(table, rows, np.ones(len(self)), run):
-                leaves[first : first + len(votes.choices), slice(*rows)] = votes.choices
+            for trees, found in self._descend(bins, rows, run):
+                leaves[trees, slice(*rows)] = found
 
         run.map_blocks(fill, len(table), ROWS_PER_BLOCK)
         return leaves
@@ -85,13 +84,19 @@ class Forest(Voters):
     def votes(
         self, table: Table, rows: tuple[int, int], weights: Floats, run: Run
     ) -> Iterator[tuple[int, Votes]]:
-        bins, (start, stop) = self.binner.bins(table, run), rows
+        for trees, leaves in self._descend(self.binner.bins(table, run), rows, run):
+            outputs = self.first_outputs[trees]
+            yield trees.start, Votes(leaves, self.value_of, self.values, weights[trees], outputs)
+
+    def _descend(
+        self, bins: Bins, rows: tuple[int, int], run: Run
+    ) -> Iterator[tuple[slice, Indices]]:
+        """The leaves that a block of rows reaches, for as many trees at a time as fit the cache."""
+        start, stop = rows
         step = max(1, _LEAVES_PER_CALL // max(1, stop - start))
         for first in range(0, len(self), step):
             run.check()
-            last = min(first + step, len(self))
-            leaves = np.empty((last - first, stop - start), np.uint32)
-            roots = self.roots[first : last + 1]
+            roots = self.roots[first : first + step + 1]
+            leaves = np.empty((len(roots) - 1, stop - start), np.uint32)
             find_leaves(self.nodes, roots, self.binner.has_levels, bins, start, leaves)
-            outputs = self.first_outputs[first:last]
-            yield first, Votes(leaves, self.value_of, self.values, weights[first:last], outputs)
+            yield slice(first, first + len(leaves)), leaves

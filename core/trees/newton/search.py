@@ -108,8 +108,12 @@ def _fill(
         prefetch(entries, ahead * width + width - 1)
         prefetch(packed, ahead)
         amount, row = packed[rows[index]], entries[unsigned(rows[index] * width) :]
-        for feature in range(width):
-            cells[row[feature]] += amount
+        # Four at a time: the loop's own branch costs as much as one addition.
+        for quartet in range(width >> 2):
+            for feature in range(4):
+                cells[row[unsigned(4 * quartet + feature)]] += amount
+        for feature in range(width & 3):
+            cells[row[unsigned(width - 1 - feature)]] += amount
         squares += gradient_of(packing, amount) ** 2
     cells[-1] += squares
 
