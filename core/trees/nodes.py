@@ -15,7 +15,6 @@ from dataclasses import dataclass
 
 from core.arrays import Array, Ints, Mask
 from core.jit import inline, unsigned
-from core.trees.binning import MISSING
 
 MAX_FEATURES = 0xFFFF
 _MISSING_RIGHT, _BY_LEVELS, _DISTANCE = 32, 33, 34

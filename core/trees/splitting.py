@@ -19,8 +19,8 @@ from core.trees.histogram import (
     mark_occupied,
 )
 from core.trees.impurity import best_cut, node_impurity, rank_levels
-from core.trees.plain_cuts import best_threshold, given_threshold
 from core.trees.levels import chance_gain, sort_by_key
+from core.trees.plain_cuts import best_threshold, given_threshold
 
 NO_SPLIT = -1
 _NO_GAIN = -1e200

@@ -1,0 +1,64 @@
+"""Run the product and its peers side by side, and print Markdown tables."""
+
+import argparse
+import platform
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import (
+    accuracy,
+    cluster,
+    fitting,
+    jobs,
+    predicting,
+    published,
+    reports,
+    scaling,
+    serving,
+    upload,
+)
+from benchmarks.contenders import THREADS
+
+PARTS: dict[str, Callable[[Path], None]] = {
+    **{work: partial(fitting.main, work=work) for work in fitting.PEERS},
+    "jobs": jobs.main,
+    "predicting": predicting.main,
+    "serving": lambda _: serving.main(),
+    "upload": lambda _: upload.main(),
+    "reports": reports.main,
+    "cluster": lambda _: cluster.main(),
+    "growth": lambda _: scaling.growth(),
+    "large_forest": lambda _: scaling.large_forest(),
+    "accuracy": accuracy.main,
+    "published": published.main,
+}
+PACKAGES = [
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "lightgbm",
+    "onnxruntime",
+    "pandas",
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("folder", type=Path, help="real tables, with index.json and reference.json")
+    parser.add_argument(
+        "parts", nargs="*", metavar="part", help=f"all, or some of: {', '.join(PARTS)}"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    print(f"{THREADS} threads, Python {platform.python_version()}, {versions}", flush=True)
+    for part in arguments.parts or PARTS:
+        PARTS[part](arguments.folder)
+
+
+if __name__ == "__main__":
+    main()
