@@ -54,6 +54,4 @@ def main(folder: Path) -> None:
         print_row(table, *cells)
     print_row("Geometric mean", *(f"**{geometric_mean(r):.3f}**" for r in ratios.values()))
     print_row("Worst", *(f"{max(r):.3f}" for r in ratios.values()))
-    print(
-        f"\n`auto` took {auto_seconds:.0f} s where CatBoost's listed time is {catboost_seconds:.0f} s."
-    )
+    print(f"\n`auto` took {auto_seconds:.0f} s; CatBoost is listed at {catboost_seconds:.0f} s.")

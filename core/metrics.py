@@ -44,8 +44,8 @@ class ClassificationMetrics(Metrics):
         examples=[0.98],
     )
     confusion: list[list[int | float]] = Field(
-        description="The count, or weight, of the rows of each true class (outer) given each class (inner), "
-        "in the order of `classes`.",
+        description="The count, or weight, of the rows of each true class (outer) given each "
+        "class (inner), in the order of `classes`.",
         examples=[[[27, 3], [1, 38]]],
     )
     per_class: list[ClassMetrics] = Field(
