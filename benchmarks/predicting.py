@@ -33,7 +33,7 @@ def _ready(name: str, work: str, source: Source) -> tuple[Callable[[], Floats], 
     training, test = split(load(source))
     batch = test.take(np.arange(N_ROWS) % len(test))
     converted = (name, work) == ("oneDAL", "gradient_boosting")
-    trainer = "XGBoost" if converted else "scikit-learn" if name == "ONNX Runtime" else name
+    trainer = "LightGBM" if converted else "scikit-learn" if name == "ONNX Runtime" else name
     entry = CONTENDERS[trainer](work, training.n_classes)
     model, rows = entry.fit(entry.prepare(training), training), entry.prepare(batch)
     if name == "ONNX Runtime":
