@@ -1,10 +1,12 @@
 """AdaBoost: SAMME for classes (Zhu and others, 2009), and R2 for numbers (Drucker, 1997)."""
 
 import math
+import operator
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -22,6 +24,7 @@ from core.randomness import derive
 from core.run import WAVE_SECONDS, Run
 from core.sampling import holdout
 from core.table import Sample, Shape
+from core.voters import Voters
 
 if TYPE_CHECKING:
     from core.catalogue import AnyLearner
@@ -70,22 +73,16 @@ class AdaBoost(Ensemble):
         return self.n_estimators * model, working + 8 * shape.n_rows * (shape.n_outputs + 6)
 
     def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Model:
-        rounds = _Rounds(self, sample, seed, run.part(0, 0.9))
-        baseline = np.zeros(sample.n_outputs)
-        models: list[Model] = []
-        alphas: list[float] = []
-        for wave, trace in rounds.in_waves(traced=listener is not None):
-            models += wave
-            alphas += trace["alpha"]
-            if listener:
-                voters = as_voters(wave, hard=sample.n_classes > 0)
-                start = baseline if sample.n_classes else None
-                listener(NewMembers(voters, np.array(trace["alpha"]), start, trace=trace))
-        voters = as_voters(models, hard=sample.n_classes > 0)
+        rounds = _Rounds(self, sample, seed, run)
         if not sample.n_classes:
-            return MedianBoosted(voters, np.array(alphas), rounds.stop_reason)
-        sharpness = self._calibrate(sample, derive(seed, -1), run.part(0.9, 1)) / sum(alphas)
-        return Boosted(voters, np.array(alphas), baseline, 1, sharpness, rounds.stop_reason)
+            return MedianBoosted(*rounds.gather(listener), rounds.stop_reason)
+        fits: list[Callable[[], Any]] = [
+            partial(rounds.gather, listener),
+            partial(self._calibrate, sample, derive(seed, -1), run.inner(1)),
+        ]
+        (voters, alphas), sharpness = run.map(operator.call, fits)
+        baseline = np.zeros(sample.n_classes)
+        return Boosted(voters, alphas, baseline, 1, sharpness / alphas.sum(), rounds.stop_reason)
 
     def _calibrate(self, sample: Sample, seed: int, run: Run) -> float:
         """The softmax's factor on vote shares, from a pilot fit and rows that it did not see."""
@@ -155,7 +152,21 @@ class _Rounds:
                 return
             weights = _reweigh(weights, losses, step, n_rows, sample.n_classes > 0)
 
-    def in_waves(self, traced: bool) -> Iterator[tuple[list[Model], dict[str, list[Any]]]]:
+    def gather(self, listener: Listener | None) -> tuple[Voters, Floats]:
+        """Fit all the members, and give them with their α."""
+        n_classes = self._sample.n_classes
+        models: list[Model] = []
+        alphas: list[float] = []
+        for wave, trace in self._in_waves(traced=listener is not None):
+            models += wave
+            alphas += trace["alpha"]
+            if listener:
+                voters, baseline = as_voters(wave, hard=n_classes > 0), np.zeros(n_classes)
+                weights = np.array(trace["alpha"])
+                listener(NewMembers(voters, weights, baseline if n_classes else None, trace=trace))
+        return as_voters(models, hard=n_classes > 0), np.array(alphas)
+
+    def _in_waves(self, traced: bool) -> Iterator[tuple[list[Model], dict[str, list[Any]]]]:
         """The members of each short while, with their points of AdaBoost's own curves."""
         rounds, rows = iter(self), self._sample.rows
         ranks = [round(quantile * (len(rows) - 1)) for quantile in WEIGHT_QUANTILES]

@@ -39,7 +39,8 @@ class TreeModel(Model):
     def classify(self, table: Table, run: Run) -> Ints:
         """Decides once for each leaf and not for each row, since AdaBoost asks in every round."""
         winners = self.decide(self.forest.values)[self.forest.value_of]
-        return winners.take(self.forest.leaves(table, run.inner(1))[0])
+        labels: Ints = winners.take(self.forest.leaves(table, run.inner(1))[0])
+        return labels
 
 
 class TreeOptions(Learner):

@@ -75,7 +75,7 @@ class Forest(Voters):
             for trees, found in self._descend(bins, rows, run):
                 leaves[trees, slice(*rows)] = found
 
-        run.map_blocks(fill, len(table), ROWS_PER_BLOCK)
+        run.map_blocks(fill, len(table), 4 * ROWS_PER_BLOCK)
         return leaves
 
     def prepare(self, table: Table, run: Run) -> None:

@@ -102,7 +102,8 @@ def _allocate_and_grow(
     keys, payloads = np.empty((2, n_rows + 1), np.int64), np.empty((2, n_rows + 1), np.int64)
     rows = _Rows(keys, payloads, target, n_classes)
     level_set, state = np.zeros(nodes.set_words(most_bins), np.int64), np.full(1, seed, np.uint64)
-    search = Search(by_column, by_row, n_bins, n_levels, allowed.copy(), level_set, state)
+    gathered = np.empty(n_rows, np.uint16)
+    search = Search(by_column, by_row, n_bins, n_levels, allowed.copy(), level_set, gathered, state)
     n_lanes = min(MAX_LANES, rules.max_features)
     histogram = Histogram(
         np.zeros(n_lanes * most_bins * width, np.int64),
@@ -115,6 +116,7 @@ def _allocate_and_grow(
         np.empty(most_bins),
         np.zeros(width, np.int64),
         np.zeros(width, np.int64),
+        np.zeros(width),
     )
     max_leaves = n_rows if rules.max_depth > 30 else min(n_rows, 1 << rules.max_depth)
     room, n_outputs = max_leaves * words_per_row + 2 * len(level_set), max(n_classes, 1)

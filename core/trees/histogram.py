@@ -16,6 +16,7 @@ MAX_WEIGHT = 1 << 30
 MAX_LANES = 4
 
 _ROWS_AHEAD = 12
+_ROWS_IN_CACHE = 512
 
 
 class Node(NamedTuple):
@@ -48,6 +49,7 @@ class Histogram(NamedTuple):
     totals: Ints
     """The node's own cells."""
     left: Ints
+    shares: Floats
 
 
 @inline
@@ -126,7 +128,7 @@ def _add_rows(h: Histogram, node: Node, values: Bins, row_stride: int, n_lanes: 
     for i in range(len(keys)):
         weight, payload = weight_of(keys[i]), payloads[i]
         row = signed(row_of(keys[i])) * row_stride
-        if row_stride > 1:
+        if row_stride > 1 and len(keys) > _ROWS_IN_CACHE:
             ahead = keys[unsigned(min(i + _ROWS_AHEAD, len(keys) - 1))]
             prefetch(values, signed(row_of(ahead)) * row_stride + sources[0])
         for lane in range(n_lanes):
@@ -141,8 +143,19 @@ def _add_rows(h: Histogram, node: Node, values: Bins, row_stride: int, n_lanes: 
 @inline
 def lane_of(h: Histogram, node: Node, lane: int) -> Histogram:
     first = unsigned(lane * h.lane_bins)
-    own = h.cells[first * unsigned(node.width) :], h.counts[first:], h.flags[first:]
-    return Histogram(*own, h.lane_bins, h.sources, h.marks, h.order, h.sort_keys, h.totals, h.left)
+    return Histogram(
+        h.cells[first * unsigned(node.width) :],
+        h.counts[first:],
+        h.flags[first:],
+        h.lane_bins,
+        h.sources,
+        h.marks,
+        h.order,
+        h.sort_keys,
+        h.totals,
+        h.left,
+        h.shares,
+    )
 
 
 @inline

@@ -12,7 +12,7 @@ def best_cut(
     h: Histogram, node: Node, order: Array, fewest: int, most: int, entropy: bool, to_beat: float
 ) -> tuple[float, int]:
     """The gain and the number of bins on the left, from `fewest` to `most`; 0 if none beats it."""
-    if node.is_regression:
+    if node.width == 2 and not entropy:
         return _best_cut_of_sums(h, node, order, fewest, most, to_beat)
     for slot in range(node.width):
         h.left[slot] = 0
@@ -38,9 +38,9 @@ def _best_cut_of_sums(
 ) -> tuple[float, int]:
     mean, n_left, left_weight, left_sum = h.totals[1] / node.weight, 0, 0, 0
     for position in range(most):
-        left_weight += cell(h, node, order[position], 0)
+        left_weight += bin_weight(h, node, order[position])
         left_sum += cell(h, node, order[position], 1)
-        gain = node.weight * fall_in_squares(node, mean, left_sum, left_weight)
+        gain = two_cell_scale(node) * fall_in_squares(node, mean, left_sum, left_weight)
         if gain > to_beat and position + 1 >= fewest:
             to_beat, n_left = gain, position + 1
     return to_beat, n_left
@@ -52,6 +52,12 @@ def fall_in_squares(node: Node, mean: float, left_sum: int, left_weight: int) ->
     left = float(left_weight)
     excess = left_sum - left * mean
     return excess * excess / (left * float(node.weight - left_weight))
+
+
+@inline
+def two_cell_scale(node: Node) -> float:
+    """Takes `fall_in_squares` to a gain. Gini counts the squared error of both classes."""
+    return node.weight * (1.0 if node.is_regression else 2.0)
 
 
 @inline

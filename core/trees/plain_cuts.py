@@ -1,56 +1,92 @@
-"""Cuts for the usual case: a number with nothing missing, and two classes or regression.
+"""Cuts for the usual case: a number with nothing missing, by Gini or squared error.
 
 Deep trees spend their time here, so one loop without a branch visits, scores and clears the bins.
-Gini impurity on two classes is twice the squared error on 0 and 1, so it serves both tasks.
-Each function gives the gain, the threshold, and whether the right side is the heavier.
+Gini impurity on two classes is twice the squared error on 0 and 1, so those share the fastest loop.
+A cut is given as its gain, its threshold, and whether its right side is the heavier.
 """
 
+from typing import TypeAlias
+
+from core.arrays import Bins
 from core.intrinsics import bits_of_double, double_of_bits
 from core.jit import inline, signed, unsigned
-from core.trees.histogram import Histogram, Node, next_occupied
-from core.trees.impurity import fall_in_squares
+from core.trees.histogram import Histogram, Node, next_occupied, row_of, weight_of
+from core.trees.impurity import fall_in_squares, two_cell_scale
+
+Cut: TypeAlias = tuple[float, int, bool]
 
 _POSITION_BITS = 0x7FFF
 
 
 @inline
-def best_threshold(
-    h: Histogram, node: Node, n_occupied: int, highest: int
-) -> tuple[float, int, bool]:
+def best_threshold(h: Histogram, node: Node, n_occupied: int, highest: int) -> Cut:
     mean, mark, word = h.totals[1] / node.weight, 0, h.marks[0]
     left_weight = left_sum = record = 0
-    for position in range(n_occupied - 1):
-        bin_, mark, word = next_occupied(h, mark, word)
-        weight, total = _take_bin(h, node, bin_)
-        left_weight, left_sum = left_weight + weight, left_sum + total
-        h.order[position], h.sort_keys[position] = bin_, left_weight
-        # The gain's lowest bits give way to the position, so that one maximum finds both.
-        gain = bits_of_double(fall_in_squares(node, mean, left_sum, left_weight))
-        record = max(record, (gain | _POSITION_BITS) - position)
-    _take_bin(h, node, highest)
+    if node.width == 2:
+        for position in range(n_occupied - 1):
+            bin_, mark, word = next_occupied(h, mark, word)
+            weight, total = _take_pair(h, node, bin_)
+            left_weight, left_sum = left_weight + weight, left_sum + total
+            gain = fall_in_squares(node, mean, left_sum, left_weight)
+            record = _note(h, record, position, bin_, gain, left_weight)
+        _take_pair(h, node, highest)
+    else:
+        _begin_classes(h, node)
+        for position in range(n_occupied - 1):
+            bin_, mark, word = next_occupied(h, mark, word)
+            left_weight, gain = _take_classes(h, node, bin_, left_weight)
+            record = _note(h, record, position, bin_, gain, left_weight)
+        _take_classes(h, node, highest, left_weight)
     h.order[unsigned(n_occupied - 1)] = highest
     best = unsigned(_POSITION_BITS - (record & _POSITION_BITS))
     midway = (signed(h.order[best]) + signed(h.order[best + unsigned(1)]) - 1) >> 1
-    gain = double_of_bits(record & ~_POSITION_BITS)
-    return gain * _scale(node), midway, 2 * h.sort_keys[best] < node.weight
+    gain = double_of_bits(record & ~_POSITION_BITS) * _scale(node)
+    return gain, midway, 2 * h.sort_keys[best] < node.weight
 
 
 @inline
-def given_threshold(
-    h: Histogram, node: Node, n_occupied: int, threshold: int
-) -> tuple[float, int, bool]:
-    mark, word, left_weight, left_sum = 0, h.marks[0], 0, 0
-    for _ in range(n_occupied):
-        bin_, mark, word = next_occupied(h, mark, word)
-        weight, total = _take_bin(h, node, bin_)
-        is_left = (bin_ - threshold - 1) >> 63
-        left_weight, left_sum = left_weight + (weight & is_left), left_sum + (total & is_left)
-    gain = fall_in_squares(node, h.totals[1] / node.weight, left_sum, left_weight)
+def _note(h: Histogram, record: int, position: int, bin_: int, gain: float, weight: int) -> int:
+    """The gain's lowest bits give way to the position, so that one maximum finds both."""
+    h.order[position], h.sort_keys[position] = bin_, weight
+    higher: int = max(record, (bits_of_double(gain) | _POSITION_BITS) - position)
+    return higher
+
+
+@inline
+def gather(node: Node, column: Bins, row_stride: int, gathered: Bins) -> tuple[int, int]:
+    """Copy out a node's bins of one feature, and give the lowest and the highest."""
+    for i in range(len(node.keys)):
+        gathered[i] = column[row_of(node.keys[i]) * unsigned(row_stride)]
+    lowest = highest = gathered[0]
+    for i in range(len(node.keys)):
+        lowest, highest = min(lowest, gathered[i]), max(highest, gathered[i])
+    return signed(lowest), signed(highest)
+
+
+@inline
+def given_threshold(h: Histogram, node: Node, gathered: Bins, threshold: int) -> Cut:
+    """One cut needs no histogram, only the sums on its left."""
+    keys, payloads, left_weight, left_sum = node.keys, node.payloads, 0, 0
+    if node.width == 2:
+        for i in range(len(keys)):
+            is_left = (gathered[i] - threshold - 1) >> 63
+            weight = weight_of(keys[i]) & is_left
+            left_weight += weight
+            left_sum += payloads[i] & is_left if node.is_regression else weight & -payloads[i]
+        gain = fall_in_squares(node, h.totals[1] / node.weight, left_sum, left_weight)
+    else:
+        for i in range(len(keys)):
+            is_right = (threshold - gathered[i]) >> 63
+            h.cells[unsigned((node.width & is_right) + payloads[i])] += weight_of(keys[i])
+        _begin_classes(h, node)
+        left_weight, gain = _take_classes(h, node, 0, 0)
+        for slot in range(node.width):
+            h.cells[unsigned(node.width + slot)] = 0
     return gain * _scale(node), threshold, 2 * left_weight < node.weight
 
 
 @inline
-def _take_bin(h: Histogram, node: Node, bin_: int) -> tuple[int, int]:
+def _take_pair(h: Histogram, node: Node, bin_: int) -> tuple[int, int]:
     """Clear a bin, and give its weight and its weighted sum of targets."""
     first, second = h.cells[unsigned(2 * bin_)], h.cells[unsigned(2 * bin_ + 1)]
     h.cells[unsigned(2 * bin_)] = h.cells[unsigned(2 * bin_ + 1)] = 0
@@ -58,5 +94,28 @@ def _take_bin(h: Histogram, node: Node, bin_: int) -> tuple[int, int]:
 
 
 @inline
+def _begin_classes(h: Histogram, node: Node) -> None:
+    for slot in range(node.width):
+        h.left[slot], h.shares[slot] = 0, h.totals[slot] / node.weight
+
+
+@inline
+def _take_classes(h: Histogram, node: Node, bin_: int, left_weight: int) -> tuple[int, float]:
+    """Move a bin to the left side. Gives that side's weight, and the gain of cutting there.
+
+    Gini impurity is the squared error of each class's 0 and 1, summed over the classes.
+    """
+    cells = h.cells[unsigned(bin_ * node.width) :]
+    for slot in range(node.width):
+        left_weight += cells[slot]
+    left, squares = float(left_weight), 0.0
+    for slot in range(node.width):
+        so_far = h.left[slot] = h.left[slot] + cells[slot]
+        cells[slot] = 0
+        squares += (so_far - left * h.shares[slot]) ** 2
+    return left_weight, squares / (left * float(node.weight - left_weight))
+
+
+@inline
 def _scale(node: Node) -> float:
-    return node.weight * (1.0 if node.is_regression else 2.0)
+    return two_cell_scale(node) if node.width == 2 else float(node.weight)

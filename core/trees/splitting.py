@@ -20,7 +20,7 @@ from core.trees.histogram import (
 )
 from core.trees.impurity import best_cut, node_impurity, rank_levels
 from core.trees.levels import chance_gain, sort_by_key
-from core.trees.plain_cuts import best_threshold, given_threshold
+from core.trees.plain_cuts import Cut, best_threshold, gather, given_threshold
 
 NO_SPLIT = -1
 _NO_GAIN = -1e200
@@ -48,6 +48,7 @@ class Search(NamedTuple):
     """Shuffled in place. Those known to be constant in the node come first."""
     level_set: Ints
     """The best split's set, if it is by levels."""
+    gathered: Bins
     random_state: Words
 
 
@@ -71,17 +72,37 @@ def find_split(
     """The split (or `NO_SPLIT`), its gain, and how many features are now known to be constant."""
     features = search.features
     values, row_stride, feature_stride = layout_for(search, len(node.keys))
-    plain = node.width == 2 and not rules.entropy and rules.min_rows == 1
+    plain = not rules.entropy and rules.min_rows == 1
+    one_by_one = plain and rules.random_cuts
     # Whatever separates two rows is as good as anything else.
     n_wanted = rules.max_features if len(node.keys) > 2 else 1
-    split, gain, first = NO_SPLIT, _NO_GAIN, n_constant
-    while first < len(features) and (n_wanted > 0 or split == NO_SPLIT):
-        n_lanes = min(max(n_wanted, 1), len(features) - first)
+    split, gain, end = NO_SPLIT, _NO_GAIN, n_constant
+    while end < len(features) and (n_wanted > 0 or split == NO_SPLIT):
+        n_lanes = 1 if one_by_one else min(max(n_wanted, 1), len(features) - end)
         n_lanes = 3 if n_lanes == 5 else min(n_lanes, MAX_LANES)
-        for lane in range(n_lanes):
-            drawn = first + lane + below(search.random_state, len(features) - first - lane)
-            _swap(features, first + lane, drawn)
-            histogram.sources[lane] = features[unsigned(first + lane)] * feature_stride
+        first, end = end, end + n_lanes
+        for position in range(first, end):
+            _swap(
+                features, position, position + below(search.random_state, len(features) - position)
+            )
+            histogram.sources[unsigned(position - first)] = (
+                features[unsigned(position)] * feature_stride
+            )
+
+        if one_by_one and not search.n_levels[features[first]]:
+            column = values[unsigned(histogram.sources[0]) :]
+            lowest, highest = gather(node, column, row_stride, search.gathered)
+            if lowest == highest:
+                _swap(features, first, n_constant)
+                n_constant += 1
+                continue
+            if lowest != MISSING:
+                drawn = lowest + below(search.random_state, highest - lowest)
+                cut = given_threshold(histogram, node, search.gathered, drawn)
+                split, gain = _better(split, gain, features[first], cut)
+                n_wanted -= 1
+                continue
+
         fill(histogram, node, values, row_stride, n_lanes)
         for lane in range(n_lanes):
             h, feature = lane_of(histogram, node, lane), features[unsigned(first + lane)]
@@ -92,21 +113,23 @@ def find_split(
                 h.order[0] = lowest
                 clear(h, node, 1)
             elif plain and lowest != MISSING and not search.n_levels[unsigned(feature)]:
-                if rules.random_cuts:
-                    drawn = lowest + below(search.random_state, highest - lowest)
-                    offered, threshold, heavier = given_threshold(h, node, n_occupied, drawn)
-                else:
-                    offered, threshold, heavier = best_threshold(h, node, n_occupied, highest)
-                candidate = nodes.threshold_split(feature, threshold, heavier)
-                split, gain = (candidate if offered > gain else split), max(offered, gain)
+                split, gain = _better(
+                    split, gain, feature, best_threshold(h, node, n_occupied, highest)
+                )
                 n_wanted -= 1
             else:
                 split, gain, tried = _split_any(
                     search, rules, h, node, feature, n_occupied, split, gain
                 )
                 n_wanted -= tried
-        first += n_lanes
     return split, gain, n_constant
+
+
+@inline
+def _better(split: int, gain: float, feature: int, cut: Cut) -> tuple[int, float]:
+    offered, threshold, right_is_heavier = cut
+    candidate = nodes.threshold_split(feature, threshold, right_is_heavier)
+    return candidate if offered > gain else split, max(offered, gain)
 
 
 @inline
