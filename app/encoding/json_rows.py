@@ -9,6 +9,7 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
+from itertools import count
 from operator import itemgetter
 from typing import Any, TypeAlias
 
@@ -41,6 +42,8 @@ _REQUEST = Decoder(Request)
 def parse_request(body: bytes, max_rows: int) -> tuple[list[Raw], tuple[str, ...] | None]:
     """The rows, and if they are lists rather than objects, the names of their columns."""
     try:
+        if len(body) > 2 * max_rows and body.count(b",") >= max_rows:
+            _check_height(body, max_rows)
         request = _REQUEST.decode(body)
     except msgspec.ValidationError as error:
         raise Invalid(f"The body is in neither form: {shortened(str(error))}. {_FORMS}") from None
@@ -52,6 +55,24 @@ def parse_request(body: bytes, max_rows: int) -> tuple[list[Raw], tuple[str, ...
         raise Invalid(f"The body needs one or more rows, in one of two forms. {_FORMS}")
     check_prediction_rows(len(rows), max_rows)
     return rows, None if names is None else tuple(names)
+
+
+def _check_height(body: bytes, max_rows: int) -> None:
+    """Skim the rows and stop at the limit. Listing millions of tiny ones would take gigabytes."""
+    numbers = count(1)
+
+    class Row(msgspec.Struct, gc=False):
+        def __post_init__(self) -> None:
+            check_prediction_rows(next(numbers), max_rows)
+
+    class ListRow(Row, array_like=True):
+        pass
+
+    class Outline(msgspec.Struct):
+        rows: list[Row] | None = None
+        data: list[ListRow] | None = None
+
+    msgspec.json.decode(body, type=Outline)
 
 
 class RowDecoder:
@@ -104,9 +125,8 @@ class RowDecoder:
             return Decoder(
                 msgspec.defstruct("Row", fields, rename=renamed, gc=False)
             ).decode, astuple
-        except (
-            ValueError
-        ):  # A field's name cannot hold a quote, a backslash or a control character.
+        except ValueError:
+            # A field's name cannot hold a quote, a backslash or a control character.
             return None
 
 
@@ -147,7 +167,7 @@ def check_present(names: list[str], given: Collection[str], holder: str = "The r
 def _places(columns: tuple[str, ...], names: list[str]) -> list[int]:
     places = {name: place for place, name in enumerate(columns)}
     if len(places) < len(columns):
-        repeated = (name for name, count in Counter(columns).items() if count > 1)
+        repeated = (name for name, times in Counter(columns).items() if times > 1)
         raise Invalid(f"`columns` repeats {listed(repeated)}. Name each column once.")
     check_present(names, places)
     return [places[name] for name in names]

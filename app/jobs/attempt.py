@@ -9,7 +9,6 @@ from dataclasses import replace
 from threading import Event, Thread
 from typing import Any, TypeVar
 
-import orjson
 import sqlalchemy as sa
 from pydantic import BaseModel
 
@@ -20,6 +19,7 @@ from app.jobs.leases import Lease
 from app.logs import fields
 from app.settings import Settings
 from app.storage import blobs
+from app.storage.columns import as_document
 from app.storage.database import Database, DatabaseAway
 from app.storage.tables import jobs
 from core.errors import Cancelled, Unsuitable
@@ -99,7 +99,7 @@ class Attempt:
         progress, curves = self._progress, self._curves
         news: dict[str, Any] = {"progress": progress} if progress != self._sent[0] else {}
         if curves is not None and curves is not self._sent[1]:
-            news["curves"] = _as_json(curves)
+            news["curves"] = as_document(curves)
         seconds = self._settings.lease_seconds
         if not news and time.monotonic() < self._renewed + seconds / 5:
             stop_if_lost(self._database, self.lease, self.run)
@@ -110,7 +110,7 @@ class Attempt:
         self._sent, self._renewed = (progress, curves), time.monotonic()
 
     def _succeed(self, publish: Publish) -> bool:
-        curves = self._curves and _as_json(self._curves)
+        curves = self._curves and as_document(self._curves)
         with self._database.write() as connection:
             if not queue.end(
                 connection, self.lease.is_held, "succeeded", progress=1, curves=curves
@@ -149,11 +149,6 @@ def stop_if_lost(database: Database, lease: Lease, run: Run) -> None:
     with database.read() as connection:
         if not queue.count(connection, lease.is_held):
             run.cancel()
-
-
-def _as_json(curves: BaseModel) -> Any:
-    """By way of the text, in which a figure that is not finite becomes null."""
-    return orjson.loads(curves.model_dump_json())
 
 
 def _patiently(action: Callable[[], T], *passing: type[Exception]) -> T:

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import orjson
 import sqlalchemy as sa
 from pydantic import BaseModel
 
@@ -11,7 +10,7 @@ from app.encoding import Encoded, Plan
 from app.jobs.handler import Publish, Work
 from app.schemas.models import ModelDetails
 from app.services.loading import Encoding, encode_datasets
-from app.storage.columns import new_id
+from app.storage.columns import as_document, new_id
 from app.storage.database import upsert
 from app.storage.tables import model_names, models
 from core.catalogue import AnyLearner
@@ -53,9 +52,9 @@ def run_training(work: Work) -> Publish:
         "error": unseen and unseen.error,
         "size_bytes": len(stored),
         "blob_id": work.store(stored),
-        "description": _as_json(details),
-        "encoding": _as_json(Encoding(plan=order.plan, training_schema=encoded.schema)),
-        "curves": outcome.curves and _as_json(outcome.curves),
+        "description": as_document(details),
+        "encoding": as_document(Encoding(plan=order.plan, training_schema=encoded.schema)),
+        "curves": outcome.curves and as_document(outcome.curves),
     }
     return partial(_insert_next_version, row)
 
@@ -77,11 +76,6 @@ def _details(plan: Plan, encoded: Encoded, outcome: Outcome) -> ModelDetails:
         warnings=encoded.warnings,
         metrics=outcome.metrics,
     )
-
-
-def _as_json(document: BaseModel) -> Any:
-    """By way of the text, in which a figure that is not finite becomes null."""
-    return orjson.loads(document.model_dump_json())
 
 
 def _insert_next_version(row: dict[str, Any], connection: sa.Connection) -> str:

@@ -6,7 +6,9 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
+from pydantic import BaseModel
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
@@ -59,3 +61,8 @@ def now() -> datetime:
 def new_id() -> str:
     """24 hexadecimal digits. Later ids sort later, which keeps the indexes compact."""
     return f"{time.time_ns() // 1000:013x}{secrets.randbits(44):011x}"
+
+
+def as_document(model: BaseModel) -> Any:
+    """A JSON column's value, by way of the text, in which a figure that is not finite is null."""
+    return orjson.loads(model.model_dump_json())

@@ -1,13 +1,12 @@
 """Growing one classification or regression tree, in one kernel call that allocates only once."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from core.arrays import Bins, Floats, Indices, Ints
 from core.intrinsics import load_shared
-from core.jit import inline, kernel, routine, signed, unsigned
+from core.jit import inline, kernel, routine, unsigned
 from core.run import Run
 from core.table import Sample
 from core.trees import nodes
@@ -15,14 +14,13 @@ from core.trees.binning import Binner, binned
 from core.trees.forest import Forest
 from core.trees.histogram import (
     MAX_LANES,
-    MAX_WEIGHT,
     Histogram,
-    make_key,
     open_node,
     row_of,
     weight_of,
 )
-from core.trees.splitting import NO_SPLIT, Rules, Search, find_split, layout_for
+from core.trees.rows import Rows, all_equal, load_rows, partition
+from core.trees.splitting import NO_SPLIT, Rules, Search, find_split
 
 _CACHE_BYTES = 1 << 19
 _WIDEST_BY_ROW = 128
@@ -31,15 +29,6 @@ _FIRST_OUTPUT = np.zeros(1, np.int64)
 
 # The columns that describe a node which is waiting its turn.
 _POSITION, _START, _STOP, _DEPTH, _WIDTH, _N_CONSTANT, _MIDDLE, _WORD = range(8)
-
-
-class _Rows(NamedTuple):
-    """Keys and payloads have two copies: a split moves rows to the other one."""
-
-    keys: Ints
-    payloads: Ints
-    target: Floats
-    n_classes: int
 
 
 class _Tree(NamedTuple):
@@ -100,7 +89,7 @@ def _allocate_and_grow(
     for feature in range(len(n_bins)):
         most_bins = max(most_bins, n_bins[feature] + 64)
     keys, payloads = np.empty((2, n_rows + 1), np.int64), np.empty((2, n_rows + 1), np.int64)
-    rows = _Rows(keys, payloads, target, n_classes)
+    rows = Rows(keys, payloads, target, n_classes)
     level_set, state = np.zeros(nodes.set_words(most_bins), np.int64), np.full(1, seed, np.uint64)
     gathered = np.empty(n_rows, np.uint16)
     search = Search(by_column, by_row, n_bins, n_levels, allowed.copy(), level_set, gathered, state)
@@ -129,7 +118,7 @@ def _allocate_and_grow(
     waiting = np.empty((2, max_leaves + 1, 8), np.int64)
     waiting_gains = np.empty(max_leaves + 1)
 
-    _load_rows(rows, weights)
+    load_rows(rows, weights)
     n_words, n_values = _grow(
         rows, search, rules, histogram, tree, waiting, waiting_gains, stop_flag
     )
@@ -139,31 +128,8 @@ def _allocate_and_grow(
 
 
 @routine
-def _load_rows(rows: _Rows, weights: Floats) -> None:
-    """Turn the sample's rows into keys and payloads. A power of two keeps whole weights exact."""
-    keys, payloads, target = rows.keys[0], rows.payloads[0], rows.target
-    n_rows, heaviest = 0, 0.0
-    for row in range(len(weights)):
-        keys[unsigned(n_rows)] = row
-        n_rows += weights[row] > 0
-        heaviest = max(heaviest, weights[row])
-    unit = math.ldexp(1.0, math.frexp(heaviest)[1] - 1) * 2
-    for i in range(n_rows):
-        row = row_of(keys[i])
-        keys[i] = make_key(keys[i], max(1, int(weights[row] / unit * MAX_WEIGHT + 0.5)))
-        payloads[i] = target[row] if rows.n_classes else 0
-    if rows.n_classes:
-        return
-    centre, size = target[row_of(keys[0])], 1e-280
-    for i in range(n_rows):
-        size += weight_of(keys[i]) * abs(target[row_of(keys[i])] - centre)
-    for i in range(n_rows):
-        payloads[i] = weight_of(keys[i]) * (target[row_of(keys[i])] - centre) / size * 2.0**61
-
-
-@routine
 def _grow(
-    rows: _Rows,
+    rows: Rows,
     search: Search,
     rules: Rules,
     histogram: Histogram,
@@ -205,7 +171,7 @@ def _grow(
         start, stop, depth = entry[_START], entry[_STOP], entry[_DEPTH]
         keys, payloads = rows.keys[depth & 1][start:stop], rows.payloads[depth & 1][start:stop]
         node = open_node(keys, payloads, entry[_WIDTH], is_regression, histogram)
-        pure = _all_equal(keys, rows.target) if is_regression else node.width == 1
+        pure = all_equal(keys, rows.target) if is_regression else node.width == 1
         split, gain, n_constant = NO_SPLIT, 0.0, 0
         finished = depth >= rules.max_depth or n_leaves == rules.max_leaves
         if not (pure or finished or len(keys) < 2 * rules.min_rows):
@@ -222,7 +188,7 @@ def _grow(
             tree.value_of[n_words + index] = 0
         found = ready[n_ready]
         _describe(found, entry[_POSITION], start, stop, depth, node.width, n_constant)
-        found[_MIDDLE] = _partition(rows, found, split, search)
+        found[_MIDDLE] = partition(rows, depth & 1, start, stop, split, search)
         found[_WORD] = nodes.with_children(split, n_words - entry[_POSITION])
         waiting_gains[n_ready] = gain
         n_ready, n_words = n_ready + 1, n_words + 2 + n_set
@@ -250,35 +216,7 @@ def _take_split(entry: Ints, gain: float, tree: _Tree, children: Ints, rules: Ru
 
 
 @inline
-def _partition(rows: _Rows, entry: Ints, split: int, search: Search) -> int:
-    """Move a node's rows to the other copy, left ones from the front and right from the back."""
-    side, start, stop = entry[_DEPTH] & 1, entry[_START], entry[_STOP]
-    keys, payloads = rows.keys[side][start:stop], rows.payloads[side][start:stop]
-    new_keys, new_payloads = rows.keys[1 - side][start:], rows.payloads[1 - side][start:]
-    values, row_stride, feature_stride = layout_for(search, len(keys))
-    column, n_right = values[nodes.feature_of(split) * feature_stride :], 0
-    for i in range(len(keys)):
-        key = keys[i]
-        right = nodes.goes_right(
-            split, search.level_set, signed(column[row_of(key) * unsigned(row_stride)])
-        )
-        place = unsigned(max(i, (len(keys) - 1) & -right) - n_right)
-        new_keys[place], new_payloads[place] = key, payloads[i]
-        n_right += right
-    middle: int = stop - n_right
-    return middle
-
-
-@inline
-def _all_equal(keys: Ints, target: Floats) -> bool:
-    for i in range(1, len(keys)):  # noqa: SIM110 (a kernel cannot run a generator)
-        if target[row_of(keys[i])] != target[row_of(keys[0])]:
-            return False
-    return True
-
-
-@inline
-def _make_leaf(rows: _Rows, entry: Ints, pure: bool, tree: _Tree, n_values: int) -> int:
+def _make_leaf(rows: Rows, entry: Ints, pure: bool, tree: _Tree, n_values: int) -> int:
     """Gives the number of rows of `tree.values` now in use."""
     keys = rows.keys[entry[_DEPTH] & 1][entry[_START] : entry[_STOP]]
     first = rows.target[row_of(keys[0])]

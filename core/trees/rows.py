@@ -1,0 +1,69 @@
+"""The rows of a growing tree, kept so that each node's lie together."""
+
+import math
+from typing import NamedTuple
+
+from core.arrays import Floats, Ints
+from core.jit import inline, routine, signed, unsigned
+from core.trees import nodes
+from core.trees.histogram import MAX_WEIGHT, make_key, row_of, weight_of
+from core.trees.splitting import Search, layout_for
+
+
+class Rows(NamedTuple):
+    """Keys and payloads have two copies: a split moves rows to the other one."""
+
+    keys: Ints
+    payloads: Ints
+    target: Floats
+    n_classes: int
+
+
+@routine
+def load_rows(rows: Rows, weights: Floats) -> None:
+    """Turn the sample's rows into keys and payloads. A power of two keeps whole weights exact."""
+    keys, payloads, target = rows.keys[0], rows.payloads[0], rows.target
+    n_rows, heaviest = 0, 0.0
+    for row in range(len(weights)):
+        keys[unsigned(n_rows)] = row
+        n_rows += weights[row] > 0
+        heaviest = max(heaviest, weights[row])
+    unit = math.ldexp(1.0, math.frexp(heaviest)[1])
+    for i in range(n_rows):
+        row = row_of(keys[i])
+        keys[i] = make_key(keys[i], max(1, int(weights[row] / unit * MAX_WEIGHT + 0.5)))
+        payloads[i] = target[row] if rows.n_classes else 0
+    if rows.n_classes:
+        return
+    centre, size = target[row_of(keys[0])], 1e-280
+    for i in range(n_rows):
+        size += weight_of(keys[i]) * abs(target[row_of(keys[i])] - centre)
+    for i in range(n_rows):
+        payloads[i] = weight_of(keys[i]) * (target[row_of(keys[i])] - centre) / size * 2.0**61
+
+
+@inline
+def partition(rows: Rows, side: int, start: int, stop: int, split: int, search: Search) -> int:
+    """Move a node's rows to the other copy, left ones from the front and right from the back."""
+    keys, payloads = rows.keys[side][start:stop], rows.payloads[side][start:stop]
+    new_keys, new_payloads = rows.keys[1 - side][start:], rows.payloads[1 - side][start:]
+    values, row_stride, feature_stride = layout_for(search, len(keys))
+    column, n_right = values[nodes.feature_of(split) * feature_stride :], 0
+    for i in range(len(keys)):
+        key = keys[i]
+        right = nodes.goes_right(
+            split, search.level_set, signed(column[row_of(key) * unsigned(row_stride)])
+        )
+        place = unsigned(max(i, (len(keys) - 1) & -right) - n_right)
+        new_keys[place], new_payloads[place] = key, payloads[i]
+        n_right += right
+    middle: int = stop - n_right
+    return middle
+
+
+@inline
+def all_equal(keys: Ints, target: Floats) -> bool:
+    for i in range(1, len(keys)):  # noqa: SIM110 (a kernel cannot run a generator)
+        if target[row_of(keys[i])] != target[row_of(keys[0])]:
+            return False
+    return True
