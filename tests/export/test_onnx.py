@@ -25,7 +25,7 @@ FOR_ANY_TASK = {
     "extra trees": {"method": "extra_trees", "n_estimators": 12},
     "bagged trees": {"method": "bagging", "n_estimators": 8, "max_features": 2},
     "gradient boosting": BOOSTING,
-    "random-cut boosting": BOOSTING | {"splitter": "random", "early_stopping": True},
+    "random-cut boosting": BOOSTING | {"random_cuts": 1.0, "early_stopping": True},
 }
 FOR_CLASSES = {
     "hard forest": FOREST | {"voting": "hard", "n_estimators": 4, "max_depth": 2},
