@@ -44,7 +44,11 @@ def options(work: str, n_classes: int) -> dict[str, Any]:
         },
         "adaboost": {"n_estimators": 100, "estimator": {"method": "tree", "max_depth": 1}},
         "bagging": {"n_estimators": 30},
-        "stacking": {"estimators": [small_forest, {"method": "tree"}, linear], "cv": 5},
+        "stacking": {
+            "estimators": [small_forest, {"method": "tree"}, linear],
+            "final_estimator": linear,
+            "cv": 5,
+        },
     }.get(work, {}) | {"method": work}
 
 

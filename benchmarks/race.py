@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -44,7 +45,13 @@ def race(turn: Callable[..., Result], names: Sequence[str], *arguments: Any) -> 
 
 @cache
 def _process(_name: str) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, get_context("spawn"), warnings.simplefilter, ("ignore",))
+    return ProcessPoolExecutor(1, get_context("spawn"), _set_up)
+
+
+def _set_up() -> None:
+    warnings.simplefilter("ignore")
+    # scikit-learn's idle worker processes would hold up the exit for five minutes.
+    Finalize(None, lambda: [child.kill() for child in active_children()], exitpriority=100)
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float, float]:

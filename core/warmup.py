@@ -1,5 +1,10 @@
 """Compile every kernel, or load it from the disk cache, so that no request has to wait for one."""
 
+import os
+import subprocess
+import sys
+from contextlib import nullcontext
+
 import numpy as np
 
 from core.catalogue import METHODS
@@ -17,13 +22,27 @@ def is_compiled() -> bool:
 
 
 def warm_up() -> None:
-    _train("random_forest", 3, n_estimators=2, max_bins=8)
+    with nullcontext() if is_compiled() else _compiling_second_half():
+        _train("random_forest", 3, n_estimators=2, max_bins=8)
+        _train("adaboost", 0, n_estimators=2)
+        warm_up_reports()
+    _second_half()
+    _MARKER.touch()
+
+
+def _compiling_second_half() -> "subprocess.Popen[bytes]":
+    """Numba compiles on one thread, so a second process fills half of the cache meanwhile.
+
+    Should it fail, this process compiles that half itself.
+    """
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return subprocess.Popen([sys.executable, "-P", "-m", __name__], env=environment)
+
+
+def _second_half() -> None:
     _train("gradient_boosting", 3, n_estimators=2, early_stopping=True)
-    _train("adaboost", 0, n_estimators=2)
     _train("logistic", 3)
     _train("svm", 3)
-    warm_up_reports()
-    _MARKER.touch()
 
 
 def _train(method: str, n_classes: int, **options: object) -> Outcome:
@@ -35,3 +54,7 @@ def _sample(n_classes: int) -> Sample:
     rows = np.arange(60.0)
     table = Table(np.column_stack([rows, rows % 4]), np.array([0, 4]))
     return Sample(table, rows // 20, n_classes, np.ones(len(rows)))
+
+
+if __name__ == "__main__":
+    _second_half()

@@ -26,7 +26,7 @@ from core.trees.binning import binned
 from core.trees.newton import losses
 from core.trees.newton.booster import Booster, crew_size
 from core.trees.newton.packing import packing_for
-from core.trees.newton.state import Settings, arrange_features, arrange_rows
+from core.trees.newton.state import Settings, arrange_features, arrange_rows, splittable
 
 SMALL_TABLE_ROWS = 10_000
 
@@ -149,9 +149,10 @@ class GradientBoosting(Ensemble):
         start = baseline[-n_scores:] if sample.n_classes else np.zeros(1)
 
         binner, bins = binned(sample, filled(self.max_bins), run)
-        n_threads = crew_size(len(rows), len(sample.features), n_scores, run)
+        features = splittable(bins, sample.features, filled(self.min_samples_leaf))
+        n_threads = crew_size(len(rows), len(features), n_scores, run)
         booster = Booster(
-            arrange_features(binner, bins, sample.features, rows, n_threads, run),
+            arrange_features(binner, bins, features, rows, n_threads, run),
             arrange_rows(target, weights, start, n_training),
             self._settings(sample, n_training),
             min(filled(self.max_leaf_nodes), max(2, n_training)),

@@ -69,6 +69,21 @@ def weight_of(key: int) -> int:
 
 
 @inline
+def add_to_class(h: Histogram, row: int, slot: int, weight: int) -> None:
+    """Four sums for each class, so that a run of one does not wait on its own last addition."""
+    h.cells[unsigned(4 * slot + (row & 3))] += weight
+
+
+@inline
+def take_class(h: Histogram, slot: int) -> int:
+    total = 0
+    for index in range(4):
+        total += h.cells[unsigned(4 * slot + index)]
+        h.cells[unsigned(4 * slot + index)] = 0
+    return total
+
+
+@inline
 def open_node(keys: Ints, payloads: Ints, width: int, is_regression: bool, h: Histogram) -> Node:
     """Total a node's rows into `h.totals`, and close up the slots of classes that it lacks."""
     weight, payload_sum = 0, 0
@@ -84,15 +99,11 @@ def open_node(keys: Ints, payloads: Ints, width: int, is_regression: bool, h: Hi
             payload_sum += weight_of(keys[i]) & -payloads[i]
         h.totals[0], h.totals[1] = weight - payload_sum, payload_sum
         return Node(keys, payloads, 2 if 0 < payload_sum < weight else 1, False, weight)
-    # Four sums for each class, so that a run of one class does not wait on its own last addition.
     for i in range(len(keys)):
-        h.cells[unsigned(4 * payloads[i] + (i & 3))] += weight_of(keys[i])
+        add_to_class(h, i, payloads[i], weight_of(keys[i]))
     n_present, new_slots = 0, h.left
     for slot in range(width):
-        total = 0
-        for index in range(4):
-            total += h.cells[unsigned(4 * slot + index)]
-            h.cells[unsigned(4 * slot + index)] = 0
+        total = take_class(h, slot)
         new_slots[slot], h.totals[unsigned(n_present)] = n_present, total
         n_present += total > 0
         weight += total

@@ -3,20 +3,21 @@
 from core.arrays import Array, Floats
 from core.jit import inline, routine
 
-_FREE_LEVELS = 4
 _FEW_LEVELS = 64
-_MARGIN = 1.25
+_FREE_LEVELS = 8
 
 
 @inline
 def chance_gain(n_levels: int, n_bins: int, gain_per_level: float) -> float:
     """What a split of so many levels would gain on pure noise; it is taken off the real gain.
 
-    Without this a column of thousands of rare levels wins every split. A column of few levels
-    (`n_bins`) gets the first ones free, since a number's many thresholds profit from chance too.
+    Without this a column of thousands of rare levels wins every split, so there it has a margin.
+    A column of few levels (`n_bins`) pays little, since the many thresholds of a number
+    profit from chance too, and more would keep a tree from finding its interactions.
     """
-    free = _FREE_LEVELS if n_bins <= _FEW_LEVELS else 0
-    return _MARGIN * max(0, n_levels - free) * gain_per_level
+    if n_bins <= _FEW_LEVELS:
+        return 0.25 * max(0, n_levels - _FREE_LEVELS) * gain_per_level
+    return 1.25 * n_levels * gain_per_level
 
 
 @routine

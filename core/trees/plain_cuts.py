@@ -10,7 +10,15 @@ from typing import TypeAlias
 from core.arrays import Bins
 from core.intrinsics import bits_of_double, double_of_bits
 from core.jit import inline, signed, unsigned
-from core.trees.histogram import Histogram, Node, next_occupied, row_of, weight_of
+from core.trees.histogram import (
+    Histogram,
+    Node,
+    add_to_class,
+    next_occupied,
+    row_of,
+    take_class,
+    weight_of,
+)
 from core.trees.impurity import fall_in_squares, two_cell_scale
 
 Cut: TypeAlias = tuple[float, int, bool]
@@ -76,12 +84,12 @@ def given_threshold(h: Histogram, node: Node, gathered: Bins, threshold: int) ->
         gain = fall_in_squares(node, h.totals[1] / node.weight, left_sum, left_weight)
     else:
         for i in range(len(keys)):
-            is_right = (threshold - gathered[i]) >> 63
-            h.cells[unsigned((node.width & is_right) + payloads[i])] += weight_of(keys[i])
+            is_left = (gathered[i] - threshold - 1) >> 63
+            add_to_class(h, i, payloads[i], weight_of(keys[i]) & is_left)
+        for slot in range(node.width):
+            h.cells[slot] = take_class(h, slot)
         _begin_classes(h, node)
         left_weight, gain = _take_classes(h, node, 0, 0)
-        for slot in range(node.width):
-            h.cells[unsigned(node.width + slot)] = 0
     return gain * _scale(node), threshold, 2 * left_weight < node.weight
 
 

@@ -104,3 +104,12 @@ def test_the_fast_softmax_is_numpys():
     Run().map_blocks(lambda rows: softmax_rows(scores, *rows, probabilities), 500, 128)
     expected = np.exp(scores) / np.exp(scores).sum(axis=0)
     np.testing.assert_allclose(probabilities, expected, rtol=2e-5, atol=1e-25)
+
+
+def test_categories_that_matter_only_together_are_found():
+    random = np.random.default_rng(0)
+    levels, signs = random.integers(0, 20, (20_000, 2)), random.choice([-1, 1], 20)
+    target = signs[levels[:, 0]] * signs[levels[:, 1]] + random.normal(size=20_000)
+    values = np.column_stack([levels, random.normal(size=(20_000, 6))])
+    training, test = halves(sample(values, target, 0, [20, 20, 0, 0, 0, 0, 0, 0]))
+    assert error(fit(training, "gradient_boosting", n_estimators=100), test) < 1.06

@@ -117,6 +117,15 @@ class Workspace(NamedTuple):
     residuals: Floats
 
 
+def splittable(bins: Bins, numbers: Ints, min_rows: int) -> Ints:
+    """Without the features whose commonest bin leaves too few rows for a leaf. Never empty."""
+    first = np.sort(bins[numbers, : 2 * min_rows + 1], axis=1)
+    commonest = first[:, first.shape[1] // 2]
+    others = [np.count_nonzero(bins[n] != bin_) for n, bin_ in zip(numbers, commonest, strict=True)]
+    kept: Ints = numbers[np.array(others) >= min_rows]
+    return kept if len(kept) else numbers[:1]
+
+
 def arrange_features(
     binner: Binner, bins: Bins, numbers: Ints, rows: Ints, crew_size: int, run: Run
 ) -> Features:

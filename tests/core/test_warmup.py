@@ -1,0 +1,28 @@
+"""After the warm-up, nothing that a user asks for waits for the compiler."""
+
+import subprocess
+import sys
+
+from tests.harness.processes import ROOT
+
+# In a process of its own, where no other test has compiled anything.
+SCRIPT = """
+from numba.core import event
+from core import stored, warmup
+from core.catalogue import METHODS
+from core.training import Fitted
+from tests.core.samples import halves, mixed, predict, trained
+
+warmup.warm_up()
+with event.install_recorder("numba:compile") as compiled:
+    for n_classes in (0, 2, 3):
+        for method in set(METHODS) - {"linear" if n_classes else "logistic"}:
+            training, test = halves(mixed(200, n_classes))
+            data = stored.to_bytes(trained(training, test, method, threads=2).fitted)
+            predict(stored.from_bytes(data, Fitted).model, test.table.take(slice(1)))
+print([each.data["dispatcher"] for _, each in compiled.buffer])
+"""
+
+
+def test_no_method_compiles_after_the_warm_up():
+    assert subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=ROOT, text=True) == "[]\n"
