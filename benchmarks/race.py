@@ -51,7 +51,7 @@ def _process(_name: str) -> ProcessPoolExecutor:
 def _set_up() -> None:
     warnings.simplefilter("ignore")
     # scikit-learn's idle worker processes would hold up the exit for five minutes.
-    Finalize(None, lambda: [child.kill() for child in active_children()], exitpriority=100)
+    Finalize(None, lambda: [child.terminate() for child in active_children()], exitpriority=100)
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float, float]:

@@ -2,11 +2,14 @@
 
 import pickle
 
-from benchmarks.contenders import CONTENDERS
+from sklearn.ensemble import RandomForestClassifier
+
+from benchmarks.contenders import CONTENDERS, THREADS
 from benchmarks.fitting import fit_turn
-from benchmarks.race import Result, print_heading, print_row, race, timed
+from benchmarks.race import print_heading, print_row, race, timed
 from benchmarks.tables import Generated, load
 from core.stored import to_bytes
+from core.warmup import warm_up
 
 WORKS = [
     "tree",
@@ -34,17 +37,16 @@ def growth() -> None:
         )
 
 
-def size_turn(name: str) -> Result:
-    """Its score is the stored megabytes."""
-    fit_turn(name, "random_forest", Generated(1000))
-    sample, entry = load(Generated(1_000_000)), CONTENDERS[name]("random_forest", 2)
-    given = entry.prepare(sample)
-    model, seconds, megabytes = timed(lambda: entry.fit(given, sample))
-    stored = to_bytes(model) if name == "ensembled" else pickle.dumps(model)
-    return Result(seconds, megabytes, len(stored) / 2**20, True)
-
-
 def large_forest() -> None:
-    print_heading("A forest on 1,000,000 × 28", ["", "Seconds", "Peak MB", "Stored MB"])
-    for name, result in race(size_turn, ["ensembled", "scikit-learn"]).items():
-        print_row(name, f"{result.seconds:.0f}", f"{result.megabytes:,.0f}", f"{result.score:,.0f}")
+    """scikit-learn grows a tenth of the trees, to save ten minutes.
+
+    Ten times their size is its whole forest's, which it must hold in memory as well as store.
+    """
+    sample, ours = load(Generated(1_000_000)), CONTENDERS["ensembled"]("random_forest", 2)
+    warm_up()
+    model, _, peak = timed(lambda: ours.fit(sample.table, sample))
+    tenth = RandomForestClassifier(model.n_members // 10, n_jobs=THREADS)
+    theirs = 10 * len(pickle.dumps(tenth.fit(sample.table.values, sample.labels))) / 2**20
+    print_heading("A forest of 100 trees on 1,000,000 × 28", ["", "Peak MB", "Stored MB"])
+    print_row("ensembled", f"{peak:,.0f}", f"{len(to_bytes(model)) / 2**20:,.0f}")
+    print_row("scikit-learn, from 10 trees", f"over {theirs:,.0f}", f"{theirs:,.0f}")
