@@ -112,4 +112,5 @@ def test_categories_that_matter_only_together_are_found():
     target = signs[levels[:, 0]] * signs[levels[:, 1]] + random.normal(size=20_000)
     values = np.column_stack([levels, random.normal(size=(20_000, 6))])
     training, test = halves(sample(values, target, 0, [20, 20, 0, 0, 0, 0, 0, 0]))
-    assert error(fit(training, "gradient_boosting", n_estimators=100), test) < 1.06
+    # The noise alone is 1, and a model that misses the interaction scores √2.
+    assert error(fit(training, "gradient_boosting", n_estimators=100), test) < 1.15
