@@ -74,7 +74,7 @@ def question_in(
     def read(served: Served) -> Inputs:
         if not is_file:
             return served.encoder.from_json(body)
-        limits = ReadLimits(settings.max_predict_bytes, settings.max_columns)
+        limits = ReadLimits(settings.max_predict_bytes, settings.max_columns, settings.threads)
         with scratch(settings) as folder:
             return served.encoder.from_file(body, options, limits, folder)
 

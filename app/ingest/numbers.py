@@ -92,14 +92,16 @@ def parse_plain(text: pa.Array) -> pa.Array | None:
 def _exact_floats(text: Values) -> Values | None:
     # A cast is slow to fail, so it is tried on a few cells first.
     floats = _cast(text) if len(text) < 1000 or _cast(text[:32]) else None
-    return floats if floats is not None and _are_exact(_stated_values(floats)) else None
+    return floats if floats is not None and are_exact(floats) else None
 
 
 def _stated_values(floats: Values) -> Floats:
     return np.asarray(floats.drop_null() if floats.null_count else floats)
 
 
-def _are_exact(values: Floats) -> bool:
+def are_exact(floats: Values) -> bool:
+    """Whether all are finite, and small enough to have lost no digit of a whole number."""
+    values = _stated_values(floats)
     return not len(values) or bool(np.abs(values).max() < EXACT_BELOW)
 
 
@@ -120,7 +122,7 @@ def are_identifiers(text: pa.Array, floats: pa.Array) -> bool:
     """Whether numbers would lose something: a leading zero, or the last digits of a long id."""
     if has_codes(text, floats):
         return True
-    too_long = not _are_exact(_stated_values(floats)) and parse_integers(text) is None
+    too_long = not are_exact(floats) and parse_integers(text) is None
     return too_long and bool(pc.all(pc.match_substring_regex(text, "^-?[0-9]+$")).as_py())
 
 

@@ -62,8 +62,8 @@ class Reading:
                 f"Send fewer rows or columns, or raise {setting}."
             )
 
-    def check_width(self, n_columns: int) -> None:
-        if n_columns > self.limits.max_columns:
+    def check_width(self, n_columns: int, spare: int = 0) -> None:
+        if n_columns > self.limits.max_columns + spare:
             raise Invalid(
                 f"The file has {n_columns:,} columns; the limit is {self.limits.max_columns:,}. "
                 "Send fewer, or raise ENSEMBLED_MAX_COLUMNS."

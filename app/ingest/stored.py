@@ -1,7 +1,8 @@
 """A typed table as Parquet: text, floats, integers, dates and timestamps, with null for missing."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from io import RawIOBase
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -10,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from app.ingest import convert, dates
-from app.ingest.ahead import ahead
+from app.ingest.ahead import map_ahead
 from app.ingest.numbers import EXACT_BELOW
 from app.ingest.profile import Column
+from app.ingest.reading import Reading
 from app.ingest.text import Values
 
 StoredTable: TypeAlias = bytes | Path | BinaryIO
@@ -21,9 +23,7 @@ _GROUP_CELLS = 1 << 21
 """A row group is what is converted at a time, and what is decoded to show one row."""
 
 
-def write_table(
-    cells: pa.Table, columns: list[Column], destination: Path, after_group: Callable[[], None]
-) -> None:
+def write_table(cells: pa.Table, columns: list[Column], destination: Path | RawIOBase, reading: Reading) -> None:
     schema = pa.schema([(c.name, _stored_type(c, cells[c.name])) for c in columns])
     texts = {column.name for column in columns if column.type == "categorical"}
     integers = {field.name for field in schema if field.type == pa.int64()}
@@ -45,9 +45,9 @@ def write_table(
         store_schema=False,
     )
     with writer:
-        for group in ahead(map(typed_group, range(0, len(cells), height))):
+        for group in map_ahead(typed_group, range(0, len(cells), height), reading.limits.threads):
             writer.write_table(group)
-            after_group()
+            reading.release_pages()
 
 
 def _stored_type(column: Column, cells: Values) -> pa.DataType:

@@ -44,8 +44,14 @@ def _lookup(texts: frozenset[str]) -> pc.SetLookupOptions:
     return pc.SetLookupOptions(pa.array(texts, pa.string()))
 
 
-def holds(text: Values, character: str) -> bool:
-    return bool(pc.any(pc.match_substring(text, character)).as_py())
+def holds(text: Values, part: str) -> bool:
+    """Searching the raw bytes is many times quicker, and mostly shows that no cell has it."""
+    chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+    return any(
+        part.encode() in bytes(chunk.buffers()[2] or b"")
+        and pc.any(pc.match_substring(chunk, part)).as_py()
+        for chunk in chunks
+    )
 
 
 def only_matching(text: Values, pattern: str) -> Values:

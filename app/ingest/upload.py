@@ -1,6 +1,7 @@
 """The steps of an upload, in order."""
 
 from contextlib import closing
+from io import RawIOBase
 from pathlib import Path
 
 from app.ingest.formats import read_cells
@@ -12,13 +13,17 @@ from app.ingest.survey import survey
 
 
 def ingest(
-    source: Path | bytes, destination: Path, options: ReadOptions, limits: ReadLimits
+    source: Path | bytes,
+    destination: Path | RawIOBase,
+    options: ReadOptions,
+    limits: ReadLimits,
+    scratch: Path | None = None,
 ) -> Profile:
     """Read a user's file, and write it to `destination` as typed Parquet."""
-    with closing(Reading(options, limits, destination.parent)) as reading:
+    with closing(Reading(options, limits, scratch)) as reading:
         cells = read_cells(source, reading)
         columns = survey(cells, reading)
-        write_table(cells, columns, destination, reading.release_pages)
+        write_table(cells, columns, destination, reading)
     return Profile(
         n_rows=len(cells), columns=columns, warnings=reading.warnings, read_as=reading.read_as
     )

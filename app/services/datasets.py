@@ -27,17 +27,15 @@ def create_dataset(
     database: Database, settings: Settings, source: Path, name: str | None, options: ReadOptions
 ) -> Dataset:
     """Read and store a file. It must lie in a scratch folder, since work files go beside it."""
-    table = source.with_name("table.parquet")
-    limits = ReadLimits(settings.max_upload_bytes, settings.max_columns)
-    profile = ingest(source, table, options, limits)
-    with table.open("rb") as file:
-        blob_id = blobs.write(database, file)
+    limits = ReadLimits(settings.max_upload_bytes, settings.max_columns, settings.threads)
+    with blobs.writing(database) as table:
+        profile = ingest(source, table, options, limits, source.parent)
     insert = sa.insert(datasets).values(
         id=new_id(),
         name=_plain_name(name or ""),
         n_rows=profile.n_rows,
-        size_bytes=table.stat().st_size,
-        blob_id=blob_id,
+        size_bytes=table.size,
+        blob_id=table.blob_id,
         profile=profile.model_dump(mode="json"),
     )
     with database.write() as connection:

@@ -7,9 +7,11 @@ that names the blob. Until it does, nothing can see the value, and a crash leave
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
-from typing import Any, BinaryIO
+from itertools import count
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -23,18 +25,59 @@ CHUNK_BYTES = 4 << 20
 CHUNKS_PER_DELETE = 8
 
 
-def write(database: Database, source: bytes | BinaryIO) -> str:
-    """Store bytes, or the rest of an open file, and give the blob's id."""
-    stream = io.BytesIO(source) if isinstance(source, bytes) else source
-    blob_id, position = new_id(), 0
+def write(database: Database, data: bytes) -> str:
+    """Store bytes, and give the blob's id."""
+    with writing(database) as file:
+        file.write(data)
+    return file.blob_id
+
+
+@contextmanager
+def writing(database: Database) -> Iterator["Writer"]:
+    """A file that is stored while it is written. If the block fails, nothing of it is left."""
+    blob_id = new_id()
     try:
-        while (data := stream.read(CHUNK_BYTES)) or position == 0:
-            _append(database, blob_id, position, data)
-            position += 1
+        with ThreadPoolExecutor(1) as storer:
+            file = Writer(database, blob_id, storer)
+            yield file
+            file.finish()
     except BaseException:
         discard(database, blob_id)
         raise
-    return blob_id
+
+
+class Writer(io.RawIOBase):
+    """Each chunk goes to the database on another thread, while the next is being made."""
+
+    def __init__(self, database: Database, blob_id: str, storer: Executor) -> None:
+        self.blob_id, self.size = blob_id, 0
+        self._store = partial(storer.submit, _append, database, blob_id)
+        self._positions = count()
+        self._chunk = bytearray()
+        self._storing: Future[None] | None = None
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        while len(rest) > (room := CHUNK_BYTES - len(self._chunk)):
+            self._chunk += rest[:room]
+            self._send_chunk()
+            rest = rest[room:]
+        self._chunk += rest
+        self.size += len(whole)
+        return len(whole)
+
+    def finish(self) -> None:
+        self._send_chunk().result()
+
+    def _send_chunk(self) -> Future[None]:
+        if self._storing:
+            self._storing.result()
+        self._storing = self._store(next(self._positions), self._chunk)
+        self._chunk = bytearray()
+        return self._storing
 
 
 def stream(database: Database, blob_id: str) -> Iterator[bytes]:
@@ -123,7 +166,7 @@ def _chunk(database: Database, blob_id: str, position: int) -> tuple[bytes, int]
     return row.data, row.n_chunks
 
 
-def _append(database: Database, blob_id: str, position: int, data: bytes) -> None:
+def _append(database: Database, blob_id: str, position: int, data: bytearray) -> None:
     chunk = {"blob_id": blob_id, "position": position, "checksum": zlib.crc32(data), "data": data}
     size = {"n_chunks": position + 1, "touched": Clock()}
     with database.write() as connection:

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import Refusal
-from app.ingest.formats import delimited
+from app.ingest.formats import delimited, tidy
 from tests.ingest.reading import as_csv, one_column, upload
 from tests.ingest.test_formats import FILES
 
@@ -24,6 +24,12 @@ scraps = st.lists(
     ),
     max_size=40,
 ).map("".join)
+odd_cells = st.sampled_from(
+    [
+        *("", " ", "NA", "nan", "nAn", "inf", "1e400", "007", " 1.5 ", "+2", "1.", "0x10", "word"),
+        *('"1,5"', '"2.5"', '"a\nb"', '"1.5\n"', '"', "9007199254740993", "$4", "1,2", "\n"),
+    ]
+)
 
 
 def by_arrow():
@@ -98,6 +104,22 @@ def test_any_scrap_is_read_or_refused_alike_by_both_splitters(start, scrap):
     by_records = outcome(start + scrap)
     with by_arrow():
         assert outcome(start + scrap) == by_records
+
+
+@settings(seeded, max_examples=300)
+@given(
+    st.lists(st.tuples(st.integers(0, 29), st.integers(0, 2), odd_cells), max_size=3),
+    st.integers(30, 200),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_an_odd_cell_in_any_stretch_is_read_alike_by_both_splitters(changes, size, newline):
+    rows = [[f"{row}.25", str(row), "ab"] for row in range(30)]
+    for row, column, cell in changes:
+        rows[row][column] = cell
+    text = newline.join(map(",".join, [["a", "b", "c"], *rows]))
+    by_records = outcome(text)
+    with by_arrow(), patch.object(tidy, "_stretch_bytes", return_value=size):
+        assert outcome(text) == by_records
 
 
 @settings(seeded, max_examples=300)

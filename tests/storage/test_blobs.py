@@ -33,6 +33,15 @@ def test_a_value_of_any_length_comes_back_as_it_was(database):
         assert blobs.read(database, blobs.write(database, value)) == value
 
 
+def test_a_value_written_in_pieces_comes_back_whole(database):
+    chance = random.Random(0)
+    pieces = [chance.randbytes(chance.choice([0, 1, CHUNK, 3 * CHUNK + 2])) for _ in range(30)]
+    with blobs.writing(database) as file:
+        file.writelines(pieces)
+    assert blobs.read(database, file.blob_id) == b"".join(pieces)
+    assert file.size == sum(map(len, pieces))
+
+
 def test_a_reader_seeks_and_reads_like_a_file(database):
     chance = random.Random(0)
     value = chance.randbytes(10 * CHUNK + 5)
@@ -71,14 +80,13 @@ def test_a_value_deleted_while_it_is_read_is_gone_and_not_damaged(database):
 
 
 def test_a_write_that_breaks_off_leaves_nothing(database):
-    class Breaking(io.BytesIO):
-        def read(self, size):
-            if self.tell() >= 3 * CHUNK:
-                raise OSError
-            return super().read(size)
+    def break_off():
+        with blobs.writing(database) as file:
+            file.write(bytes(9 * CHUNK))
+            raise OSError
 
     with pytest.raises(OSError):
-        blobs.write(database, Breaking(bytes(9 * CHUNK)))
+        break_off()
     assert n_chunks(database) == 0
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from itertools import chain, islice
 from typing import Any
 
@@ -60,7 +60,7 @@ def _read(source: Source, sample: Iterator[dict[str, Any]], reading: Reading) ->
     names = column_names(keys, reading)
     nested: set[str] = set()
 
-    def batches() -> Iterator[pa.RecordBatch]:
+    def batches(_plain: Set[str]) -> Iterator[pa.RecordBatch]:
         records, n_cells = _records(source), 0
         while chunk := list(islice(records, min(_BATCH_ROWS, _PIECE // (len(keys) + 1) + 1))):
             if not found.keys() >= set(chain.from_iterable(chunk)):

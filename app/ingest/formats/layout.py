@@ -12,6 +12,7 @@ from app.ingest.messages import listed, quoted
 from app.ingest.reading import Reading
 
 HEAD_RECORDS = 100
+_FIRST_ROWS = 8
 _INDEX_NAME = re.compile(r"|Unnamed: 0|__index_level_0__|\.\.\.1")
 
 
@@ -22,15 +23,17 @@ class Layout:
     """Columns after these come of trailing separators, unless they turn out to hold something."""
     lines_above: int
     """The lines above the first row of data."""
+    first_rows: list[list[str]]
 
 
 def find_layout(records: Iterable[Record], reading: Reading) -> Layout:
     head = Head(list(islice((record for record in records if record.filled), HEAD_RECORDS)))
     if not head.records:
         raise Invalid("The file has no rows of data. Send a table with at least one row.")
-    reading.check_width(head.width - 1)
+    reading.check_width(head.width, spare=1)  # The last may come of a trailing separator.
     start, has_header = _locate(head, reading)
     first, body = head.records[start], head.records[start + 1 :]
+    first_rows = [record.cells for record in body[:_FIRST_ROWS]]
     if titles := [" ".join(record.filled) for record in head.records[:start]]:
         reading.warn(f"Set aside above the table: {listed(titles)}. `skip_rows` overrides this.")
     reading.read_as.header, reading.read_as.skip_rows = has_header, first.line - 1
@@ -42,7 +45,7 @@ def find_layout(records: Iterable[Record], reading: Reading) -> Layout:
         n_filled = max(_filled_width(record.cells) for record in [first, *body])
         names = [f"column_{number + 1}" for number in range(len(first.cells))]
         reading.check_width(min(n_filled, len(names)))
-        return Layout(names, min(n_filled, len(names)), first.line - 1)
+        return Layout(names, min(n_filled, len(names)), first.line - 1, first_rows)
     cells, last_above = _header_cells(first, body), first
     if len(body) > 1 and not reading.expected and head.is_units(start + 1):
         reading.warn(f"Set aside line {body[0].line:,} as units: {listed(body[0].filled)}.")
@@ -50,7 +53,7 @@ def find_layout(records: Iterable[Record], reading: Reading) -> Layout:
     reading.check_width(_filled_width(cells))
     n_breaks = len(re.findall("\r\n|\r|\n", " ".join(last_above.cells)))
     lines_above = last_above.line + (0 if reading.read_as.format == "xlsx" else n_breaks)
-    return Layout(column_names(cells, reading), _filled_width(cells), lines_above)
+    return Layout(column_names(cells, reading), _filled_width(cells), lines_above, first_rows)
 
 
 def column_names(written: list[str], reading: Reading) -> list[str]:

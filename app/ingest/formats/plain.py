@@ -4,7 +4,7 @@ It spares keeping their text, which is most of the time and memory of a typical 
 bet: if a later batch shows that a column's text is needed, the file is read once more.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 
 from app.ingest.numbers import numbers_among, parse_plain
 from app.ingest.reading import Reading
-from app.ingest.text import is_text
+from app.ingest.text import holds, is_text, trimmed
 
-Batches: TypeAlias = Callable[[], Iterable[pa.RecordBatch]]
+Batches: TypeAlias = Callable[[Set[str]], Iterable[pa.RecordBatch]]
+"""Reads the file from its start, as text. The columns in the set may come as floats instead."""
 
 
 def gather_cells(batches: Batches, names: list[str], reading: Reading) -> pa.Table:
@@ -22,7 +23,7 @@ def gather_cells(batches: Batches, names: list[str], reading: Reading) -> pa.Tab
     table = _gather(batches, plain, reading)
     # Beside 1,5 a number such as 1.234 is no longer plain, unless the format has typed numbers.
     if plain and reading.read_as.format == "csv" and _has_commas_in_numbers(table, reading):
-        return reading.gather(batches())
+        return reading.gather(batches(set()))
     return table
 
 
@@ -39,8 +40,8 @@ def _candidates(names: list[str], reading: Reading) -> set[str]:
 
 def _gather(batches: Batches, plain: set[str], reading: Reading) -> pa.Table:
     lost: set[str] = set()
-    table = reading.gather(_converted(batches(), plain, lost))
-    return reading.gather(_converted(batches(), plain, set())) if lost else table
+    table = reading.gather(_converted(batches(plain), plain, lost))
+    return reading.gather(_converted(batches(plain), plain, set())) if lost else table
 
 
 def _converted(
@@ -49,14 +50,17 @@ def _converted(
     """Columns that are not plain leave `plain`, and join `lost` if some of their text is gone."""
     for number, batch in enumerate(batches):
         columns = []
-        for name, text in zip(batch.schema.names, batch.columns, strict=True):
-            floats = parse_plain(text) if name in plain else None
-            if name in plain and (
-                floats is None or (not number and floats.null_count == len(text))
-            ):
-                plain.remove(name)
-                lost.update([name] if number else [])
-            columns.append(floats if name in plain else text)
+        for name, cells in zip(batch.schema.names, batch.columns, strict=True):
+            if name in plain and is_text(cells):
+                floats = parse_plain(cells)
+                if floats is not None and (number or floats.null_count < len(cells)):
+                    cells = floats
+                else:
+                    plain.remove(name)
+                    lost.update([name] if number else [])
+            elif name not in plain and not is_text(cells):
+                lost.add(name)
+            columns.append(cells)
         if not lost:
             yield pa.record_batch(columns, batch.schema.names)
 
@@ -65,8 +69,9 @@ def _has_commas_in_numbers(table: pa.Table, reading: Reading) -> bool:
     if reading.options.decimal:
         return False
     for column in filter(is_text, table.columns):
-        with_commas = column.filter(pc.match_substring(column, ","))
-        found = len(numbers_among(pc.utf8_trim_whitespace(with_commas)))
+        found = holds(column, ",") and len(
+            numbers_among(trimmed(column.filter(pc.match_substring(column, ","))))
+        )
         reading.release_pages()
         if found:
             return True

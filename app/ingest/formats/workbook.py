@@ -39,7 +39,7 @@ def read_workbook(source: Source, reading: Reading) -> pa.Table:
     reading.read_as.sheet = sheet.name
     layout = find_layout(_records(sheet, reading.options.skip_rows or 0), reading)
     table = gather_cells(
-        lambda: text_batches(_records(sheet, layout.lines_above), layout, reading),
+        lambda _plain: text_batches(_records(sheet, layout.lines_above), layout, reading),
         layout.names,
         reading,
     )
