@@ -65,4 +65,6 @@ def inline(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Like `inline`, for a step that is too large to copy into its callers."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    # Left unsaid, `forceinline` would be taken over from whichever caller compiles it first.
+    compiler = numba.njit(forceinline=False, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    return cast(Function, compiler(function))

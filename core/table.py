@@ -40,6 +40,10 @@ class Table:
     def n_features(self) -> int:
         return len(self.n_levels)
 
+    @cached_property
+    def features(self) -> Ints:
+        return np.arange(self.n_features)
+
     def take(self, rows: Ints | slice) -> "Table":
         """Some rows, in the same memory order."""
         if isinstance(rows, slice) or self.values.flags.c_contiguous:
@@ -115,9 +119,7 @@ class Sample:
 
     @property
     def features(self) -> Ints:
-        if self.allowed_features is None:
-            return np.arange(self.table.n_features)
-        return self.allowed_features
+        return self.table.features if self.allowed_features is None else self.allowed_features
 
     @property
     def shape(self) -> Shape:
@@ -125,7 +127,10 @@ class Sample:
         return Shape(len(self.rows), n_levels, self.n_classes)
 
     def reweighted(self, weights: Floats) -> Self:
-        return replace(self, weights=weights)
+        """Called for every member, so without the cost of `replace`."""
+        return type(self)(
+            self.table, self.target, self.n_classes, weights, self.groups, self.allowed_features
+        )
 
     def only(self, mask: Mask) -> Self:
         return self.reweighted(self.weights * mask)

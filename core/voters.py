@@ -1,5 +1,6 @@
 """The members of an ensemble, as something that votes on blocks of rows."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from core.table import Table
 from core.votes import Votes, add_votes
 
 ROWS_PER_BLOCK = 4096
+_ROWS_WORTH_A_THREAD = 512
 
 
 class Voters(Stored, ABC):
@@ -42,7 +44,7 @@ class Voters(Stored, ABC):
                 add_votes(votes, sums)
             totals[slice(*rows)] = sums.T
 
-        run.map_blocks(add_block, len(table), ROWS_PER_BLOCK)
+        run.map_blocks(add_block, len(table), _even_block(len(table), run.threads))
         return totals
 
     def each(self, table: Table, rows: tuple[int, int], run: Run) -> Iterator[Floats]:
@@ -84,3 +86,9 @@ class Panel(Voters):
                     np.zeros(1, np.int64),
                 ),
             )
+
+
+def _even_block(n_rows: int, n_threads: int) -> int:
+    """A size that gives each thread as many blocks."""
+    n_blocks = n_threads * math.ceil(n_rows / (n_threads * ROWS_PER_BLOCK))
+    return max(math.ceil(n_rows / (n_blocks or 1)), _ROWS_WORTH_A_THREAD)

@@ -23,7 +23,9 @@ _GROUP_CELLS = 1 << 21
 """A row group is what is converted at a time, and what is decoded to show one row."""
 
 
-def write_table(cells: pa.Table, columns: list[Column], destination: Path | RawIOBase, reading: Reading) -> None:
+def write_table(
+    cells: pa.Table, columns: list[Column], destination: Path | RawIOBase, reading: Reading
+) -> None:
     schema = pa.schema([(c.name, _stored_type(c, cells[c.name])) for c in columns])
     texts = {column.name for column in columns if column.type == "categorical"}
     integers = {field.name for field in schema if field.type == pa.int64()}

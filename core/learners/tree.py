@@ -22,7 +22,7 @@ from core.run import Run
 from core.table import Sample, Shape, Table
 from core.trees.forest import Forest
 from core.trees.growing import bins_for_growing, grow_tree
-from core.trees.splitting import Rules
+from core.trees.search import Rules
 
 _UNLIMITED = 1 << 31
 _EXACT_UP_TO_ROWS = 2048

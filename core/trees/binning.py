@@ -22,6 +22,7 @@ MAX_LEVELS = 65_000
 """Rarer levels than the first so many share a bin."""
 
 _CELLS_PER_TASK = 1 << 17
+_ROWS_WORTH_THREADS = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,8 @@ def _fit(sample: Sample, max_bins: int, run: Run) -> tuple[Binner, Bins]:
         steps = hidden_steps(column, out[0], len(edges) + 2, sample.target)
         return assign(np.union1d(edges, steps)) if len(steps) else edges
 
+    # On short columns, threads would only wait for each other to release the interpreter.
+    run = run if len(table) >= _ROWS_WORTH_THREADS else run.inner(1)
     edges = run.map(fit_feature, range(table.n_features))
     binner = Binner(np.concatenate(edges), np.cumsum([0, *map(len, edges)]), n_levels)
     table.derived(binner.identity(), lambda: bins)

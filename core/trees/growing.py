@@ -12,15 +12,10 @@ from core.table import Sample
 from core.trees import nodes
 from core.trees.binning import Binner, binned
 from core.trees.forest import Forest
-from core.trees.histogram import (
-    MAX_LANES,
-    Histogram,
-    open_node,
-    row_of,
-    weight_of,
-)
+from core.trees.histogram import MAX_LANES, Histogram, open_node, row_of, weight_of
 from core.trees.rows import Rows, all_equal, load_rows, partition
-from core.trees.splitting import NO_SPLIT, Rules, Search, find_split
+from core.trees.search import Rules, Search
+from core.trees.splitting import NO_SPLIT, find_split
 
 _CACHE_BYTES = 1 << 19
 _WIDEST_BY_ROW = 128

@@ -9,14 +9,11 @@ classes that are still in the node: deep nodes hold few classes, and so have nar
 from typing import NamedTuple
 
 from core.arrays import Array, Bins, Floats, Ints
-from core.intrinsics import add_pair, count_bits, highest_bit, lowest_bit, prefetch, take_flags
-from core.jit import inline, signed, unsigned
+from core.intrinsics import count_bits, highest_bit, lowest_bit, take_flags
+from core.jit import inline, unsigned
 
 MAX_WEIGHT = 1 << 30
 MAX_LANES = 4
-
-_ROWS_AHEAD = 12
-_ROWS_IN_CACHE = 512
 
 
 class Node(NamedTuple):
@@ -114,44 +111,6 @@ def open_node(keys: Ints, payloads: Ints, width: int, is_regression: bool, h: Hi
 
 
 @inline
-def fill(h: Histogram, node: Node, values: Bins, row_stride: int, n_lanes: int) -> None:
-    """Add a node's rows to their bins in the first few lanes, and flag those bins."""
-    # Each call has a constant number of lanes, and so compiles to its own unrolled loop.
-    if n_lanes == 1:
-        _add_rows(h, node, values, row_stride, 1)
-    elif n_lanes == 2:
-        _add_rows(h, node, values, row_stride, 2)
-    elif n_lanes == 3:
-        _add_rows(h, node, values, row_stride, 3)
-    else:
-        _add_rows(h, node, values, row_stride, MAX_LANES)
-    for lane in range(n_lanes if len(h.counts) else 0):
-        column = values[h.sources[lane] :]
-        for i in range(len(node.keys)):
-            bin_ = column[row_of(node.keys[i]) * unsigned(row_stride)]
-            h.counts[unsigned(lane * h.lane_bins + bin_)] += 1
-
-
-@inline
-def _add_rows(h: Histogram, node: Node, values: Bins, row_stride: int, n_lanes: int) -> None:
-    keys, payloads = node.keys, node.payloads
-    sources = h.sources[0], h.sources[1], h.sources[2], h.sources[3]
-    for i in range(len(keys)):
-        weight, payload = weight_of(keys[i]), payloads[i]
-        row = signed(row_of(keys[i])) * row_stride
-        if row_stride > 1 and len(keys) > _ROWS_IN_CACHE:
-            ahead = keys[unsigned(min(i + _ROWS_AHEAD, len(keys) - 1))]
-            prefetch(values, signed(row_of(ahead)) * row_stride + sources[0])
-        for lane in range(n_lanes):
-            bin_ = lane * h.lane_bins + values[unsigned(row + sources[lane])]
-            if node.is_regression:
-                add_pair(h.cells, 2 * bin_, weight, payload)
-            else:
-                h.cells[unsigned(bin_ * node.width + payload)] += weight
-            h.flags[unsigned(bin_)] = 1
-
-
-@inline
 def lane_of(h: Histogram, node: Node, lane: int) -> Histogram:
     first = unsigned(lane * h.lane_bins)
     return Histogram(
@@ -170,10 +129,17 @@ def lane_of(h: Histogram, node: Node, lane: int) -> Histogram:
 
 
 @inline
-def mark_occupied(h: Histogram, n_bins: int) -> tuple[int, int, int]:
-    """Turn a lane's flags into `h.marks`. Gives the count, first and last of its occupied bins."""
+def mark_occupied(
+    h: Histogram, node: Node, n_bins: int, is_number: bool, column: Bins, row_stride: int
+) -> tuple[int, int, int]:
+    """Turn a lane's flags into `h.marks`. Gives the count, first and last of its occupied bins.
+
+    A few rows among thousands of levels lead straight to their flags. Those then come in no order.
+    """
+    by_rows = not is_number and 64 * len(node.keys) < n_bins
     end = n_occupied = 0
-    for first in range(0, n_bins, 64):
+    for i in range(len(node.keys) if by_rows else (n_bins + 63) >> 6):
+        first = column[row_of(node.keys[i]) * unsigned(row_stride)] & ~63 if by_rows else 64 * i
         word = take_flags(h.flags, first)
         h.marks[unsigned(end)], h.marks[unsigned(end + 1)] = word, first
         end += 2 * (word != 0)

@@ -62,8 +62,9 @@ def two_cell_scale(node: Node) -> float:
 
 @inline
 def _term(weight: float, entropy: bool) -> float:
+    """With `log`, the compiler would take the logarithm even when it is not wanted."""
     weight = float(weight)
-    return weight * math.log(max(weight, 1.0)) if entropy else weight * weight
+    return weight * math.log1p(max(weight - 1, 0.0)) if entropy else weight * weight
 
 
 @inline
@@ -90,6 +91,14 @@ def node_impurity(h: Histogram, node: Node, entropy: bool) -> float:
         weight = float(weight_of(node.keys[i]))
         total += (node.payloads[i] - weight * mean) ** 2 / weight
     return total
+
+
+@inline
+def perfect_gain(h: Histogram, node: Node, entropy: bool) -> float:
+    """A cut that gains this much parts two classes completely, and no other can beat it."""
+    if node.is_regression or node.width > 2 or entropy:
+        return math.inf
+    return (2 - 1e-10) * h.totals[0] * h.totals[1] / node.weight
 
 
 @inline

@@ -1,7 +1,7 @@
 """What every split of a category needs: its levels in order, and a guard against chance."""
 
 from core.arrays import Array, Floats
-from core.jit import inline, routine
+from core.jit import inline
 
 _FEW_LEVELS = 64
 _FREE_LEVELS = 8
@@ -20,7 +20,7 @@ def chance_gain(n_levels: int, n_bins: int, gain_per_level: float) -> float:
     return 1.25 * n_levels * gain_per_level
 
 
-@routine
+@inline
 def sort_by_key(order: Array, keys: Floats) -> None:
     """Sort `order`, and as many `keys`, by the keys. Shell's method needs no extra space."""
     gap = 1

@@ -63,11 +63,18 @@ def _note(h: Histogram, record: int, position: int, bin_: int, gain: float, weig
 @inline
 def gather(node: Node, column: Bins, row_stride: int, gathered: Bins) -> tuple[int, int]:
     """Copy out a node's bins of one feature, and give the lowest and the highest."""
-    for i in range(len(node.keys)):
-        gathered[i] = column[row_of(node.keys[i]) * unsigned(row_stride)]
+    keys, stride = node.keys, unsigned(row_stride)
+    # Four at a time: the loop's own branch costs as much as one copy.
+    for quartet in range(len(keys) >> 2):
+        for offset in range(4):
+            i = unsigned(4 * quartet + offset)
+            gathered[i] = column[row_of(keys[i]) * stride]
+    for offset in range(len(keys) & 3):
+        i = unsigned(len(keys) - 1 - offset)
+        gathered[i] = column[row_of(keys[i]) * stride]
     lowest = highest = gathered[0]
-    for i in range(len(node.keys)):
-        lowest, highest = min(lowest, gathered[i]), max(highest, gathered[i])
+    for index in range(len(keys)):
+        lowest, highest = min(lowest, gathered[index]), max(highest, gathered[index])
     return signed(lowest), signed(highest)
 
 

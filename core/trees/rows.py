@@ -7,7 +7,7 @@ from core.arrays import Floats, Ints
 from core.jit import inline, routine, signed, unsigned
 from core.trees import nodes
 from core.trees.histogram import MAX_WEIGHT, make_key, row_of, weight_of
-from core.trees.splitting import Search, layout_for
+from core.trees.search import Search, layout_for
 
 
 class Rows(NamedTuple):
@@ -28,10 +28,10 @@ def load_rows(rows: Rows, weights: Floats) -> None:
         keys[unsigned(n_rows)] = row
         n_rows += weights[row] > 0
         heaviest = max(heaviest, weights[row])
-    unit = math.ldexp(1.0, math.frexp(heaviest)[1])
+    scale = math.ldexp(float(MAX_WEIGHT), -max(math.frexp(heaviest)[1], -990))
     for i in range(n_rows):
         row = row_of(keys[i])
-        keys[i] = make_key(keys[i], max(1, int(weights[row] / unit * MAX_WEIGHT + 0.5)))
+        keys[i] = make_key(keys[i], max(1, int(weights[row] * scale + 0.5)))
         payloads[i] = target[row] if rows.n_classes else 0
     if rows.n_classes:
         return

@@ -2,67 +2,30 @@
 
 from typing import NamedTuple
 
-from core.arrays import Array, Bins, Ints, Words
-from core.jit import inline, signed, unsigned
+from core.arrays import Bins, Ints
+from core.jit import inline, unsigned
 from core.randomness import below
 from core.trees import nodes
 from core.trees.binning import MISSING
-from core.trees.histogram import (
-    MAX_LANES,
-    Histogram,
-    Node,
-    bin_weight,
-    clear,
-    fill,
-    lane_of,
-    list_occupied,
-    mark_occupied,
-)
-from core.trees.impurity import best_cut, node_impurity, rank_levels
-from core.trees.levels import chance_gain, sort_by_key
+from core.trees.filling import fill
+from core.trees.general_cuts import split_any
+from core.trees.histogram import MAX_LANES, Histogram, Node, clear, lane_of, mark_occupied
+from core.trees.impurity import perfect_gain
 from core.trees.plain_cuts import Cut, best_threshold, gather, given_threshold
+from core.trees.search import Rules, Search, layout_for
 
 NO_SPLIT = -1
 _NO_GAIN = -1e200
-_SPARSE = 16
 
 
-class Rules(NamedTuple):
-    max_depth: int
-    max_leaves: int
-    """0 for no limit."""
-    min_rows: int
-    """In a leaf."""
-    max_features: int
-    entropy: bool
-    random_cuts: bool
+class _Found(NamedTuple):
+    """The search so far."""
 
-
-class Search(NamedTuple):
-    by_column: Bins
-    by_row: Bins
-    """The same bins, flat in both orders; this one is empty for a table that fits the cache."""
-    n_bins: Ints
-    n_levels: Ints
-    features: Ints
-    """Shuffled in place. Those known to be constant in the node come first."""
-    level_set: Ints
-    """The best split's set, if it is by levels."""
-    gathered: Bins
-    random_state: Words
-
-
-@inline
-def layout_for(search: Search, n_rows: int) -> tuple[Bins, int, int]:
-    """The bins to read for a node, with the steps between rows and between features.
-
-    A small node's rows lie far apart, and by row all features of each share one cache line.
-    """
-    n_features = len(search.n_bins)
-    table_rows = len(search.by_column) // n_features
-    if len(search.by_row) and n_rows * _SPARSE < table_rows:
-        return search.by_row, n_features, 1
-    return search.by_column, 1, table_rows
+    split: int
+    gain: float
+    n_wanted: int
+    """The features still to try. A constant one does not count."""
+    n_constant: int
 
 
 @inline
@@ -70,189 +33,116 @@ def find_split(
     search: Search, rules: Rules, histogram: Histogram, node: Node, n_constant: int
 ) -> tuple[int, float, int]:
     """The split (or `NO_SPLIT`), its gain, and how many features are now known to be constant."""
-    features = search.features
-    values, row_stride, feature_stride = layout_for(search, len(node.keys))
-    plain = not rules.entropy and rules.min_rows == 1
-    one_by_one = plain and rules.random_cuts
+    features, layout = search.features, layout_for(search, len(node.keys))
+    perfect = perfect_gain(histogram, node, rules.entropy)
     # Whatever separates two rows is as good as anything else.
-    n_wanted = rules.max_features if len(node.keys) > 2 else 1
-    split, gain, end = NO_SPLIT, _NO_GAIN, n_constant
-    while end < len(features) and (n_wanted > 0 or split == NO_SPLIT):
-        n_lanes = 1 if one_by_one else min(max(n_wanted, 1), len(features) - end)
-        n_lanes = 3 if n_lanes == 5 else min(n_lanes, MAX_LANES)
-        first, end = end, end + n_lanes
+    found = _Found(NO_SPLIT, _NO_GAIN, rules.max_features if len(node.keys) > 2 else 1, n_constant)
+    end = n_constant
+    while end < len(features) and (found.n_wanted > 0 or found.split == NO_SPLIT):
+        first, end = end, min(end + _n_lanes(found.n_wanted), len(features))
         for position in range(first, end):
-            _swap(
-                features, position, position + below(search.random_state, len(features) - position)
-            )
-            histogram.sources[unsigned(position - first)] = (
-                features[unsigned(position)] * feature_stride
-            )
-
-        if one_by_one and not search.n_levels[features[first]]:
-            column = values[unsigned(histogram.sources[0]) :]
-            lowest, highest = gather(node, column, row_stride, search.gathered)
-            if lowest == highest:
-                _swap(features, first, n_constant)
-                n_constant += 1
-                continue
-            if lowest != MISSING:
-                drawn = lowest + below(search.random_state, highest - lowest)
-                cut = given_threshold(histogram, node, search.gathered, drawn)
-                split, gain = _better(split, gain, features[first], cut)
-                n_wanted -= 1
-                continue
-
-        fill(histogram, node, values, row_stride, n_lanes)
-        for lane in range(n_lanes):
-            h, feature = lane_of(histogram, node, lane), features[unsigned(first + lane)]
-            n_occupied, lowest, highest = mark_occupied(h, search.n_bins[unsigned(feature)])
-            if n_occupied == 1:
-                _swap(features, first + lane, n_constant)
-                n_constant += 1
-                h.order[0] = lowest
-                clear(h, node, 1)
-            elif plain and lowest != MISSING and not search.n_levels[unsigned(feature)]:
-                split, gain = _better(
-                    split, gain, feature, best_threshold(h, node, n_occupied, highest)
-                )
-                n_wanted -= 1
-            else:
-                split, gain, tried = _split_any(
-                    search, rules, h, node, feature, n_occupied, split, gain
-                )
-                n_wanted -= tried
-    return split, gain, n_constant
+            drawn = position + below(search.random_state, len(features) - position)
+            _swap(features, position, drawn)
+        if rules.random_cuts and _is_plain(rules):
+            found, first = _try_directly(search, histogram, node, layout, first, end, found)
+        if first < end and found.gain < perfect:
+            found = _try_by_histogram(search, rules, histogram, node, layout, first, end, found)
+        if found.gain >= perfect:
+            break
+    return found.split, found.gain, found.n_constant
 
 
 @inline
-def _better(split: int, gain: float, feature: int, cut: Cut) -> tuple[int, float]:
-    offered, threshold, right_is_heavier = cut
-    candidate = nodes.threshold_split(feature, threshold, right_is_heavier)
-    return candidate if offered > gain else split, max(offered, gain)
+def _try_directly(
+    search: Search,
+    histogram: Histogram,
+    node: Node,
+    layout: tuple[Bins, int, int],
+    first: int,
+    end: int,
+    found: _Found,
+) -> tuple[_Found, int]:
+    """Cut the numbers with nothing missing at random. Gives where the other features now begin."""
+    features, (values, row_stride, feature_stride) = search.features, layout
+    for position in range(first, end):
+        feature = features[unsigned(position)]
+        if search.n_levels[unsigned(feature)]:
+            continue
+        column = values[unsigned(feature * feature_stride) :]
+        lowest, highest = gather(node, column, row_stride, search.gathered)
+        if lowest == MISSING != highest:
+            continue
+        _swap(features, position, first)
+        if lowest == highest:
+            found = _set_aside(features, first, found)
+        else:
+            drawn = lowest + below(search.random_state, highest - lowest)
+            cut = given_threshold(histogram, node, search.gathered, drawn)
+            found = _with_cut(found, feature, cut)
+        first += 1
+    return found, first
+
+
+@inline
+def _try_by_histogram(
+    search: Search,
+    rules: Rules,
+    histogram: Histogram,
+    node: Node,
+    layout: tuple[Bins, int, int],
+    first: int,
+    end: int,
+    found: _Found,
+) -> _Found:
+    features, (values, row_stride, feature_stride) = search.features, layout
+    for lane in range(end - first):
+        histogram.sources[lane] = features[unsigned(first + lane)] * feature_stride
+    fill(histogram, node, values, row_stride, end - first)
+    for lane in range(end - first):
+        h, feature = lane_of(histogram, node, lane), features[unsigned(first + lane)]
+        n_bins, is_number = search.n_bins[unsigned(feature)], not search.n_levels[unsigned(feature)]
+        column = values[unsigned(h.sources[lane]) :]
+        n_occupied, lowest, highest = mark_occupied(h, node, n_bins, is_number, column, row_stride)
+        if n_occupied == 1:
+            h.order[0] = lowest
+            clear(h, node, 1)
+            found = _set_aside(features, first + lane, found)
+        elif _is_plain(rules) and is_number and lowest != MISSING:
+            found = _with_cut(found, feature, best_threshold(h, node, n_occupied, highest))
+        else:
+            split, gain, tried = split_any(
+                search, rules, h, node, feature, n_occupied, found.split, found.gain
+            )
+            found = _Found(split, gain, found.n_wanted - tried, found.n_constant)
+    return found
+
+
+@inline
+def _is_plain(rules: Rules) -> bool:
+    return not rules.entropy and rules.min_rows == 1
+
+
+@inline
+def _n_lanes(n_wanted: int) -> int:
+    """Five features go as three and two, since a pass for one alone is wasteful."""
+    return 3 if n_wanted == 5 else min(max(n_wanted, 1), MAX_LANES)
+
+
+@inline
+def _with_cut(found: _Found, feature: int, cut: Cut) -> _Found:
+    gain, threshold, right_is_heavier = cut
+    offered = nodes.threshold_split(feature, threshold, right_is_heavier)
+    split = offered if gain > found.gain else found.split
+    return _Found(split, max(gain, found.gain), found.n_wanted - 1, found.n_constant)
+
+
+@inline
+def _set_aside(features: Ints, position: int, found: _Found) -> _Found:
+    """Move a constant feature to the front, where the node's descendants will skip it."""
+    _swap(features, position, found.n_constant)
+    return _Found(found.split, found.gain, found.n_wanted, found.n_constant + 1)
 
 
 @inline
 def _swap(features: Ints, a: int, b: int) -> None:
     features[unsigned(a)], features[unsigned(b)] = features[unsigned(b)], features[unsigned(a)]
-
-
-@inline
-def _split_any(
-    search: Search,
-    rules: Rules,
-    h: Histogram,
-    node: Node,
-    feature: int,
-    n_occupied: int,
-    split: int,
-    gain: float,
-) -> tuple[int, float, bool]:
-    """The better of the split so far and this feature's, and whether that used up a draw."""
-    list_occupied(h, n_occupied)
-    tried = True
-    if search.n_levels[feature]:
-        chance = chance_gain(n_occupied, search.n_bins[feature], 1 / (len(node.keys) - 1))
-        if chance:
-            chance *= node_impurity(h, node, rules.entropy)
-        order = h.order[:n_occupied]
-        bound = rank_levels(h, node, order, rules.entropy) - chance
-        if bound > gain:
-            split, gain = _split_levels(search, rules, h, node, feature, order, chance, split, gain)
-        # A column that cannot beat chance is only a last resort.
-        tried = bound >= 0
-    else:
-        split, gain = _split_number(search, rules, h, node, feature, n_occupied, split, gain)
-    clear(h, node, n_occupied)
-    return split, gain, tried
-
-
-@inline
-def _split_number(
-    search: Search,
-    rules: Rules,
-    h: Histogram,
-    node: Node,
-    feature: int,
-    n_occupied: int,
-    split: int,
-    gain: float,
-) -> tuple[int, float]:
-    """The better of the split so far and this feature's best threshold."""
-    has_missing = h.order[0] == MISSING
-    h.order[n_occupied] = MISSING
-    # Missing values are tried before the lowest bin, and then after the highest.
-    for missing_last in range(1 + has_missing):
-        order = h.order[missing_last : missing_last + n_occupied]
-        fewest, most = _allowed_cuts(h, order, rules.min_rows)
-        threshold = -1
-        if rules.random_cuts and fewest <= most and order[most] != MISSING:
-            low = signed(order[fewest - 1])
-            threshold = low + below(search.random_state, order[most] - low)
-        elif rules.random_cuts and fewest <= most:
-            threshold = signed(order[fewest - 1 + below(search.random_state, most - fewest + 1)])
-        if threshold >= 0:
-            while fewest < most and order[fewest] <= threshold:
-                fewest += 1
-            most = fewest
-        better, n_left = best_cut(h, node, order, fewest, most, rules.entropy, gain)
-        if not n_left:
-            continue
-        low, high = signed(order[n_left - 1]), signed(order[n_left])
-        if low == MISSING or high == MISSING:
-            threshold = MISSING if low == MISSING else search.n_bins[feature]
-        elif threshold < 0:
-            threshold = (low + high - 1) // 2
-        missing_right = (
-            missing_last == 1 if has_missing else _right_is_heavier(h, node, order, n_left)
-        )
-        split, gain = nodes.threshold_split(feature, threshold, missing_right), better
-    return split, gain
-
-
-@inline
-def _split_levels(
-    search: Search,
-    rules: Rules,
-    h: Histogram,
-    node: Node,
-    feature: int,
-    order: Array,
-    chance: float,
-    split: int,
-    gain: float,
-) -> tuple[int, float]:
-    """The better of the split so far and this feature's best set of levels."""
-    sort_by_key(order, h.sort_keys)
-    fewest, most = _allowed_cuts(h, order, rules.min_rows)
-    if rules.random_cuts and fewest <= most:
-        fewest = most = fewest + below(search.random_state, most - fewest + 1)
-    better, n_left = best_cut(h, node, order, fewest, most, rules.entropy, gain + chance)
-    if not n_left:
-        return split, gain
-    words = search.level_set[: nodes.set_words(search.n_bins[feature])]
-    nodes.write_set(words, order, n_left, _right_is_heavier(h, node, order, n_left))
-    return nodes.level_split(feature), better - chance
-
-
-@inline
-def _allowed_cuts(h: Histogram, order: Array, min_rows: int) -> tuple[int, int]:
-    """The fewest and the most bins on the left that leave `min_rows` on both sides."""
-    fewest, most = 1, len(order) - 1
-    if min_rows > 1:
-        n_left, n_right = h.counts[order[0]], h.counts[order[most]]
-        while n_left < min_rows:
-            n_left += h.counts[order[fewest]]
-            fewest += 1
-        while n_right < min_rows:
-            most -= 1
-            n_right += h.counts[order[most]]
-    return fewest, most
-
-
-@inline
-def _right_is_heavier(h: Histogram, node: Node, order: Array, n_left: int) -> bool:
-    left_weight = 0
-    for position in range(n_left):
-        left_weight += bin_weight(h, node, order[position])
-    return 2 * left_weight < node.weight

@@ -12,7 +12,7 @@ from functools import partial
 import pyarrow as pa
 
 from app.ingest.formats.body import text_batches
-from app.ingest.formats.layout import HEAD_RECORDS, Layout, find_layout
+from app.ingest.formats.layout import HEAD_RECORDS, find_layout
 from app.ingest.formats.lines import (
     LONGEST_LINE,
     announced_delimiter,

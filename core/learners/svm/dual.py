@@ -8,12 +8,12 @@ Each step moves an amount from one coefficient to another, as far as a bound or 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats, Ints, Singles
+from core.intrinsics import bits_of_double, double_of_bits
 from core.jit import inline, kernel, routine
 from core.learners.svm.similarity import Arrays, Formula, Points, self_similarities, similarities
 from core.run import Run
@@ -28,7 +28,7 @@ _ROW_BITS = (1 << 24) - 1
 class _Cache(NamedTuple):
     """Rows of the kernel matrix. The oldest gives way to the newest."""
 
-    lines: NDArray[np.float32]
+    lines: Singles
     line_of_row: Ints
     row_of_line: Ints
     hand: Ints
@@ -124,9 +124,9 @@ def _optimise(
         for row in range(n_rows):
             slope = max(top - (residuals[row] + fall[row]), 0.0)
             curvature = max(own + diagonal[row] - 2 * lines[line_i, row], 1e-12)
-            best = max(best, _bits(slope * slope / curvature) & ~_ROW_BITS | row)
-            widest = max(widest, _bits(slope))
-        gap = _float(widest)
+            best = max(best, bits_of_double(slope * slope / curvature) & ~_ROW_BITS | row)
+            widest = max(widest, bits_of_double(slope))
+        gap = double_of_bits(widest)
         if gap < tolerance:
             break
         j = best & _ROW_BITS
@@ -156,18 +156,8 @@ def _set_slopes(state: _State, row: int) -> None:
 @inline
 def _rank(value: float, row: int) -> int:
     """An integer that sorts as the value does and ends in the row. Its maximum vectorises."""
-    bits: int = _bits(value)
+    bits: int = bits_of_double(value)
     return (~bits ^ (-1 << 63) if bits < 0 else bits) & ~_ROW_BITS | row
-
-
-@inline
-def _bits(value: float) -> Any:
-    return np.float64(value).view(np.int64)
-
-
-@inline
-def _float(bits: int) -> Any:
-    return np.int64(bits).view(np.float64)
 
 
 @routine

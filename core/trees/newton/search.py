@@ -188,7 +188,7 @@ def _right_is_heavier(parent: _Parent, left: int) -> bool:
     return 2 * count_of(parent.packing, left) < count_of(parent.packing, parent.total)
 
 
-@routine
+@inline
 def _best_cut(
     sums: Ints, taken_off: int, parent: _Parent, to_beat: float, gains: Array
 ) -> tuple[float, int]:

@@ -1,0 +1,132 @@
+"""Cuts for every other case: categories, missing values, entropy, or a least size of leaf."""
+
+from core.arrays import Array
+from core.jit import inline, signed
+from core.randomness import below
+from core.trees import nodes
+from core.trees.binning import MISSING
+from core.trees.histogram import Histogram, Node, bin_weight, clear, list_occupied
+from core.trees.impurity import best_cut, node_impurity, rank_levels
+from core.trees.levels import chance_gain, sort_by_key
+from core.trees.search import Rules, Search
+
+
+@inline
+def split_any(
+    search: Search,
+    rules: Rules,
+    h: Histogram,
+    node: Node,
+    feature: int,
+    n_occupied: int,
+    split: int,
+    gain: float,
+) -> tuple[int, float, bool]:
+    """The better of the split so far and this feature's, and whether that used up a draw."""
+    list_occupied(h, n_occupied)
+    tried = True
+    if search.n_levels[feature]:
+        chance = chance_gain(n_occupied, search.n_bins[feature], 1 / (len(node.keys) - 1))
+        if chance:
+            chance *= node_impurity(h, node, rules.entropy)
+        order = h.order[:n_occupied]
+        bound = rank_levels(h, node, order, rules.entropy) - chance
+        if bound > gain:
+            split, gain = _split_levels(search, rules, h, node, feature, order, chance, split, gain)
+        # A column that cannot beat chance is only a last resort.
+        tried = bound >= 0
+    else:
+        split, gain = _split_number(search, rules, h, node, feature, n_occupied, split, gain)
+    clear(h, node, n_occupied)
+    return split, gain, tried
+
+
+@inline
+def _split_number(
+    search: Search,
+    rules: Rules,
+    h: Histogram,
+    node: Node,
+    feature: int,
+    n_occupied: int,
+    split: int,
+    gain: float,
+) -> tuple[int, float]:
+    """The better of the split so far and this feature's best threshold."""
+    has_missing = h.order[0] == MISSING
+    h.order[n_occupied] = MISSING
+    # Missing values are tried before the lowest bin, and then after the highest.
+    for missing_last in range(1 + has_missing):
+        order = h.order[missing_last : missing_last + n_occupied]
+        fewest, most = _allowed_cuts(h, order, rules.min_rows)
+        threshold = -1
+        if rules.random_cuts and fewest <= most and order[most] != MISSING:
+            low = signed(order[fewest - 1])
+            threshold = low + below(search.random_state, order[most] - low)
+        elif rules.random_cuts and fewest <= most:
+            threshold = signed(order[fewest - 1 + below(search.random_state, most - fewest + 1)])
+        if threshold >= 0:
+            while fewest < most and order[fewest] <= threshold:
+                fewest += 1
+            most = fewest
+        better, n_left = best_cut(h, node, order, fewest, most, rules.entropy, gain)
+        if not n_left:
+            continue
+        low, high = signed(order[n_left - 1]), signed(order[n_left])
+        if low == MISSING or high == MISSING:
+            threshold = MISSING if low == MISSING else search.n_bins[feature]
+        elif threshold < 0:
+            threshold = (low + high - 1) // 2
+        missing_right = (
+            missing_last == 1 if has_missing else _right_is_heavier(h, node, order, n_left)
+        )
+        split, gain = nodes.threshold_split(feature, threshold, missing_right), better
+    return split, gain
+
+
+@inline
+def _split_levels(
+    search: Search,
+    rules: Rules,
+    h: Histogram,
+    node: Node,
+    feature: int,
+    order: Array,
+    chance: float,
+    split: int,
+    gain: float,
+) -> tuple[int, float]:
+    """The better of the split so far and this feature's best set of levels."""
+    sort_by_key(order, h.sort_keys)
+    fewest, most = _allowed_cuts(h, order, rules.min_rows)
+    if rules.random_cuts and fewest <= most:
+        fewest = most = fewest + below(search.random_state, most - fewest + 1)
+    better, n_left = best_cut(h, node, order, fewest, most, rules.entropy, gain + chance)
+    if not n_left:
+        return split, gain
+    words = search.level_set[: nodes.set_words(search.n_bins[feature])]
+    nodes.write_set(words, order, n_left, _right_is_heavier(h, node, order, n_left))
+    return nodes.level_split(feature), better - chance
+
+
+@inline
+def _allowed_cuts(h: Histogram, order: Array, min_rows: int) -> tuple[int, int]:
+    """The fewest and the most bins on the left that leave `min_rows` on both sides."""
+    fewest, most = 1, len(order) - 1
+    if min_rows > 1:
+        n_left, n_right = h.counts[order[0]], h.counts[order[most]]
+        while n_left < min_rows:
+            n_left += h.counts[order[fewest]]
+            fewest += 1
+        while n_right < min_rows:
+            most -= 1
+            n_right += h.counts[order[most]]
+    return fewest, most
+
+
+@inline
+def _right_is_heavier(h: Histogram, node: Node, order: Array, n_left: int) -> bool:
+    left_weight = 0
+    for position in range(n_left):
+        left_weight += bin_weight(h, node, order[position])
+    return 2 * left_weight < node.weight
