@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 UNSEEN = -1.0
 """The code of a category level that training did not have."""
+LARGEST_TARGET = 1e100
+"""The squared errors of larger ones could not be added up."""
 
 
 @dataclass(frozen=True, eq=False)

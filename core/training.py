@@ -18,9 +18,7 @@ from core.learner import Learner, Model
 from core.metrics import MemberError, MetricSet, StackErrors, error, measure
 from core.run import Run
 from core.stored import Stored
-from core.table import Sample
-
-_LARGEST_TARGET = 1e100
+from core.table import LARGEST_TARGET, Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +56,8 @@ def train(
 ) -> Outcome:
     test = test if test and len(test.rows) else None
     for sample in filter(None, (training, test)):
-        if np.abs(sample.target).max() > _LARGEST_TARGET:
-            raise Unsuitable(f"The target has values beyond ±{_LARGEST_TARGET:g}: rescale it.")
+        if np.abs(sample.target).max() > LARGEST_TARGET:
+            raise Unsuitable(f"The target has values beyond ±{LARGEST_TARGET:g}: rescale it.")
     learner = learner.resolve(training.shape)
     observer = _Observer(training, test, run.inner(), on_curves)
     started, fitting = time.perf_counter(), run.part(0, 0.98)

@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from app.api.spreadsheet import Column, to_csv
+from app.api.spreadsheet import ROWS_PER_SLICE, Column, to_csv
 from app.services.predictions import Answer
-
-# Writing holds the interpreter's lock, so long lists go in slices, between which others can run.
-ROWS_PER_SLICE = 2048
 
 
 def as_json(answer: Answer) -> bytes:
@@ -21,9 +18,7 @@ def as_json(answer: Answer) -> bytes:
         "warnings": answer.warnings,
         **answer.extras,
     }
-    if len(answer.predictions) > ROWS_PER_SLICE:
-        document = {name: _in_slices(value) for name, value in document.items()}
-    return dumps(document)
+    return (dumps_in_slices if len(answer.predictions) > ROWS_PER_SLICE else dumps)(document)
 
 
 def as_csv(answer: Answer) -> bytes:
@@ -45,6 +40,10 @@ def as_csv(answer: Answer) -> bytes:
 
 def dumps(value: Any) -> bytes:
     return orjson.dumps(value, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def dumps_in_slices(document: dict[str, Any]) -> bytes:
+    return dumps({name: _in_slices(value) for name, value in document.items()})
 
 
 def _in_slices(value: Any) -> Any:

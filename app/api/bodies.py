@@ -1,5 +1,6 @@
 """Receiving a request's body, within a limit on its size."""
 
+import io
 import zlib
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -34,7 +35,10 @@ class Body:
         self.filename: str | None = None
 
     async def read(self) -> bytes:
-        data = b"".join([chunk async for chunk in self._content()])
+        whole = io.BytesIO()  # Joining all the chunks at the end would stall other requests.
+        async for chunk in self._content():
+            whole.write(chunk)
+        data = whole.getvalue()
         if self._request.headers.get("content-encoding") in ("gzip", "deflate"):
             return await run_in_threadpool(self._inflate, data)
         return data

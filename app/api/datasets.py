@@ -1,9 +1,9 @@
 from typing import Annotated
 
-import orjson
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
+from app.api.answers import dumps_in_slices
 from app.api.bodies import Body
 from app.api.openapi import file_body, takes
 from app.api.parameters import DELETION, DatasetRef, ServiceParam
@@ -58,7 +58,7 @@ def list_rows(
 ) -> Response:
     """The rows, as they were understood."""
     page = datasets.page_of_rows(service.database, ref, paging)
-    return Response(orjson.dumps(dict(page)), media_type="application/json")
+    return Response(dumps_in_slices(dict(page)), media_type="application/json")
 
 
 @router.delete("/{id}", responses=documented(404, 409), **DELETION)

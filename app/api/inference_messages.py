@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 from fastapi import Response
 
@@ -9,7 +10,11 @@ from app.api.answers import dumps
 from app.api.bodies import parse_json
 from app.api.tensors import read_tensors, to_bytes
 from app.encoding import Inputs, Schema
+from app.encoding.json_pieces import BAD_JSON
+from app.encoding.json_request import bad_json
 from app.errors import Invalid
+from app.ingest.messages import shortened
+from app.ingest.reading import check_prediction_rows
 from app.schemas.inference import Datatype, InferenceRequest, TensorMetadata
 from app.services.predictions import Answer
 from app.services.served import Served
@@ -37,6 +42,25 @@ def output_metadata(schema: Schema) -> list[TensorMetadata]:
     ]
 
 
+class _Envelope(msgspec.Struct):
+    inputs: list[dict[str, msgspec.Raw]]
+    id: Any = None
+    parameters: Any = None
+    outputs: Any = None
+
+
+def _take_apart(body: bytes) -> tuple[InferenceRequest, list[msgspec.Raw | None]]:
+    """The request, and each input's `data` still as JSON. Validating those would take long."""
+    try:
+        envelope = msgspec.json.decode(body, type=_Envelope)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"The body is not an inference request: {shortened(str(error))}.") from None
+    except BAD_JSON as error:
+        raise bad_json("The body", error) from None
+    written = [tensor.pop("data", None) for tensor in envelope.inputs]
+    return parse_json(msgspec.json.encode(envelope), InferenceRequest), written
+
+
 class Exchange:
     """One request: `read` it, then `write` its reply."""
 
@@ -47,8 +71,10 @@ class Exchange:
         self._json_length = len(body) if json_length is None else json_length
 
     def read(self, served: Served) -> Inputs:
-        self._request = parse_json(self._body[: self._json_length], InferenceRequest)
-        arrays = read_tensors(self._request.inputs, memoryview(self._body)[self._json_length :])
+        self._request, written = _take_apart(self._body[: self._json_length])
+        tensors, binary = self._request.inputs, memoryview(self._body)[self._json_length :]
+        check_prediction_rows(max(tensor.shape[0] for tensor in tensors), served.encoder.max_rows)
+        arrays = read_tensors(tensors, written, binary)
         (name, first), *others = arrays.items()
         features = [feature.name for feature in served.model.schema.features]
         if not others and first.ndim == 2 and (first.shape[1] != 1 or name not in features):

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 Column = Sequence[Any] | NDArray[np.float64]
 
+# Writing holds the interpreter's lock, so long lists go in slices, between which others can run.
+ROWS_PER_SLICE = 2048
+
 # Spreadsheets skip leading blanks, and some read the full-width signs as the plain ones.
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -20,8 +23,15 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^$')
 
 def to_csv(columns: Mapping[str, Column]) -> bytes:
     """A header, then a line for each row."""
-    lines = map(b",".join, zip(*map(_cells, columns.values()), strict=True))
-    return b"\r\n".join([b",".join(map(_cell, columns)), *lines, b""])
+    starts = range(0, max(map(len, columns.values()), default=0), ROWS_PER_SLICE)
+    slices = (
+        [part[start : start + ROWS_PER_SLICE] for part in columns.values()] for start in starts
+    )
+    return b"\r\n".join([b",".join(map(_cell, columns)), *map(_lines, slices), b""])
+
+
+def _lines(columns: list[Column]) -> bytes:
+    return b"\r\n".join(map(b",".join, zip(*map(_cells, columns), strict=True)))
 
 
 def _cells(column: Column) -> list[bytes]:

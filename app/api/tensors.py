@@ -1,27 +1,37 @@
 """The Open Inference Protocol's tensors, as JSON and in its binary extension."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from msgspec import Raw
+from msgspec.json import Decoder
 from numpy.typing import NDArray
 
+from app.encoding.json_pieces import BAD_JSON, BETWEEN_ROWS, BETWEEN_VALUES, decode_in_pieces
+from app.encoding.json_request import bad_json
 from app.errors import Invalid
 from app.schemas.inference import Datatype, Tensor
 
 LENGTH_BYTES = 4
 
+_NESTED = re.compile(rb"\[\s*\[")
+_LIST = Decoder(list[Any])
 
-def read_tensors(tensors: list[Tensor], binary: memoryview) -> dict[str, NDArray[Any]]:
-    """`binary` holds the bytes of those that have no `data`, one after another."""
+
+def read_tensors(
+    tensors: list[Tensor], written: list[Raw | None], binary: memoryview
+) -> dict[str, NDArray[Any]]:
+    """`written` is each one's JSON `data`. `binary` holds the others' bytes, one after another."""
     arrays = {}
-    for tensor in tensors:
+    for tensor, data in zip(tensors, written, strict=True):
         if tensor.name in arrays:
             raise Invalid(f"There are two inputs named {tensor.name!r}. Send each once.")
         size = tensor.parameters.binary_data_size if tensor.parameters else None
         if size is None:
-            values = _from_json(tensor)
+            values = _from_json(tensor, data)
         elif size > len(binary):
             raise Invalid(
                 f"Input {tensor.name!r} has a binary_data_size of {size}, but only {len(binary)} "
@@ -51,13 +61,23 @@ def _dtype(datatype: Datatype) -> np.dtype[Any]:
     return np.dtype(datatype.lower().replace("fp", "float")).newbyteorder("<")
 
 
-def _from_json(tensor: Tensor) -> NDArray[Any]:
+def _from_json(tensor: Tensor, data: Raw | None) -> NDArray[Any]:
     """The values as they are written, for the model's schema to read as it does any JSON."""
-    if tensor.data is None:
+    if data is None or data == Raw(b"null"):
         raise Invalid(f"Input {tensor.name!r} needs 'data', or a binary_data_size.")
-    values = tensor.data
-    if values and all(isinstance(row, list) for row in values):
-        if set(map(len, values)) != {math.prod(tensor.shape[1:])}:
+    is_nested = _NESTED.match(data) is not None
+    comma = BETWEEN_ROWS if is_nested else BETWEEN_VALUES
+    try:
+        pieces = decode_in_pieces(memoryview(data), comma, (b"[", b"]"), _LIST.decode)
+        return np.concatenate([_flat(tensor, values, is_nested) for values in pieces])
+    except BAD_JSON as error:
+        raise bad_json(f"The 'data' of input {tensor.name!r}", error) from None
+
+
+def _flat(tensor: Tensor, values: list[Any], is_nested: bool) -> NDArray[Any]:
+    if is_nested:
+        width = math.prod(tensor.shape[1:])
+        if not all(isinstance(row, list) and len(row) == width for row in values):
             raise Invalid(f"The rows of input {tensor.name!r} do not fit its shape {tensor.shape}.")
         values = [value for row in values for value in row]
     kinds = set(map(type, values))

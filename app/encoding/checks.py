@@ -7,8 +7,7 @@ from app.encoding.selection import Selection
 from app.errors import Invalid
 from app.ingest import Column, Profile
 from app.ingest.messages import listed, quoted
-
-_LARGEST_SQUARABLE = 1e100
+from core.table import LARGEST_TARGET
 
 
 def check_names(selection: Selection, columns: dict[str, Column]) -> None:
@@ -57,9 +56,9 @@ def check_no_stray_words(columns: list[Column]) -> None:
 
 
 def check_magnitude(column: Column) -> None:
-    if max(abs(column.min or 0), abs(column.max or 0)) > _LARGEST_SQUARABLE:
+    if max(abs(column.min or 0), abs(column.max or 0)) > LARGEST_TARGET:
         raise Invalid(
-            f"Column {quoted(column.name)} holds numbers beyond {_LARGEST_SQUARABLE:g}, whose "
+            f"Column {quoted(column.name)} holds numbers beyond {LARGEST_TARGET:g}, whose "
             "squared errors cannot be added up. Scale it down."
         )
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from app.encoding.features import FeatureReader
-from app.encoding.json_rows import RowDecoder, check_present, decode_loosely, parse_request
+from app.encoding.json_request import parse_request
+from app.encoding.json_rows import RowDecoder, check_present, decode_loosely
 from app.encoding.schema import Schema
 from app.encoding.spellings import spellings_in_file
 from app.errors import Invalid
@@ -32,7 +33,7 @@ class Encoder:
 
     def __init__(self, schema: Schema, max_rows: int) -> None:
         self._features = features = schema.features
-        self._max_rows = max_rows
+        self.max_rows = max_rows
         self._n_levels = schema.n_levels
         self._names = [feature.name for feature in features]
         self._readers = list(map(FeatureReader, features))
@@ -47,7 +48,7 @@ class Encoder:
         self._expected = Expected(frozenset(self._names), frozenset(as_text), max_rows)
 
     def from_json(self, body: bytes) -> Inputs:
-        rows, columns = parse_request(body, self._max_rows)
+        rows, columns = parse_request(body, self.max_rows)
         warnings: list[str] = []
         decoded = self._rows.decode(rows, columns)
         if decoded is None:
@@ -96,7 +97,7 @@ class Encoder:
                 f"The columns have {listed(sorted(heights))} rows. Give them all the same number "
                 "of rows, and at least one."
             )
-        check_prediction_rows(heights.pop(), self._max_rows)
+        check_prediction_rows(heights.pop(), self.max_rows)
         warnings: list[str] = []
         values = [r.from_array(_as_array(columns[r.feature.name]), warnings) for r in self._readers]
         return self._inputs(values, warnings)
@@ -108,7 +109,7 @@ class Encoder:
                 f"the columns in the order {listed(self._names, 20)}."
             )
         all_plain = not self._others and matrix.dtype.kind in "fiu"
-        if all_plain and 0 < len(matrix) <= self._max_rows and np.isfinite(matrix).all():
+        if all_plain and 0 < len(matrix) <= self.max_rows and np.isfinite(matrix).all():
             return Inputs(Table(np.array(matrix, np.float64, order="C"), self._n_levels), [])
         return self.from_columns(dict(zip(self._names, matrix.T, strict=True)))
 

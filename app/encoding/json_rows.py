@@ -1,4 +1,4 @@
-"""The two JSON forms of a prediction request.
+"""The rows of a JSON request to their cells.
 
 Rows are decoded one by one, by a decoder made for the model. That checks their numbers on the way,
 keeps no object for a number, and lets other threads run beside a large request.
@@ -9,7 +9,6 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
-from itertools import count
 from operator import itemgetter
 from typing import Any, TypeAlias
 
@@ -19,60 +18,13 @@ from msgspec import Raw
 from msgspec.json import Decoder
 from msgspec.structs import astuple
 
+from app.encoding.json_pieces import BAD_JSON
+from app.encoding.json_request import FORMS, bad_json
 from app.errors import Invalid
-from app.ingest.messages import counted, listed, quoted, shortened
-from app.ingest.reading import check_prediction_rows
+from app.ingest.messages import counted, listed, quoted
 from core.arrays import Floats
 
-_FORMS = 'Send {"rows": [{"name": value}]} or {"columns": ["name"], "data": [[value]]}.'
-_BAD_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-
 Cells: TypeAlias = Sequence[Any]
-
-
-class Request(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    rows: list[Raw] | None = None
-    columns: list[str] | None = None
-    data: list[Raw] | None = None
-
-
-_REQUEST = Decoder(Request)
-
-
-def parse_request(body: bytes, max_rows: int) -> tuple[list[Raw], tuple[str, ...] | None]:
-    """The rows, and if they are lists rather than objects, the names of their columns."""
-    try:
-        if len(body) > 2 * max_rows and body.count(b",") >= max_rows:
-            _check_height(body, max_rows)
-        request = _REQUEST.decode(body)
-    except msgspec.ValidationError as error:
-        raise Invalid(f"The body is in neither form: {shortened(str(error))}. {_FORMS}") from None
-    except _BAD_JSON as error:
-        raise _bad_json("The body", error) from None
-    names = request.columns
-    rows, stray = (request.rows, request.data) if names is None else (request.data, request.rows)
-    if not rows or stray is not None:
-        raise Invalid(f"The body needs one or more rows, in one of two forms. {_FORMS}")
-    check_prediction_rows(len(rows), max_rows)
-    return rows, None if names is None else tuple(names)
-
-
-def _check_height(body: bytes, max_rows: int) -> None:
-    """Skim the rows and stop at the limit. Listing millions of tiny ones would take gigabytes."""
-    numbers = count(1)
-
-    class Row(msgspec.Struct, gc=False):
-        def __post_init__(self) -> None:
-            check_prediction_rows(next(numbers), max_rows)
-
-    class ListRow(Row, array_like=True):
-        pass
-
-    class Outline(msgspec.Struct):
-        rows: list[Row] | None = None
-        data: list[ListRow] | None = None
-
-    msgspec.json.decode(body, type=Outline)
 
 
 class RowDecoder:
@@ -103,7 +55,7 @@ class RowDecoder:
                     packed += pack(*[math.nan if cell is None else cell for cell in cells[:width]])
                     has_null = True
                 others.append(cells[width:])
-        except _BAD_JSON:
+        except BAD_JSON:
             return None
         return np.ndarray((len(rows), width), np.float64, packed), has_null, others
 
@@ -139,10 +91,10 @@ def decode_loosely(
     for number, raw in enumerate(rows):
         try:
             row = msgspec.json.decode(raw)
-        except _BAD_JSON as error:
-            raise _bad_json(f"Row {number}", error) from None
+        except BAD_JSON as error:
+            raise bad_json(f"Row {number}", error) from None
         if not isinstance(row, dict if columns is None else list):
-            raise Invalid(f"Row {number} is {quoted(row)}. {_FORMS}")
+            raise Invalid(f"Row {number} is {quoted(row)}. {FORMS}")
         if columns is None:
             check_present(names, row, f"Row {number}")
         elif len(row) != len(columns):
@@ -171,10 +123,3 @@ def _places(columns: tuple[str, ...], names: list[str]) -> list[int]:
         raise Invalid(f"`columns` repeats {listed(repeated)}. Name each column once.")
     check_present(names, places)
     return [places[name] for name in names]
-
-
-def _bad_json(part: str, error: Exception) -> Invalid:
-    return Invalid(
-        f"{part} is not valid JSON: {shortened(str(error).removeprefix('JSON is malformed: '))}. "
-        "Numbers must be finite, without NaN or Infinity; a missing value is null."
-    )

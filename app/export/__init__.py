@@ -1,1 +1,1 @@
-"""Tree models as ONNX. Only `graph` needs the optional `onnx` package."""
+"""Tree models as ONNX. This needs the optional `onnx` package."""

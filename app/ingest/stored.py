@@ -22,6 +22,8 @@ StoredTable: TypeAlias = bytes | Path | BinaryIO
 _GROUP_CELLS = 1 << 21
 """A row group is what is converted at a time, and what is decoded to show one row."""
 
+_LISTED_AT_ONCE = 1024
+
 
 def write_table(
     cells: pa.Table, columns: list[Column], destination: Path | RawIOBase, reading: Reading
@@ -116,7 +118,9 @@ def read_rows(table: StoredTable, rows: Sequence[int]) -> list[dict[str, Any]]:
             for group in np.unique(groups).tolist()
         ]
     found = pa.concat_tables(parts).take(np.argsort(np.argsort(groups, kind="stable")))
-    return list(pa.table(list(map(_for_json, found.columns)), found.column_names).to_pylist())
+    shown = pa.table(list(map(_for_json, found.columns)), found.column_names)
+    # In batches, since listing holds the interpreter's lock.
+    return [row for batch in shown.to_batches(_LISTED_AT_ONCE) for row in batch.to_pylist()]
 
 
 def _for_json(values: Values) -> Values:

@@ -4,6 +4,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.encoding import Selection
+from app.jobs.job import State
 from app.schemas import examples
 from app.schemas.common import Page, Paging, Strict
 from core.catalogue import DEFAULT_LEARNER, AnyLearner
@@ -13,7 +14,6 @@ MAX_MODEL_NAME = 100
 MAX_WAIT = 60
 
 Kind = Literal["train", "report"]
-State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class JobRequest(Selection):

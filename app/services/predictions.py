@@ -58,9 +58,10 @@ async def predict(
     def work() -> Reply:
         run = Run(service.settings.threads)
         rows = inputs or _read(service, served, question)
-        answer = _answer(served, question, rows, served.model.fitted.model.predict(rows.table, run))
+        outputs = served.model.fitted.model.predict(rows.table, run)
+        answer = _answer(served, question, rows, outputs)
         if similar and question.neighbors:
-            found, scores = similar.query(rows.table, question.neighbors, run)
+            found, scores = similar.query(rows.table, outputs, question.neighbors, run)
             answer.extras |= {"neighbors": found, "outlier_scores": scores}
         return write(answer)
 

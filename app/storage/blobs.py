@@ -51,7 +51,7 @@ class Writer(io.RawIOBase):
 
     def __init__(self, database: Database, blob_id: str, storer: Executor) -> None:
         self.blob_id, self.size = blob_id, 0
-        self._store = partial(storer.submit, _append, database, blob_id)
+        self._append, self._storer = partial(_append, database, blob_id), storer
         self._positions = count()
         self._chunk = bytearray()
         self._storing: Future[None] | None = None
@@ -75,7 +75,7 @@ class Writer(io.RawIOBase):
     def _send_chunk(self) -> Future[None]:
         if self._storing:
             self._storing.result()
-        self._storing = self._store(next(self._positions), self._chunk)
+        self._storing = self._storer.submit(self._append, next(self._positions), self._chunk)
         self._chunk = bytearray()
         return self._storing
 

@@ -98,7 +98,7 @@ def perfect_gain(h: Histogram, node: Node, entropy: bool) -> float:
     """A cut that gains this much parts two classes completely, and no other can beat it."""
     if node.is_regression or node.width > 2 or entropy:
         return math.inf
-    return (2 - 1e-10) * h.totals[0] * h.totals[1] / node.weight
+    return (2 - 1e-10) * float(h.totals[0]) * float(h.totals[1]) / node.weight
 
 
 @inline

@@ -1,24 +1,20 @@
-"""The calls that a user makes, in a line each."""
+"""The calls that the tests of the API make, in a line each, on any table."""
 
 import secrets
-import time
 from dataclasses import dataclass
 from typing import Any
 
 import httpx
 
 from tests.api.tables import Table, as_csv, as_rows
+from tests.harness import Server
+from tests.harness.calls import ok, outcome
 
 V1 = "/api/v1"
 Json = dict[str, Any]
 
 ENDLESS = {"method": "random_forest", "n_estimators": 20_000, "max_depth": 4, "max_features": "all"}
 """On `tables.large()`, this runs for minutes in little memory."""
-
-
-def ok(reply: httpx.Response, status: int = 200) -> Any:
-    assert reply.status_code == status, reply.text
-    return reply.json() if reply.content else None
 
 
 def refused(reply: httpx.Response, status: int = 422) -> str:
@@ -36,7 +32,11 @@ def fresh_name() -> str:
 
 @dataclass
 class Api:
-    client: httpx.Client
+    server: Server
+
+    @property
+    def client(self) -> httpx.Client:
+        return self.server.client
 
     def get(self, path: str, **query: Any) -> Any:
         return ok(self.client.get(V1 + path, params=query))
@@ -54,10 +54,7 @@ class Api:
         return self.client.post(f"{V1}/jobs", json=request)
 
     def ended(self, job: Json) -> Json:
-        deadline = time.monotonic() + 300
-        while job["state"] in ("queued", "running") and time.monotonic() < deadline:
-            job = self.get(f"/jobs/{job['id']}", wait=60)
-        return job
+        return outcome(self.server, job["id"])
 
     def train(self, dataset: str | Table, **fields: Any) -> Json:
         job = self.ended(ok(self.submit(dataset, **fields), 202))

@@ -8,13 +8,13 @@ from tests.harness import Server
 @pytest.fixture(scope="session")
 def api(server: Server) -> Api:
     """Runs a test on each database."""
-    return Api(server.client)
+    return Api(server)
 
 
 @pytest.fixture(scope="session")
 def lite(sqlite_server: Server) -> Api:
     """For what does not depend on the database."""
-    return Api(sqlite_server.client)
+    return Api(sqlite_server)
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,9 @@ from app.api import access
 from app.errors import Forbidden, Unauthorized
 from app.settings import Settings
 from tests.api import tables
-from tests.api.calls import V1, Api, ok, refused
+from tests.api.calls import V1, Api, refused
 from tests.harness import Server
+from tests.harness.calls import ok
 
 KEY, PREDICT_KEY = "everything-5f1c2a9d04b37e8a", "predicting-1c05d92b7a40e6f3"
 OPEN = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
@@ -35,7 +36,7 @@ def stranger(keyed):
 
 @pytest.fixture(scope="module")
 def model(keyed):
-    return Api(keyed.client).train(tables.mixed())
+    return Api(keyed).train(tables.mixed())
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +83,7 @@ def test_a_stranger_is_refused_before_the_body_is_read(keyed):
 
 def test_neither_keys_nor_values_reach_the_log(keyed, stranger, model):
     row = tables.as_rows(tables.mixed(1))[0]
-    api = Api(keyed.client)
+    api = Api(keyed)
     api.predict(model, [row | {"colour": "private-colour"}])
     refused(api.ask(model, [row | {"size": "private-size"}]))
     refused(stranger.get(f"{V1}/models", headers=bearer("private-guess")), 401)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tests.api import tables
-from tests.api.calls import V1, ok, refused
+from tests.api.calls import V1, refused
+from tests.harness.calls import ok
 
 TREES = ["tree", "random_forest", "extra_trees", "bagging", "adaboost", "gradient_boosting"]
 CLASSIFIERS = [*TREES, "logistic", "svm", "auto"]

@@ -6,7 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.api import tables
-from tests.api.calls import ENDLESS, V1, fresh_name, ok, refused
+from tests.api.calls import ENDLESS, V1, fresh_name, refused
+from tests.harness.calls import ok
 
 DATASETS = f"{V1}/datasets"
 CSV = b"mass,island\n3750,Dream\n,Biscoe\n4200.5,Dream\n"

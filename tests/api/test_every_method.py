@@ -27,7 +27,7 @@ def fresh(task):
 def restarted(tmp_path_factory):
     """The service after its restart, and each case's model and answer from before."""
     with closing(Server(tmp_path_factory.mktemp("methods"), threads=2)) as server:
-        api = Api(server.start().client)
+        api = Api(server.start())
         datasets = {task: api.upload(tables.mixed(400, task)) for task in tables.TASKS}
         tests = {task: api.upload(fresh(task)) for task in tables.TASKS}
         before = {}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.api import tables
-from tests.api.calls import ok
+from tests.harness.calls import ok
 
 
 def noise(n_rows, seed=0, n_columns=4):

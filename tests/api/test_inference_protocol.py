@@ -6,7 +6,8 @@ from tritonclient import http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from tests.api import tables
-from tests.api.calls import fresh_name, ok, refused
+from tests.api.calls import fresh_name, refused
+from tests.harness.calls import ok
 
 NEW = tables.without_target(tables.mixed(12, seed=1)) | {"depth": np.linspace(-1, 1, 12)}
 NUMBERS = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
@@ -123,6 +124,21 @@ def test_a_matrix_may_be_nested(api, numeric):
     assert first == second and first["outputs"][0]["data"] == [1, 0]
 
 
+def test_a_long_tensor_gives_the_same_as_its_bytes(client, api, numeric):
+    values = np.random.default_rng(1).normal(size=(30_000, 3))
+    expected = client.infer(numeric["name"], [tensor("x", values)]).as_numpy("predictions")
+    for data in (values.tolist(), values.ravel().tolist()):
+        given = {"name": "x", "shape": values.shape, "datatype": "FP64", "data": data}
+        reply = api.client.post(f"/v2/models/{numeric['name']}/infer", json={"inputs": [given]})
+        assert ok(reply)["outputs"][0]["data"] == expected.tolist()
+
+
+def test_too_many_rows_are_refused_by_their_shape(api, numeric):
+    given = {"name": "x", "shape": [2**31 - 1, 3], "datatype": "FP64", "data": []}
+    reply = api.client.post(f"/v2/models/{numeric['name']}/infer", json={"inputs": [given]})
+    assert "at most 1,000,000 rows" in refused(reply, 413)
+
+
 @pytest.mark.parametrize(
     ("changes", "binary", "named"),
     [
@@ -131,7 +147,9 @@ def test_a_matrix_may_be_nested(api, numeric):
         ({"data": [1, 2, {}]}, b"", "only numbers"),
         ({"data": [1, 2, float("nan")]}, b"", "NaN"),
         ({"data": [1, 2], "shape": [1, 2]}, b"", "3"),
-        ({"data": [], "shape": [2**31 - 1, 0]}, b"", "3"),
+        ({"data": [], "shape": [1000, 0]}, b"", "3"),
+        ({"data": 5}, b"", "array"),
+        ({"data": None}, b"", "'data'"),
         ({}, b"", "'data'"),
         ({"datatype": "FP8"}, b"", "datatype"),
         ({"parameters": {"binary_data_size": 24}}, bytes(23), "23 bytes"),
@@ -139,7 +157,7 @@ def test_a_matrix_may_be_nested(api, numeric):
         ({"parameters": {"binary_data_size": 23}}, bytes(23), "whole"),
         ({"parameters": {"binary_data_size": 5}, "datatype": "BYTES"}, b"\x09\0\0\0a", "whole"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_malformed_tensor_is_refused(api, numeric, changes, binary, named):
     given = {"name": "x", "shape": [1, 3], "datatype": "FP64"} | changes

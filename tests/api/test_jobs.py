@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from tests.api import tables
-from tests.api.calls import ENDLESS, V1, fresh_name, ok, refused
+from tests.api.calls import ENDLESS, V1, fresh_name, refused
+from tests.harness.calls import ok
 
 JOBS = f"{V1}/jobs"
 

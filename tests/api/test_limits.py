@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from tests.api import tables
-from tests.api.calls import V1, Api, ok, refused
+from tests.api.calls import V1, Api, refused
 from tests.harness import Server
+from tests.harness.calls import ok
 
 LIMITS = {
     "max_upload_bytes": 400_000,
@@ -31,7 +32,7 @@ ROW = tables.mixed(1)
 @pytest.fixture(scope="module")
 def tight(tmp_path_factory):
     with closing(Server(tmp_path_factory.mktemp("limits"), **LIMITS)) as server:
-        yield Api(server.start().client)
+        yield Api(server.start())
 
 
 @pytest.fixture(scope="module")

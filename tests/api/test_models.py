@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.api import tables
-from tests.api.calls import V1, Api, fresh_name, ok, refused
+from tests.api.calls import V1, Api, fresh_name, refused
+from tests.harness.calls import ok
 
 ROW = tables.mixed(1)
 TREE = {"method": "tree"}
@@ -117,8 +118,8 @@ def test_compare_the_models_of_a_dataset(api):
 
 
 def test_another_replica_follows_a_change_within_a_second(postgres_server, launch):
-    one = Api(postgres_server.client)
-    other = Api(launch(database_url=postgres_server.settings["database_url"]).client)
+    one = Api(postgres_server)
+    other = Api(launch(database_url=postgres_server.settings["database_url"]))
     name, (first, second) = versions(one, one.upload(tables.mixed()), 2)
 
     def keep_asking_for_a_second(ref):

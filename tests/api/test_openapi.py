@@ -6,7 +6,8 @@ import jsonschema_rs
 import pytest
 
 from core.catalogue import METHODS
-from tests.api.calls import V1, ok, refused
+from tests.api.calls import V1, refused
+from tests.harness.calls import ok
 
 FIRST = ["upload_dataset", "submit_job", "get_job"]
 LAST = ["set_alias", "delete_alias", "delete_model", "delete_dataset"]

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.api import tables
-from tests.api.calls import V1, ok, refused
+from tests.api.calls import V1, refused
+from tests.harness.calls import ok
 
 NEW = tables.without_target(tables.mixed(40, seed=1))
 ROWS = tables.as_rows(NEW)

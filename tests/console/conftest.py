@@ -46,4 +46,4 @@ def open_console(browser):
 
 @pytest.fixture(scope="module")
 def api(sqlite_server):
-    return Api(sqlite_server.client)
+    return Api(sqlite_server)

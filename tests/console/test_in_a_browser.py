@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 
 from core.catalogue import METHODS
 from tests.api import tables
-from tests.api.calls import ENDLESS, Api, ok
+from tests.api.calls import ENDLESS, Api
+from tests.harness.calls import ok
 
 KEY = "a-long-and-secret-key-for-the-console"
 SCRIPT = "<script>alert('column')</script>"
@@ -68,7 +69,7 @@ def assert_fits_the_window(page):
 
 def test_from_signing_in_to_a_prediction_with_markup_in_the_data(open_console, launch):
     server = launch(api_key=KEY)
-    api, page = Api(server.client), open_console(server)
+    api, page = Api(server), open_console(server)
     page.get_by_label("API key").fill("a guess")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("The key is wrong")

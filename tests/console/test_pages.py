@@ -4,7 +4,7 @@ import pytest
 
 from core.catalogue import METHODS
 from tests.api import tables
-from tests.api.calls import ok
+from tests.harness.calls import ok
 
 ONE_TASK = {"logistic": "many classes", "linear": "regression"}
 

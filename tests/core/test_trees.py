@@ -53,17 +53,32 @@ def test_a_full_tree_goes_through_splits_that_gain_nothing():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_category_split_is_the_best_of_all_sets(seed):
+@pytest.mark.parametrize("spacing", [1, 9000], ids=["few levels", "few among thousands"])
+def test_a_category_split_is_the_best_of_all_sets(seed, spacing):
     random = np.random.default_rng(seed)
     levels = random.integers(0, 7, 400)
     target = random.normal(size=7)[levels] + random.normal(size=400)
-    stump = predict(fit(sample(levels, target, 0, [7]), "tree", max_depth=1), table(levels, [7]))
+    training = sample(levels * spacing, target, 0, [7 * spacing])
+    stump = predict(fit(training, "tree", max_depth=1), training.table)
 
     def squares(left):
         return sum(side.var() * len(side) for side in (target[left], target[~left]))
 
     best = min(squares((chosen >> levels) & 1 == 1) for chosen in range(1, 127))
     assert ((stump[:, 0] - target) ** 2).sum() == pytest.approx(best)
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("max_features", [1, 3, 5, 9])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_full_tree_overlooks_no_feature_that_parts_two_rows(splitter, max_features, n_classes):
+    """Rare values make most features constant in most nodes, where they are set aside."""
+    random = np.random.default_rng(max_features)
+    values = np.unique(random.choice(3, (600, 9), p=[0.7, 0.2, 0.1]), axis=0).astype(float)
+    values[:, ::3] = np.where(values[:, ::3] == 2, np.nan, values[:, ::3])
+    labels = random.integers(n_classes, size=len(values))
+    training = sample(values, labels, n_classes, [0, 0, 3] * 3)
+    assert error(fit(training, "tree", splitter=splitter, max_features=max_features), training) == 0
 
 
 @pytest.mark.parametrize("method", ["tree", "gradient_boosting"])

@@ -83,7 +83,7 @@ def test_any_replica_serves_any_job_model_and_alias(layout):
         calls.ok(a.client.put(f"/api/v1/models/{model_id}/aliases/production"))
         wait_until(lambda m=model_id: calls.ok(calls.ask(b, "shared"))["model_id"] == m, seconds=10)
     calls.ok(calls.ask(b, first))
-    calls.ok(a.client.delete(f"/api/v1/models/{first}"))
+    calls.ok(a.client.delete(f"/api/v1/models/{first}"), 204)
     wait_until(lambda: calls.ask(b, first).status_code == 404, seconds=10)
 
 

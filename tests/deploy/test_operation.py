@@ -61,7 +61,7 @@ def test_a_request_can_be_followed_through_the_log_to_its_worker(sqlite_server):
     order = {"dataset_id": calls.upload(server), "target": "y"}
     reply = server.client.post("/api/v1/jobs", json=order, headers={"X-Request-ID": "trace-1"})
     assert reply.headers["x-request-id"] == "trace-1"
-    ids = {"request_id": "trace-1", "job_id": calls.ok(reply)["id"]}
+    ids = {"request_id": "trace-1", "job_id": calls.ok(reply, 202)["id"]}
     wait_until(lambda: server.process.lines("Job succeeded", **ids))
     assert server.process.lines("Request", request_id="trace-1", path="/api/v1/jobs", status=202)
     assert all(json.loads(line)["level"] for line in server.log.splitlines())

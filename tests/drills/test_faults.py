@@ -63,8 +63,8 @@ def test_damage_is_named_and_what_it_hit_can_be_deleted(server):
     ]:
         assert reply.status_code == 503
         assert words in reply.json()["detail"]
-    calls.ok(server.client.delete(f"/api/v1/models/{model_id}"))
-    calls.ok(server.client.delete(f"/api/v1/datasets/{damaged}"))
+    calls.ok(server.client.delete(f"/api/v1/models/{model_id}"), 204)
+    calls.ok(server.client.delete(f"/api/v1/datasets/{damaged}"), 204)
     calls.predict(server, calls.train(server, sound))
 
 

@@ -67,7 +67,7 @@ class Clients:
                 json=order | {"name": name, "seed": seed},
                 headers={"Idempotency-Key": name},
             )
-            job_id = calls.ok(reply)["id"]
+            job_id = calls.ok(reply, 202)["id"]
             self.jobs[job_id] = seed
             model_id = self.insist(calls.outcome, self.server, job_id)["model_id"]
             if model_id and chance.random() < 0.5:

@@ -13,8 +13,8 @@ def whole_life(server, seed):
     dataset_id = calls.upload(server, seed=seed % 4)
     model_id = calls.train(server, dataset_id, name="contended")
     predictions = calls.predict(server, model_id)
-    calls.ok(server.client.delete(f"/api/v1/models/{model_id}"))
-    calls.ok(server.client.delete(f"/api/v1/datasets/{dataset_id}"))
+    calls.ok(server.client.delete(f"/api/v1/models/{model_id}"), 204)
+    calls.ok(server.client.delete(f"/api/v1/datasets/{dataset_id}"), 204)
     return predictions
 
 

@@ -1,7 +1,6 @@
 """Rows to predict."""
 
 import json
-import tracemalloc
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -10,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.encoding import Encoder, Schema
-from app.encoding.json_rows import parse_request
 from app.errors import Invalid, TooLarge
 from app.ingest import ReadOptions
 from core.table import UNSEEN
@@ -237,17 +235,3 @@ def test_any_value_is_read_as_a_finite_or_missing_one_or_refused(name, value):
         assert not np.isinf(one(**{name: value}).table.values).any()
     except Invalid as refusal:
         assert name in str(refusal) or "JSON" in str(refusal)
-
-
-@pytest.mark.parametrize(
-    ("start", "row"), [(b'{"rows":[', b"{}"), (b'{"columns":["x"],"data":[', b"[1]")]
-)
-def test_a_flood_of_tiny_rows_is_refused_before_it_takes_memory(start, row):
-    body = start + b",".join([row] * 2_000_000) + b"]}"
-    tracemalloc.start()
-    try:
-        with pytest.raises(TooLarge, match="at most 1,000 rows"):
-            parse_request(body, 1000)
-        assert tracemalloc.get_traced_memory()[1] < len(body) / 10
-    finally:
-        tracemalloc.stop()

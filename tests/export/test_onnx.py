@@ -40,7 +40,7 @@ CASES = [
 
 @pytest.fixture(scope="module")
 def api(sqlite_server: Server) -> Api:
-    return Api(sqlite_server.client)
+    return Api(sqlite_server)
 
 
 @pytest.fixture(scope="module")
@@ -191,5 +191,5 @@ def test_other_models_are_refused(api, datasets, learner, task, cause):
 
 def test_a_service_without_the_package_says_what_to_install(launch):
     hidden = "import sys; sys.modules['onnx'] = None; from app.cli import main; main()"
-    api = Api(launch(program=[sys.executable, "-c", hidden]).client)
+    api = Api(launch(program=[sys.executable, "-c", hidden]))
     assert "pip install onnx" in refused(download(api, api.train(tables.mixed(), learner=FOREST)))

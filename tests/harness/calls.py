@@ -3,6 +3,7 @@
 import io
 from contextlib import closing
 from functools import cache
+from typing import Any
 
 import httpx
 import numpy as np
@@ -39,18 +40,22 @@ def table(n_rows: int, seed: int = 0) -> bytes:
     return file.getvalue()
 
 
-def ok(reply: httpx.Response) -> dict:
-    assert reply.is_success, f"{reply.status_code} {reply.text}"
-    return reply.json() if reply.content else {}
+def ok(reply: httpx.Response, status: int = 200) -> Any:
+    assert reply.status_code == status, f"{reply.status_code} {reply.text}"
+    return reply.json() if reply.content else None
 
 
 def upload(server: Server, n_rows: int = 500, seed: int = 0) -> str:
-    return ok(server.client.post("/api/v1/datasets", content=table(n_rows, seed)))["id"]
+    return upload_file(server, table(n_rows, seed))
+
+
+def upload_file(server: Server, content: bytes) -> str:
+    return ok(server.client.post("/api/v1/datasets", content=content), 201)["id"]
 
 
 def submit(server: Server, dataset_id: str, learner: dict = QUICK, **fields: object) -> str:
     order = {"dataset_id": dataset_id, "target": "y", "learner": learner, **fields}
-    return ok(server.client.post("/api/v1/jobs", json=order))["id"]
+    return ok(server.client.post("/api/v1/jobs", json=order), 202)["id"]
 
 
 def job(server: Server, job_id: str, wait: float = 0) -> dict:

@@ -42,6 +42,7 @@ def test_the_size_limit_holds_after_decompression(content):
 def test_the_column_limit_holds_in_every_format(save):
     assert len(upload(save(NAMES[:5]), SMALL).types) == 5
     assert "6 columns; the limit is 5" in refusal(save(NAMES), SMALL)
+    assert "9 columns; the limit is 5" in refusal(save([*NAMES, *"xyz"]), SMALL)
 
 
 def test_a_line_without_end_is_refused():

@@ -9,8 +9,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from tests.api.calls import V1, Api, ok, refused
+from tests.api.calls import V1, Api, refused
 from tests.harness import Server, wait_until
+from tests.harness.calls import ok
 
 N_ROWS, FLIPPED, UNLABELLED = 300, [10, 41, 200], [0, 150]
 REPORTS = ["curves", "outliers", "neighbors", "map", "importance", "diversity", "bias-variance"]
@@ -38,7 +39,7 @@ def upload(server, table):
 def train(server, table=None, learner=FOREST, target="kind", **more):
     """Gives the model's path."""
     dataset_id = upload(server, table or plants())
-    model = Api(server.client).train(dataset_id, learner=learner, target=target, **more)
+    model = Api(server).train(dataset_id, learner=learner, target=target, **more)
     return f"{V1}/models/{model['id']}"
 
 

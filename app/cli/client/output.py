@@ -10,8 +10,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from app.api.spreadsheet import to_csv
-
 Document: TypeAlias = dict[str, Any]
 
 
@@ -42,8 +40,14 @@ def print_rows(columns: Mapping[str, Sequence[Any]]) -> None:
     if sys.stdout.isatty():
         print_table(columns)
     else:
-        sys.stdout.buffer.write(to_csv(columns))
-        sys.stdout.buffer.flush()
+        from app.api.spreadsheet import to_csv  # It loads NumPy, which most commands do not need.
+
+        print_bytes(to_csv(columns))
+
+
+def print_bytes(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
 
 
 def print_table(columns: Mapping[str, Sequence[Any]]) -> None:

@@ -8,7 +8,15 @@ from typing import Any
 import httpx
 
 from app.cli.client.connection import Query, connect, path, send_file
-from app.cli.client.output import Document, note, print_json, print_rows, warn
+from app.cli.client.output import (
+    Document,
+    note,
+    print_bytes,
+    print_json,
+    print_rows,
+    print_table,
+    warn,
+)
 from app.cli.client.training import follow
 
 _MOST_ROWS_SHOWN = 1000
@@ -17,19 +25,23 @@ _MOST_VALUES_SHOWN = 5
 
 
 def predict(model: str, file: Path, query: Query, as_json: bool) -> None:
+    as_csv = not (as_json or sys.stdout.isatty())
     with connect() as client:
-        answer = send_file(client, path("models", model, "predict"), file, query).json()
+        accept = "text/csv" if as_csv else "application/json"
+        reply = send_file(client, path("models", model, "predict"), file, query, accept)
+    if as_csv:
+        warn(json.loads(reply.headers.get("X-Warnings", "[]")))
+        print_bytes(reply.content)
+        return
+    answer = reply.json()
     warn(answer["warnings"])
     if as_json:
         print_json(answer)
         return
-    on_terminal, n_rows = sys.stdout.isatty(), len(answer["predictions"])
-    columns = _prediction_columns(answer, briefly=on_terminal)
-    if on_terminal and n_rows > _MOST_ROWS_SHOWN:
-        print_rows({name: cells[:_MOST_ROWS_SHOWN] for name, cells in columns.items()})
+    columns = _brief_columns(answer)
+    print_table({name: cells[:_MOST_ROWS_SHOWN] for name, cells in columns.items()})
+    if (n_rows := len(answer["predictions"])) > _MOST_ROWS_SHOWN:
         note(f"These are {_MOST_ROWS_SHOWN:,} of {n_rows:,} rows. Add `> FILE` to get them all.")
-    else:
-        print_rows(columns)
 
 
 def outliers(model: str, query: Query, as_json: bool) -> None:
@@ -54,17 +66,16 @@ def outliers(model: str, query: Query, as_json: bool) -> None:
     print_rows(columns)
 
 
-def _prediction_columns(answer: Document, briefly: bool) -> dict[str, list[Any]]:
-    """The columns of the service's own CSV; briefly, no more than fit a terminal."""
+def _brief_columns(answer: Document) -> dict[str, list[Any]]:
+    """No more than fit a terminal."""
     columns: dict[str, list[Any]] = {"prediction": answer["predictions"]}
     classes, probabilities = answer["classes"] or [], answer["probabilities"]
-    if briefly and len(classes) > _MOST_CLASSES_SHOWN:
+    if len(classes) > _MOST_CLASSES_SHOWN:
         chosen = map(classes.index, answer["predictions"])
         columns["probability"] = [row[i] for row, i in zip(probabilities, chosen, strict=True)]
     else:
         for index, label in enumerate(classes):
-            name = f"p({label})" if briefly else f"probability_{label}"
-            columns[name] = [row[index] for row in probabilities]
+            columns[f"p({label})"] = [row[index] for row in probabilities]
     if intervals := answer.get("intervals"):
         columns["low"], columns["high"] = map(list, zip(*intervals, strict=True))
     if sets := answer.get("sets"):

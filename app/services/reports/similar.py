@@ -28,16 +28,13 @@ class Similar:
     novelty: Novelty
 
     def query(
-        self, table: Table, k: int, run: Run
+        self, table: Table, outputs: Floats, k: int, run: Run
     ) -> tuple[list[list[dict[str, Any]]], list[float | None]]:
         """For each new row: up to k rows that share its leaves, and its outlier score."""
-        model, leaves = (
-            self.model.fitted.model,
-            proximity.leaves_of(trees_of(self.model), table, run),
-        )
+        leaves = proximity.leaves_of(trees_of(self.model), table, run)
         found, proximities = nearest(self.indexed.proximities, leaves, k, run)
         neighbors = [self._described(*one) for one in zip(found, proximities, strict=True)]
-        predicted = model.decide(model.predict(table, run))
+        predicted = self.model.fitted.model.decide(outputs)
         return neighbors, figures(self.novelty.scores(leaves, predicted, run))
 
     def _described(self, found: Ints, proximities: Floats) -> list[dict[str, Any]]:
