@@ -4,19 +4,22 @@ import argparse
 import platform
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 from benchmarks import (
     accuracy,
     cluster,
+    command_line,
     fitting,
+    growth,
     jobs,
+    large_forest,
+    outliers,
     predicting,
     published,
-    reports,
-    scaling,
     serving,
+    truth,
     upload,
 )
 from benchmarks.contenders import THREADS
@@ -27,19 +30,22 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "predicting": predicting.main,
     "serving": lambda _: serving.main(),
     "upload": lambda _: upload.main(),
-    "reports": reports.main,
+    "command_line": lambda _: command_line.main(),
+    "outliers": outliers.main,
+    "truth": truth.main,
     "cluster": lambda _: cluster.main(),
-    "growth": lambda _: scaling.growth(),
-    "large_forest": lambda _: scaling.large_forest(),
+    "growth": lambda _: growth.main(),
+    "large_forest": lambda _: large_forest.main(),
     "accuracy": accuracy.main,
     "published": published.main,
 }
 PACKAGES = [
     "numpy",
     "numba",
-    "scikit-learn",
-    "scikit-learn-intelex",
+    "sklearn",
+    "sklearnex",
     "lightgbm",
+    "xgboost",
     "onnxruntime",
     "pandas",
 ]
@@ -54,7 +60,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
-    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    providers = packages_distributions()
+    versions = ", ".join(f"{name} {version(providers[name][0])}" for name in PACKAGES)
     print(f"{THREADS} threads, Python {platform.python_version()}, {versions}", flush=True)
     for part in arguments.parts or PARTS:
         PARTS[part](arguments.folder)

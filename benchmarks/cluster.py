@@ -1,4 +1,4 @@
-"""One large forest on one worker and on two, each of one thread: `python -m benchmarks.cluster`.
+"""One large forest on one worker and on two, each of one thread.
 
 Both clusters are real, with TLS, and take turns. A time runs from the POST to the stored model.
 """
@@ -32,10 +32,7 @@ def main() -> None:
         clusters = [stack.enter_context(closing(_cluster(Path(name, str(n)), n))) for n in (1, 2)]
         for cluster in clusters:
             cluster.wait_until_whole()
-        ids = [
-            calls.ok(cluster.replicas[0].client.post("/api/v1/datasets", content=table))["id"]
-            for cluster in clusters
-        ]
+        ids = [calls.upload_file(cluster.replicas[0], table) for cluster in clusters]
         rounds = [list(map(_train, clusters, ids)) for _ in range(TURNS)]
         one, two = map(min, zip(*rounds, strict=True))
         [help_given] = wait_until(lambda: clusters[1].logged("Worker helped", two.job_id))
@@ -84,7 +81,3 @@ def _projected(n_workers: int, one: float, two: float, help_given: dict) -> floa
     growing = min(shared / n + (n - 1) * sending / 2 for n in range(1, n_workers + 1))
     scoring = shared * (1 - FOREST["n_estimators"] / (2 * help_given["tasks"]))
     return serial + max(growing, scoring)
-
-
-if __name__ == "__main__":
-    main()

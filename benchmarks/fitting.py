@@ -21,7 +21,13 @@ PEERS = {
 }
 
 # Shapes that no tuning has seen, to show that it carries over.
-SET_ASIDE = [Generated(30_000, 120, 5), Generated(200_000, 6, 0), Generated(60_000, 20, 2, 8)]
+SET_ASIDE = [
+    Generated(30_000, 120, 5),
+    Generated(200_000, 6, 0),
+    Generated(60_000, 20, 2, 8),
+    Generated(8_000, 60, 0, 10),
+    Generated(15_000, 15, 8, 3),
+]
 
 
 def sources(work: str, folder: Path) -> list[Source]:
@@ -50,7 +56,7 @@ def fit_turn(name: str, work: str, source: Source) -> Result:
 
 @cache
 def _warm_up(name: str, work: str) -> None:
-    for n_classes in (2, 3):
+    for n_classes in [0] if work == "linear" else [2, 3]:
         sample, entry = load(Generated(600, 4, n_classes)), CONTENDERS[name](work, n_classes)
         entry.fit(entry.prepare(sample), sample)
 
@@ -63,13 +69,12 @@ def compare(
     speed_ups, score_ratios = [], []
     for source in tables:
         results = race(turn, names, work, source)
-        ours, peer = results["ensembled"], min(map(results.get, names[1:]), key=lambda r: r.seconds)
+        ours, peer = results["ensembled"], min(results[name] for name in peers)
         speed_ups.append(peer.seconds / ours.seconds)
         score_ratios.append(score_ratio(ours.score, peer.score, ours.has_classes))
-        cells = [f"{r.seconds:.3f}, {r.megabytes:.0f}, {r.score:.4g}" for r in results.values()]
-        print_row(source, *cells, f"{speed_ups[-1]:.1f}×")
+        print_row(source, *results.values(), f"{speed_ups[-1]:.1f}×")
     print(
-        f"\nGeometric mean **{geometric_mean(speed_ups):.1f}×**, least {min(speed_ups):.1f}×. "
+        f"\nGeometric mean **{geometric_mean(speed_ups):.2f}×**, least {min(speed_ups):.1f}×. "
         f"Score over the fastest peer's: {geometric_mean(score_ratios):.3f}."
     )
 

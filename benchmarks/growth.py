@@ -1,52 +1,105 @@
-"""How time and memory grow with ten times the rows, and what a very large forest needs."""
+"""How the time and memory of each method and report grow with ten times the rows."""
 
-import pickle
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 
-from sklearn.ensemble import RandomForestClassifier
+import numpy as np
 
 from benchmarks.contenders import CONTENDERS, THREADS
 from benchmarks.fitting import fit_turn
-from benchmarks.race import print_heading, print_row, race, timed
-from benchmarks.tables import Generated, load
-from core.stored import to_bytes
+from benchmarks.race import Result, print_heading, print_row, race, retire, timed
+from benchmarks.tables import Generated, load, split
+from core.ensembles.forests import RandomForest
+from core.learners.tree import Tree
+from core.reports import scaling
+from core.reports.bias_variance import decompose
+from core.reports.diversity import measure_diversity
+from core.reports.importance import measure_importance
+from core.reports.neighbors import nearest
+from core.reports.novelty import Novelty
+from core.reports.outliers import find_outliers
+from core.reports.proximity import Proximities, leaves_of
+from core.run import Run
+from core.table import Sample
+from core.training import train
 from core.warmup import warm_up
 
-WORKS = [
-    "tree",
-    "logistic",
-    "random_forest",
-    "extra_trees",
-    "bagging",
-    "gradient_boosting",
-    "adaboost",
-    "stacking",
+SIZES = 20_000, 200_000
+METHODS = [
+    *("tree", "linear", "logistic", "random_forest", "extra_trees", "bagging"),
+    *("gradient_boosting", "adaboost", "stacking", "auto"),
 ]
+REPORTS = [
+    *("curves", "outliers", "map", "neighbors", "neighbors=5"),
+    *("importance", "diversity", "bias-variance"),
+]
+RUN = Run(THREADS)
 
 
-def growth() -> None:
-    print_heading("From 16,000 to 160,000 training rows", ["Method", "Time", "Peak memory"])
-    for work in WORKS:
-        small, large = (
-            race(fit_turn, ["ensembled"], work, Generated(n_rows))["ensembled"]
-            for n_rows in (20_000, 200_000)
-        )
-        print_row(
-            f"`{work}`",
-            f"{large.seconds / small.seconds:.1f}×",
-            f"{small.megabytes:.0f} to {large.megabytes:.0f} MB",
-        )
+def report_turn(_name: str, report: str, source: Generated) -> Result:
+    _, seconds, megabytes = timed(_reports(source)[report]())
+    return Result(seconds, megabytes, 0, True)
 
 
-def large_forest() -> None:
-    """scikit-learn grows a tenth of the trees, to save ten minutes.
-
-    Ten times their size is its whole forest's, which it must hold in memory as well as store.
-    """
-    sample, ours = load(Generated(1_000_000)), CONTENDERS["ensembled"]("random_forest", 2)
+@lru_cache(1)
+def _reports(source: Generated) -> dict[str, Callable[[], Callable[[], object]]]:
+    """For each report on a forest, what prepares its work. Only the work is timed."""
     warm_up()
-    model, _, peak = timed(lambda: ours.fit(sample.table, sample))
-    tenth = RandomForestClassifier(model.n_members // 10, n_jobs=THREADS)
-    theirs = 10 * len(pickle.dumps(tenth.fit(sample.table.values, sample.labels))) / 2**20
-    print_heading("A forest of 100 trees on 1,000,000 × 28", ["", "Peak MB", "Stored MB"])
-    print_row("ensembled", f"{peak:,.0f}", f"{len(to_bytes(model)) / 2**20:,.0f}")
-    print_row("scikit-learn, from 10 trees", f"over {theirs:,.0f}", f"{theirs:,.0f}")
+    training, test = split(load(source))
+    model = CONTENDERS["ensembled"]("random_forest", 2).fit(training.table, training)
+
+    def index(sample: Sample) -> Proximities:
+        return Proximities.of(model.voters, sample, RUN)
+
+    def draw_map(sample: Sample) -> object:
+        indexed = index(sample)
+        scores = find_outliers(indexed, RUN).scores
+        chosen = scaling.choose_rows(sample.labels, scores, 0)
+        return scaling.coordinates(indexed.leaves[indexed.by_row(sample.rows)[chosen]], RUN)
+
+    @cache
+    def novelty() -> Novelty:
+        return Novelty.of(index(training), RUN)
+
+    def query(known: Novelty) -> object:
+        new = test.take(np.arange(1000))
+        leaves = leaves_of(model.voters, new.table, RUN)
+        return nearest(known.index, leaves, 5, RUN), known.scores(leaves, new.labels, RUN)
+
+    tree = Tree().resolve(training.shape)
+    on_a_sample = {
+        "curves": lambda sample: train(RandomForest(), sample, test.take(test.rows), 0, RUN),
+        "outliers": lambda sample: find_outliers(index(sample), RUN),
+        "map": draw_map,
+        "neighbors": index,
+        "importance": lambda sample: measure_importance(model, sample, test, 0, RUN),
+        "diversity": lambda sample: measure_diversity(model, sample, test, RUN),
+        "bias-variance": lambda sample: decompose(tree, sample, test, 30, 0, RUN),
+    }
+    # A new copy each time, so that no bins are left from the last turn.
+    return {
+        name: lambda work=work: partial(work, training.take(training.rows))
+        for name, work in on_a_sample.items()
+    } | {"neighbors=5": lambda: partial(query, novelty())}
+
+
+def _print_growth(name: str, small: Result, large: Result) -> None:
+    times = f"{small.seconds:.3f} → {large.seconds:.3f}"
+    memory = f"{small.megabytes:.0f} → {large.megabytes:.0f}"
+    print_row(f"`{name}`", times, f"{large.seconds / small.seconds:.1f}×", memory)
+
+
+def main() -> None:
+    title, columns = "from 16,000 to 160,000 training rows", ["Seconds", "Growth", "Peak MB"]
+    print_heading(f"Each method, {title}", ["Method", *columns])
+    for method in METHODS:
+        sources = (Generated(size, n_classes=0 if method == "linear" else 2) for size in SIZES)
+        _print_growth(method, *(_afresh(fit_turn, method, source) for source in sources))
+    print_heading(f"Each report on a forest, {title}", ["Report", *columns])
+    for report in REPORTS:
+        _print_growth(report, *(_afresh(report_turn, report, Generated(size)) for size in SIZES))
+
+
+def _afresh(turn: Callable[..., Result], work: str, source: Generated) -> Result:
+    retire("ensembled")
+    return race(turn, ["ensembled"], work, source)["ensembled"]

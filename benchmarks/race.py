@@ -7,8 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from multiprocessing import active_children, get_context
 from multiprocessing.util import Finalize
 from pathlib import Path
@@ -18,9 +17,10 @@ T = TypeVar("T")
 
 _MAX_TURNS = 5
 _SECONDS_FOR_A_RACE = 5
+_PROCESSES: dict[str, ProcessPoolExecutor] = {}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Result:
     seconds: float
     megabytes: float
@@ -28,24 +28,43 @@ class Result:
     score: float
     has_classes: bool
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.3f}, {self.megabytes:.0f}, {self.score:.4g}"
+
 
 def race(turn: Callable[..., Result], names: Sequence[str], *arguments: Any) -> dict[str, Result]:
     """Call `turn(name, *arguments)` for each name, again and again while that stays quick."""
-    best: dict[str, Result] = {}
-    spent = 0.0
+    results: dict[str, list[Result]] = {name: [] for name in names}
     for _ in range(_MAX_TURNS):
         for name in names:
-            result = _process(name).submit(turn, name, *arguments).result()
-            spent += result.seconds
-            best[name] = min(best.get(name, result), result, key=lambda each: each.seconds)
-        if spent > _SECONDS_FOR_A_RACE:
+            results[name].append(_process(name).submit(turn, name, *arguments).result())
+        if sum(one.seconds for own in results.values() for one in own) > _SECONDS_FOR_A_RACE:
             break
-    return best
+    return {name: best_of(own) for name, own in results.items()}
 
 
-@cache
-def _process(_name: str) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, get_context("spawn"), _set_up)
+def best_of(results: Sequence[Result]) -> Result:
+    """The quickest turn, with the most memory: later turns reuse what the first has claimed."""
+    return replace(min(results), megabytes=max(result.megabytes for result in results))
+
+
+def best_seconds(work: Callable[[], object]) -> float:
+    times: list[float] = []
+    while len(times) < _MAX_TURNS and sum(times) < _SECONDS_FOR_A_RACE:
+        times.append(timed(work)[1])
+    return min(times)
+
+
+def _process(name: str) -> ProcessPoolExecutor:
+    if name not in _PROCESSES:
+        _PROCESSES[name] = ProcessPoolExecutor(1, get_context("spawn"), _set_up)
+    return _PROCESSES[name]
+
+
+def retire(name: str) -> None:
+    """Give a contender a new process, which holds no freed memory that it could use again."""
+    if process := _PROCESSES.pop(name, None):
+        process.shutdown()
 
 
 def _set_up() -> None:
@@ -54,18 +73,21 @@ def _set_up() -> None:
     Finalize(None, lambda: [child.terminate() for child in active_children()], exitpriority=100)
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float, float]:
-    """The result, its seconds, and its peak megabytes (by Linux's high-water mark)."""
+def timed(work: Callable[[], T], pids: Sequence[int] = ()) -> tuple[T, float, float]:
+    """The result, its seconds, and the peak megabytes of these processes, or else of this one."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    before, started = _peak_megabytes(), time.perf_counter()
+    processes = [Path(f"/proc/{pid}") for pid in pids or ["self"]]
+    for process in processes:
+        (process / "clear_refs").write_text("5")
+    before, started = sum(map(_peak_megabytes, processes)), time.perf_counter()
     result = work()
-    return result, time.perf_counter() - started, _peak_megabytes() - before
+    seconds = time.perf_counter() - started
+    return result, seconds, sum(map(_peak_megabytes, processes)) - before
 
 
-def _peak_megabytes() -> float:
-    return int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+def _peak_megabytes(process: Path) -> float:
+    return int(re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())[0]) / 1024
 
 
 def print_heading(title: str, columns: Iterable[str]) -> None:

@@ -1,73 +1,38 @@
-"""Predictions over HTTP, beside FastAPI with ONNX Runtime: `python -m benchmarks.serving`.
+"""Predictions over HTTP, beside FastAPI with ONNX Runtime.
 
 Each serves a forest of 100 full trees, grown on the same 10,000 × 28 table, from one process, and
-gets the same request bodies. Their turns alternate. The load comes from `wrk`.
+gets the same request bodies. Their turns alternate.
 """
 
 import json
-import os
-import shutil
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import astuple, dataclass
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
-from threading import Event
+from tempfile import TemporaryDirectory
+from threading import Event, Timer
 
 import httpx
 import numpy as np
 import pandas as pd
-import psutil
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 
-from tests.harness import Process, Server
+from benchmarks.contenders import THREADS
+from benchmarks.load import Endpoint, Load, load, typical
+from benchmarks.race import print_heading, print_row
+from benchmarks.service import running_service
+from tests.harness import Process, Server, calls
 
 N_ROWS, N_FEATURES, N_TREES = 10_000, 28, 100
-THREADS = os.cpu_count() or 1
-ROUNDS, BATCH_ROUNDS, LOAD_SECONDS = 3, 15, 2
+FOREST = {"method": "random_forest", "n_estimators": N_TREES}
+ROUNDS, BATCH_ROUNDS = 3, 15
 JSON, CSV = "application/json", "text/csv"
-PEER = "FastAPI + ONNX Runtime"
 PREDICT = "/api/v1/models/served/predict"
-
-WRK_SCRIPT = """
-wrk.method = "POST"
-wrk.headers["Content-Type"] = "application/json"
-local requests, turn = {}, 0
-function init(args)
-  for body in io.lines(args[1]) do requests[#requests + 1] = wrk.format(nil, nil, nil, body) end
-end
-function request()
-  turn = turn % #requests + 1
-  return requests[turn]
-end
-function done(summary, latency)
-  local errors = summary.errors
-  print(summary.requests, summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3,
-        errors.status + errors.connect + errors.read + errors.write + errors.timeout)
-end
-"""
-
-
-@dataclass(frozen=True)
-class Load:
-    per_second: float
-    p99_ms: float
-    cpu_us: float
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    pid: int
-
-    def cpu_seconds(self) -> float:
-        return sum(psutil.Process(self.pid).cpu_times()[:2])
 
 
 def make_table(n_rows: int, seed: int) -> pd.DataFrame:
@@ -81,29 +46,8 @@ def as_json(rows: pd.DataFrame) -> bytes:
     return json.dumps({"columns": list(rows), "data": rows.to_numpy().tolist()}).encode()
 
 
-def load(endpoint: Endpoint, folder: Path) -> Load:
-    """Single rows, all different, on 16 connections."""
-    url, before = endpoint.url, endpoint.cpu_seconds()
-    command = f"wrk -t1 -c16 -d{LOAD_SECONDS}s --timeout 60s -s post.lua {url} -- rows".split()
-    output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-    n_requests, per_second, p99_ms, n_errors = map(float, output.splitlines()[-1].split())
-    if n_errors:
-        raise RuntimeError(f"{n_errors:.0f} requests to {url} failed")
-    return Load(per_second, p99_ms, (endpoint.cpu_seconds() - before) / n_requests * 1e6)
-
-
-def typical(loads: list[Load]) -> Load:
-    return Load(*map(median, zip(*map(astuple, loads), strict=True)))
-
-
 def post(client: httpx.Client, url: str, body: bytes, media_type: str) -> httpx.Response:
     return client.post(url, content=body, headers={"content-type": media_type}).raise_for_status()
-
-
-def submit(client: httpx.Client, dataset_id: str, name: str, **options: object) -> str:
-    request = {"dataset_id": dataset_id, "target": "y", "name": name, "test_fraction": 0}
-    request |= {"learner": {"method": "random_forest", **options}}
-    return client.post("/api/v1/jobs", json=request).raise_for_status().headers["location"]
 
 
 def start_peer(table: pd.DataFrame, folder: Path) -> Process:
@@ -134,27 +78,18 @@ def repeating(action: Callable[[], object]) -> Iterator[None]:
 
 
 @contextmanager
-def training(client: httpx.Client, dataset_id: str) -> Iterator[None]:
-    job = submit(client, dataset_id, "busy", n_estimators=30_000, max_depth=6, max_features="all")
-    while client.get(job, params={"wait": 0.1}).json()["progress"] == 0:
-        pass
+def training(server: Server, dataset_id: str) -> Iterator[None]:
+    endless = FOREST | {"n_estimators": 30_000, "max_depth": 6, "max_features": "all"}
+    job_id = calls.submit(server, dataset_id, endless)
+    calls.under_way(server, job_id)
     yield
-    if client.post(f"{job}/cancel").json()["state"] != "cancelled":
+    if calls.ok(server.client.post(f"/api/v1/jobs/{job_id}/cancel"))["state"] != "cancelled":
         raise RuntimeError("the job did not last as long as the load")
 
 
-def show(work: str, ours: float, other: float, against: str = PEER, rate: bool = False) -> None:
-    advantage, digits = (ours / other, 0) if rate else (other / ours, 1)
-    print(f"| {work} | {ours:,.{digits}f} | {other:,.{digits}f} | {against} | {advantage:.2f}× |")
-
-
-def compare_single_rows(pair: list[Endpoint], folder: Path) -> Load:
-    turns = [[load(endpoint, folder) for endpoint in pair] for _ in range(ROUNDS)]
-    ours, theirs = (typical(list(loads)) for loads in zip(*turns, strict=True))
-    show("One row, 16 connections: requests/s", ours.per_second, theirs.per_second, rate=True)
-    show("One row, 16 connections: p99, ms", ours.p99_ms, theirs.p99_ms)
-    show("One row: the server's processor time, µs", ours.cpu_us, theirs.cpu_us)
-    return ours
+def show(work: str, ours: float, theirs: float, is_rate: bool = False) -> None:
+    advantage, digits = (ours / theirs, 0) if is_rate else (theirs / ours, 1)
+    print_row(work, f"{ours:,.{digits}f}", f"{theirs:,.{digits}f}", f"{advantage:.2f}×")
 
 
 def compare_batches(client: httpx.Client, urls: list[str], body: bytes, media_type: str) -> None:
@@ -168,15 +103,12 @@ def compare_batches(client: httpx.Client, urls: list[str], body: bytes, media_ty
     show(f"{N_ROWS:,} rows as {media_type.partition('/')[2].upper()}, ms", ours, theirs)
 
 
-def compare(server: Server, peer: Process, dataset_id: str, folder: Path) -> None:
+def compare(server: Server, peer: Process, fresh: pd.DataFrame, singles: list[bytes]) -> None:
     client, peer_url = server.client, peer.said(r"Serving at (\S+)")[1]
     ours = Endpoint(server.url + PREDICT, server.process.pid)
     pair = [ours, Endpoint(f"{peer_url}/json", peer.pid)]
-    fresh = make_table(N_ROWS, seed=1)
     rows = fresh.drop(columns="y")
     batch = as_json(rows)
-    (folder / "post.lua").write_text(WRK_SCRIPT)
-    (folder / "rows").write_bytes(b"\n".join(as_json(rows[i : i + 1]) for i in range(1000)))
 
     def error_percent(endpoint: Endpoint) -> float:
         predictions = post(client, endpoint.url, batch, JSON).json()["predictions"]
@@ -184,36 +116,59 @@ def compare(server: Server, peer: Process, dataset_id: str, folder: Path) -> Non
 
     def p99_beside_batches(endpoint: Endpoint) -> float:
         with repeating(lambda: post(client, endpoint.url, batch, JSON)):
-            return typical([load(endpoint, folder) for _ in range(ROUNDS)]).p99_ms
+            return typical([load(endpoint, singles) for _ in range(ROUNDS)]).p99_ms
 
-    print("| Work | ensembled | Other | The other is | Advantage |\n|---|--:|--:|---|--:|")
+    print_heading("Over HTTP", ["Work", "ensembled", "FastAPI + ONNX Runtime", "Advantage"])
     show("Error on new rows, %", *map(error_percent, pair))
-    idle = compare_single_rows(pair, folder)
+    turns = [[load(endpoint, singles) for endpoint in pair] for _ in range(ROUNDS)]
+    own, other = (typical(list(loads)) for loads in zip(*turns, strict=True))
+    show("One row, 16 connections: requests/s", own.per_second, other.per_second, is_rate=True)
+    show("One row, 16 connections: p99, ms", own.p99_ms, other.p99_ms)
+    show("One row: the server's processor time, µs", own.cpu_us, other.cpu_us)
     compare_batches(client, [endpoint.url for endpoint in pair], batch, JSON)
     compare_batches(client, [ours.url, f"{peer_url}/csv"], rows.to_csv(index=False).encode(), CSV)
     show("One row beside such JSON batches: p99, ms", *map(p99_beside_batches, pair))
-    with training(client, dataset_id):
-        busy = typical([load(ours, folder) for _ in range(ROUNDS)])
-    show("One row while a job trains: p99, ms", busy.p99_ms, idle.p99_ms, "ensembled, idle")
+    show("The serving process's memory, MB", *(endpoint.megabytes() for endpoint in pair))
+
+
+def beside_other_work(server: Server, dataset_id: str, singles: list[bytes]) -> None:
+    ours, client = Endpoint(server.url + PREDICT, server.process.pid), server.client
+    large = make_table(20 * N_ROWS, seed=2)
+    rows = large.drop(columns="y")
+    bodies = {JSON: as_json(rows), CSV: rows.to_csv(index=False).encode()}
+    noise_id = calls.upload_file(server, large.assign(y=large.x0 * large.x1).to_parquet())
+    heavy = FOREST | {"n_estimators": 50, "max_features": 1}
+    unloaded = [calls.train(server, noise_id, heavy) for _ in range(ROUNDS)]
+    size = calls.ok(client.get(f"/api/v1/models/{unloaded[0]}"))["size_bytes"] >> 20
+
+    def while_loading(model_id: str) -> Load:
+        url = f"/api/v1/models/{model_id}/predict"
+        Timer(0.2, post, [client, url, singles[0], JSON]).start()
+        return load(ours, singles)
+
+    def row(work: str, loads: list[Load]) -> None:
+        print_row(work, *(f"{ms:.1f}" for ms in (typical(loads).p99_ms, typical(loads).worst_ms)))
+
+    print_heading("One row, beside other work", ["Meanwhile", "p99, ms", "Worst, ms"])
+    row("Nothing", [load(ours, singles) for _ in range(ROUNDS)])
+    with training(server, dataset_id):
+        row("A job trains", [load(ours, singles) for _ in range(ROUNDS)])
+    row(f"A model of {size} MB loads", list(map(while_loading, unloaded)))
+    for media_type, body in bodies.items():
+        with repeating(partial(post, client, ours.url, body, media_type)):
+            work = f"Batches of {len(rows):,} rows as {media_type.partition('/')[2].upper()}"
+            row(work, [load(ours, singles) for _ in range(ROUNDS)])
 
 
 def main() -> None:
-    if shutil.which("wrk") is None:
-        print("The serving benchmark needs `wrk` on the PATH.")
-        return
-    table = make_table(N_ROWS, seed=0)
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        settings = {"threads": THREADS, "worker_niceness": None}  # As a real service has it.
-        server = stack.enter_context(closing(Server(folder, **settings).spawn()))
-        peer = start_peer(table, folder)
-        stack.callback(peer.kill)
-        client = server.wait_until_ready().client
-        upload = post(client, "/api/v1/datasets", table.to_csv(index=False).encode(), CSV)
-        dataset_id = upload.json()["id"]
-        client.get(submit(client, dataset_id, "served", n_estimators=N_TREES), params={"wait": 60})
-        compare(server, peer, dataset_id, folder)
-
-
-if __name__ == "__main__":
-    main()
+    table, fresh = make_table(N_ROWS, seed=0), make_table(N_ROWS, seed=1)
+    singles = [as_json(fresh.drop(columns="y")[row : row + 1]) for row in range(1000)]
+    with running_service() as server, TemporaryDirectory() as folder:
+        dataset_id = calls.upload_file(server, table.to_parquet())
+        calls.train(server, dataset_id, FOREST, name="served", test_fraction=0)
+        peer = start_peer(table, Path(folder))
+        try:
+            compare(server, peer, fresh, singles)
+        finally:
+            peer.kill()
+        beside_other_work(server, dataset_id, singles)

@@ -1,11 +1,6 @@
-"""Uploading a 100 MB CSV through HTTP, typed, profiled and stored, against `pandas.read_csv` alone.
+"""Uploading a 100 MB CSV, typed, profiled and stored, against `pandas.read_csv` alone."""
 
-Run it with `python -m benchmarks.upload`.
-"""
-
-import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -15,8 +10,9 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from benchmarks.race import print_heading, print_row
-from tests.harness import Server
+from benchmarks.race import Result, best_of, print_heading, print_row, timed
+from benchmarks.service import running_service, timed_in
+from tests.harness import Server, calls
 
 FILE_BYTES = 100_000_000
 TURNS = 5
@@ -58,40 +54,32 @@ def upload(client: httpx.Client, file: Path) -> dict:
     with file.open("rb") as opened:
         pieces = iter(partial(opened.read, 1 << 20), b"")
         size = {"Content-Length": str(file.stat().st_size)}
-        return (
-            client.post("/api/v1/datasets", content=pieces, headers=size).raise_for_status().json()
-        )
+        return calls.ok(client.post("/api/v1/datasets", content=pieces, headers=size), 201)
 
 
-def compare(client: httpx.Client, file: Path, n_rows: int) -> tuple[float, float]:
-    """The best seconds of the service and of pandas, taking turns."""
+def compare(server: Server, file: Path, n_rows: int) -> tuple[Result, Result]:
+    """The service and pandas, taking turns."""
     ours, theirs = [], []
     for _ in range(TURNS):
-        started = time.perf_counter()
-        dataset = upload(client, file)
-        uploaded = time.perf_counter()
-        frame = pd.read_csv(file)
-        ours.append(uploaded - started)
-        theirs.append(time.perf_counter() - uploaded)
+        dataset, *cost = timed_in(server, partial(upload, server.client, file))
+        ours.append(Result(*cost, 0, False))
+        frame, *cost = timed(partial(pd.read_csv, file))
+        theirs.append(Result(*cost, 0, False))
         assert dataset["n_rows"] == len(frame) == n_rows
-        client.delete(f"/api/v1/datasets/{dataset['id']}").raise_for_status()
-    return min(ours), min(theirs)
+        calls.ok(server.client.delete(f"/api/v1/datasets/{dataset['id']}"), 204)
+    return best_of(ours), best_of(theirs)
 
 
 def main() -> None:
-    with TemporaryDirectory() as folder, closing(Server(Path(folder)).spawn()) as server:
-        client, file = server.wait_until_ready().client, Path(folder, "table.csv")
-        print_heading(
-            "Upload 100 MB of CSV", ["Table", "Rows", "ensembled, s", "pandas, s", "Time"]
-        )
-        ratios = []
+    columns = ["Table", "Rows", "ensembled: s, MB", "pandas: s, MB", "Time"]
+    print_heading("Upload 100 MB of CSV", columns)
+    ratios = []
+    with running_service() as server, TemporaryDirectory() as folder:
+        file = Path(folder, "table.csv")
         for name, make in TABLES.items():
             n_rows = write(make, file)
-            ours, theirs = compare(client, file, n_rows)
-            ratios.append(ours / theirs)
-            print_row(name, f"{n_rows:,}", f"{ours:.2f}", f"{theirs:.2f}", f"{ratios[-1]:.1f}×")
+            ours, theirs = compare(server, file, n_rows)
+            ratios.append(ours.seconds / theirs.seconds)
+            cells = (f"{one.seconds:.2f}, {one.megabytes:.0f}" for one in (ours, theirs))
+            print_row(name, f"{n_rows:,}", *cells, f"{ratios[-1]:.1f}×")
     print(f"\nGeometric mean **{geometric_mean(ratios):.1f}×** the time of `pandas.read_csv`.")
-
-
-if __name__ == "__main__":
-    main()

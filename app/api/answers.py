@@ -1,9 +1,11 @@
-"""Predictions as the bytes of a reply."""
+"""Predictions and pages of rows as the bytes of a reply."""
 
 from typing import Any
 
 import numpy as np
 import orjson
+from fastapi import Response
+from pydantic import BaseModel
 
 from app.api.spreadsheet import ROWS_PER_SLICE, Column, to_csv
 from app.services.predictions import Answer
@@ -18,7 +20,7 @@ def as_json(answer: Answer) -> bytes:
         "warnings": answer.warnings,
         **answer.extras,
     }
-    return (dumps_in_slices if len(answer.predictions) > ROWS_PER_SLICE else dumps)(document)
+    return (_dumps_in_slices if len(answer.predictions) > ROWS_PER_SLICE else dumps)(document)
 
 
 def as_csv(answer: Answer) -> bytes:
@@ -39,11 +41,20 @@ def as_csv(answer: Answer) -> bytes:
 
 
 def dumps(value: Any) -> bytes:
-    return orjson.dumps(value, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.dumps(value, _simplified, orjson.OPT_SERIALIZE_NUMPY)
 
 
-def dumps_in_slices(document: dict[str, Any]) -> bytes:
+def page_reply(page: BaseModel) -> Response:
+    """For pages of rows, which FastAPI would write in one go on the event loop."""
+    return Response(_dumps_in_slices(dict(page)), media_type="application/json")
+
+
+def _dumps_in_slices(document: dict[str, Any]) -> bytes:
     return dumps({name: _in_slices(value) for name, value in document.items()})
+
+
+def _simplified(value: Any) -> Any:
+    return dict(value) if isinstance(value, BaseModel) else np.ascontiguousarray(value)
 
 
 def _in_slices(value: Any) -> Any:

@@ -3,7 +3,7 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from app.api.answers import dumps_in_slices
+from app.api.answers import page_reply
 from app.api.bodies import Body
 from app.api.openapi import file_body, takes
 from app.api.parameters import DELETION, DatasetRef, ServiceParam
@@ -57,8 +57,7 @@ def list_rows(
     service: ServiceParam, ref: DatasetRef, paging: Annotated[Paging, Query()]
 ) -> Response:
     """The rows, as they were understood."""
-    page = datasets.page_of_rows(service.database, ref, paging)
-    return Response(dumps_in_slices(dict(page)), media_type="application/json")
+    return page_reply(datasets.page_of_rows(service.database, ref, paging))
 
 
 @router.delete("/{id}", responses=documented(404, 409), **DELETION)

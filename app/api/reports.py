@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.routing import APIRoute
 
+from app.api.answers import page_reply
 from app.api.parameters import ModelRef, ServiceParam
 from app.api.problems import documented
 from app.charts import curves, explanations, row_map, rows
@@ -82,12 +83,10 @@ async def draw_curves(service: ServiceParam, model: Subject, _query: Plain) -> C
     return Chart(await draw(curves.curves(model, report)))
 
 
-@router.get("/outliers", responses=_AS_JOB)
-async def get_outliers(
-    service: ServiceParam, model: Subject, query: Ranked
-) -> schemas.OutliersReport:
+@router.get("/outliers", response_model=schemas.OutliersReport, responses=_AS_JOB)
+async def get_outliers(service: ServiceParam, model: Subject, query: Ranked) -> Response:
     """The rows that are unusual for their class, or whose label is probably wrong."""
-    return await reports.outliers(service, model, query)
+    return await asyncio.to_thread(page_reply, await reports.outliers(service, model, query))
 
 
 @router.get("/outliers.svg", response_class=Chart, responses=_AS_JOB)
@@ -97,12 +96,10 @@ async def draw_outliers(service: ServiceParam, model: Subject, query: Ranked) ->
     return Chart(await draw(rows.outliers(model, report, query.sort)))
 
 
-@router.get("/neighbors")
-async def get_neighbors(
-    service: ServiceParam, model: Subject, query: Near
-) -> schemas.NeighborsReport:
+@router.get("/neighbors", response_model=schemas.NeighborsReport)
+async def get_neighbors(service: ServiceParam, model: Subject, query: Near) -> Response:
     """The rows that most often share a leaf with one row of the dataset."""
-    return await reports.neighbors(service, model, query)
+    return await asyncio.to_thread(page_reply, await reports.neighbors(service, model, query))
 
 
 @router.get("/neighbors.svg", response_class=Chart)

@@ -114,7 +114,7 @@ class Encoder:
         return self.from_columns(dict(zip(self._names, matrix.T, strict=True)))
 
     def _inputs(self, columns: Sequence[Floats | list[float]], warnings: list[str]) -> Inputs:
-        return Inputs(Table(np.array(columns).T.copy(), self._n_levels), warnings)
+        return Inputs(Table(np.array(columns).T, self._n_levels), warnings)
 
 
 def _as_array(cells: Array | list[Any]) -> Array:

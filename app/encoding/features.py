@@ -123,6 +123,8 @@ class FeatureReader:
 
     def _parsed(self, cells: Values, spelling: Spelling) -> Floats:
         numeric = self.feature.type == "numeric"
+        if numeric and pa.types.is_float64(cells.type) and not spelling.missing:
+            return np.asarray(cells)
         if numeric and pa.types.is_timestamp(cells.type):
             cells = convert.to_text(cells, spelling)
         values = (convert.to_numbers if numeric else convert.to_timestamps)(cells, spelling)

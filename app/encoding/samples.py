@@ -32,7 +32,9 @@ class Encoded:
     warnings: list[str]
 
 
-def encode(table: StoredTable, plan: Plan, test_table: StoredTable | None = None) -> Encoded:
+def encode(
+    table: StoredTable, plan: Plan, test_table: StoredTable | None = None, threads: int = 1
+) -> Encoded:
     """The same tables and plan always give the same samples."""
     warnings: list[str] = []
     columns = StoredColumns(table)
@@ -59,7 +61,7 @@ def encode(table: StoredTable, plan: Plan, test_table: StoredTable | None = None
         has_missing = bool(np.isnan(training_values[:, index]).any())
         return planned.model_copy(update={"levels": levels, "has_missing": has_missing})
 
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         features = list(pool.map(fill, range(len(plan.features)), plan.features))
     schema = Schema(target=plan.target, task=plan.task, classes=training.classes, features=features)
     if test_columns is not None:

@@ -119,4 +119,4 @@ class ReadLimits:
     max_bytes: int
     """Holds for the file as it came and for what it decompresses to."""
     max_columns: int
-    threads: int = 2
+    threads: int = 1

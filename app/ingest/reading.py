@@ -16,6 +16,7 @@ from app.ingest.options import ReadAs, ReadLimits, ReadOptions
 
 IN_MEMORY = 192 << 20
 """The bytes of a table that are held in memory. A larger one is mapped from a scratch file."""
+_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Reading:
     def __post_init__(self) -> None:
         given = {name: getattr(self.options, name) for name in ("ragged", "missing", "type")}
         self.read_as = ReadAs.model_construct(**given)
+
+    @property
+    def threads(self) -> int:
+        """Each holds a stretch of the file or a whole column, so a few bound the memory."""
+        return min(self.limits.threads, _MOST_THREADS)
 
     def close(self) -> None:
         self._files.close()

@@ -49,7 +49,7 @@ def write_table(
         store_schema=False,
     )
     with writer:
-        for group in map_ahead(typed_group, range(0, len(cells), height), reading.limits.threads):
+        for group in map_ahead(typed_group, range(0, len(cells), height), reading.threads):
             writer.write_table(group)
             reading.release_pages()
 

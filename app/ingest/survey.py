@@ -30,7 +30,7 @@ def survey(table: pa.Table, reading: Reading) -> list[Column]:
         reading.release_pages()
         return verdict
 
-    with ThreadPoolExecutor(reading.limits.threads) as pool:
+    with ThreadPoolExecutor(reading.threads) as pool:
         first_looks = list(pool.map(look, names))
     clear = list(filter(None, first_looks))
     habits = Habits(

@@ -11,6 +11,7 @@ from app.services.references import find_model
 from app.storage import blobs
 from app.storage.database import Database
 from core.learner import Learner
+from core.run import Run
 from core.stored import from_bytes
 from core.training import Fitted
 
@@ -54,13 +55,13 @@ def load_model(database: Database, ref: str) -> LoadedModel:
     )
 
 
-def load_samples(database: Database, model: LoadedModel) -> Encoded:
+def load_samples(database: Database, model: LoadedModel, run: Run) -> Encoded:
     """The very samples that training had."""
-    return encode_datasets(database, model.plan, model.dataset_id, model.test_dataset_id)
+    return encode_datasets(database, model.plan, model.dataset_id, model.test_dataset_id, run)
 
 
 def encode_datasets(
-    database: Database, plan: Plan, dataset_id: str, test_dataset_id: str | None
+    database: Database, plan: Plan, dataset_id: str, test_dataset_id: str | None, run: Run
 ) -> Encoded:
     test_table = read_table(database, test_dataset_id) if test_dataset_id else None
-    return encode(read_table(database, dataset_id), plan, test_table)
+    return encode(read_table(database, dataset_id), plan, test_table, run.threads)

@@ -30,7 +30,9 @@ class Training(BaseModel):
 
 def run_training(work: Work) -> Publish:
     order = Training.model_validate(work.request, strict=False)
-    encoded = encode_datasets(work.database, order.plan, order.dataset_id, order.test_dataset_id)
+    encoded = encode_datasets(
+        work.database, order.plan, order.dataset_id, order.test_dataset_id, work.run
+    )
     run = work.run.part(0.02, 0.98)
     run.advance(0)
     outcome = train(

@@ -11,7 +11,7 @@ import pytest
 from app.errors import Refusal
 from app.ingest import Profile, ReadLimits, ReadOptions, ingest, read_rows
 
-LIMITS = ReadLimits(max_bytes=1 << 30, max_columns=1000)
+LIMITS = ReadLimits(max_bytes=1 << 30, max_columns=1000, threads=2)
 
 
 @dataclass

@@ -27,7 +27,7 @@ class Layout:
 
 
 def find_layout(records: Iterable[Record], reading: Reading) -> Layout:
-    head = Head(list(islice((record for record in records if record.filled), HEAD_RECORDS)))
+    head = Head(list(islice((record for record in records if not record.is_blank), HEAD_RECORDS)))
     if not head.records:
         raise Invalid("The file has no rows of data. Send a table with at least one row.")
     reading.check_width(head.width, spare=1)  # The last may come of a trailing separator.
@@ -94,6 +94,8 @@ def _locate(head: Head, reading: Reading) -> tuple[int, bool]:
 
 def _header_cells(header: Record, body: list[Record]) -> list[str]:
     """A header that is one field short lacks the name of a trailing separator or of row labels."""
+    if not any(len(record.cells) == len(header.cells) + 1 for record in body):
+        return header.cells
     rows = [record.cells for record in body if len(record.filled) > 1]
     if not rows or any(len(cells) != len(header.cells) + 1 for cells in rows[:-1] or rows):
         return header.cells

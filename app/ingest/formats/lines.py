@@ -32,6 +32,10 @@ class Record(NamedTuple):
     def filled(self) -> list[str]:
         return [cell for cell in map(str.strip, self.cells) if cell]
 
+    @property
+    def is_blank(self) -> bool:
+        return not any(map(str.strip, self.cells))
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -106,7 +110,8 @@ def find_dialect(lines: list[str], options: ReadOptions) -> Dialect:
         )
     present = [Dialect(mark) for mark in _DELIMITERS if any(mark in line for line in lines)]
     scores = {dialect: _regularity(dialect, lines) for dialect in present}
-    if all(score < 0.5 or dialect.delimiter == "," for dialect, score in scores.items()):
+    has_spaces = any(" " in line or "\t" in line for line in lines)
+    if has_spaces and all(score < 0.5 or one.delimiter == "," for one, score in scores.items()):
         scores |= {
             one: _regularity(one, lines)
             for one in aligned

@@ -39,7 +39,7 @@ def tidy_batches(
     source: Source, delimiter: str, layout: Layout, reading: Reading, plain: Set[str]
 ) -> Iterator[pa.RecordBatch]:
     """Columns come as text, or as floats if they are `plain` and their first rows agree."""
-    n_threads, last = reading.limits.threads, None
+    n_threads, last = reading.threads, None
     # Parsing would drop the leading zero of a code, which matters only until a column has a type.
     sign = _DIGITS if reading.expected else _FRACTION
     numeric = {

@@ -32,7 +32,7 @@ class Indexed:
 
 
 def index_rows(database: Database, model: LoadedModel, run: Run) -> Indexed:
-    sample, rows = _labelled(load_samples(database, model), model.test_dataset_id is None)
+    sample, rows = _labelled(load_samples(database, model, run), model.test_dataset_id is None)
     return Indexed(Proximities.of(trees_of(model), sample, run), rows, sample.target)
 
 

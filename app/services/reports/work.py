@@ -92,17 +92,17 @@ def _map(work: Work, model: LoadedModel, request: Request, run: Run) -> RowMap:
 
 
 def _importance(work: Work, model: LoadedModel, request: Request, run: Run) -> Importance:
-    rows = load_samples(work.database, model)
+    rows = load_samples(work.database, model, run)
     return measure_importance(model.fitted.model, rows.training, rows.test, model.plan.seed, run)
 
 
 def _diversity(work: Work, model: LoadedModel, request: Request, run: Run) -> Diversity:
-    rows = load_samples(work.database, model)
+    rows = load_samples(work.database, model, run)
     return measure_diversity(model.fitted.model, rows.training, rows.test, run)
 
 
 def _bias_variance(work: Work, model: LoadedModel, request: Request, run: Run) -> Decomposition:
-    rows = load_samples(work.database, model)
+    rows = load_samples(work.database, model, run)
     return decompose(model.learner, rows.training, rows.test, request.rounds, model.plan.seed, run)
 
 

@@ -1,0 +1,54 @@
+"""Whether label doubt finds wrong labels, and whether intervals and label sets cover as asked."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import average_precision_score
+
+from benchmarks.contenders import THREADS
+from benchmarks.race import print_heading, print_row
+from benchmarks.tables import Real, load, real_tables, split
+from core.conformal import intervals, label_sets
+from core.ensembles.forests import RandomForest
+from core.reports.outliers import find_outliers
+from core.reports.proximity import Proximities
+from core.run import Run
+from core.training import train
+
+COVERAGE, FLIPPED = 0.9, 0.03
+RUN = Run(THREADS)
+
+
+def flipped_labels(folder: Path) -> None:
+    columns = ["Table", "By label doubt", "By outlier score"]
+    print_heading(f"Average precision in finding the {FLIPPED:.0%} of labels flipped", columns)
+    sample, random = load(Real(folder, "letters")), np.random.default_rng(0)
+    flipped = random.permutation(len(sample)) < FLIPPED * len(sample)
+    shifts = flipped * random.integers(1, sample.n_classes, len(sample))
+    sample = replace(sample, target=(sample.target + shifts) % sample.n_classes)
+    forest = train(RandomForest(), split(sample)[0], None, 0, RUN).fitted.model.voters
+    found = find_outliers(Proximities.of(forest, sample, RUN), RUN)
+    figures = (np.nan_to_num(found.doubts), found.scores)
+    print_row("letters", *(f"{average_precision_score(flipped, by):.3f}" for by in figures))
+
+
+def coverage(folder: Path) -> None:
+    columns = ["Table", "Fresh rows", "Covered", "Sampling error"]
+    print_heading(f"A forest's coverage when {COVERAGE:.0%} is asked for", columns)
+    for source in real_tables(folder, min_rows=1000):
+        training, test = split(load(source))
+        fitted = train(RandomForest(), training, None, 0, RUN).fitted
+        outputs = fitted.model.predict(test.table, RUN)
+        if test.n_classes:
+            covered = label_sets(fitted.conformity, outputs, COVERAGE)[test.rows, test.labels]
+        else:
+            low, high = intervals(fitted.conformity, outputs, COVERAGE).T
+            covered = (low <= test.target) & (test.target <= high)
+        error = (COVERAGE * (1 - COVERAGE) * (1 / len(test) + 1 / len(training))) ** 0.5
+        print_row(source, f"{len(test):,}", f"{covered.mean():.1%}", f"±{error:.1%}")
+
+
+def main(folder: Path) -> None:
+    flipped_labels(folder)
+    coverage(folder)
