@@ -22,9 +22,9 @@ LARGEST_TARGET = 1e100
 class Table:
     """Encoded features.
 
-    `values` is (rows, features), in either memory order: by column suits training, by row suits
-    prediction. NaN is missing, nothing is infinite, and a date is its epoch milliseconds. A
-    category is its level's number, most frequent first, or `UNSEEN`. `n_levels` is 0 for a number.
+    `values` is (rows, features), in either memory order, though by column suits training. NaN is
+    missing, nothing is infinite, and a date is its epoch milliseconds. A category is its level's
+    number, most frequent first, or `UNSEEN`. `n_levels` is 0 for a number.
     """
 
     values: Floats

@@ -88,7 +88,8 @@ def test_the_same_rows_give_the_same_table_in_every_form(rows, names, repeats):
     ]
     for answer in answers:
         np.testing.assert_array_equal(answer.table.values, np.array(expected * repeats, float))
-        assert answer.table.values.flags.carray
+        # Any other layout would make the kernels compile again.
+        assert answer.table.values.flags.forc and answer.table.values.flags.behaved
         assert answer.warnings == answers[0].warnings
 
 
@@ -235,3 +236,17 @@ def test_any_value_is_read_as_a_finite_or_missing_one_or_refused(name, value):
         assert not np.isinf(one(**{name: value}).table.values).any()
     except Invalid as refusal:
         assert name in str(refusal) or "JSON" in str(refusal)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("", np.nan), ("NA", np.nan), (" 007 ", 7), ("$4", 4), ('"1,234.5"', 1234.5)],
+)
+@pytest.mark.parametrize("row", [0, 2999])
+def test_an_odd_number_in_a_long_file_is_read_as_in_a_short_one(cell, value, row):
+    encoder = encoder_for("a,b,y\n1.5,1,u\n2.5,2,v\n")
+    cells, expected = [f"{n}.25" for n in range(3000)], np.arange(3000) + 0.25
+    cells[row], expected[row] = cell, value
+    text = "a,b\n" + "".join(f"{cell},{'1':0>30}\n" for cell in cells)
+    values = encoder.from_file(text.encode(), ReadOptions(), LIMITS).table.values
+    np.testing.assert_array_equal(values, np.c_[expected, np.ones(3000)])
