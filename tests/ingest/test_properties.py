@@ -111,15 +111,16 @@ def test_any_scrap_is_read_or_refused_alike_by_both_splitters(start, scrap):
     st.lists(st.tuples(st.integers(0, 29), st.integers(0, 2), odd_cells), max_size=3),
     st.integers(30, 200),
     st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([None, 0, 3, 20]),
 )
-def test_an_odd_cell_in_any_stretch_is_read_alike_by_both_splitters(changes, size, newline):
+def test_an_odd_cell_in_any_stretch_is_read_alike_by_both_splitters(changes, size, newline, skip):
     rows = [[f"{row}.25", str(row), "ab"] for row in range(30)]
     for row, column, cell in changes:
         rows[row][column] = cell
     text = newline.join(map(",".join, [["a", "b", "c"], *rows]))
-    by_records = outcome(text)
+    by_records = outcome(text, skip_rows=skip)
     with by_arrow(), patch.object(tidy, "_stretch_bytes", return_value=size):
-        assert outcome(text) == by_records
+        assert outcome(text, skip_rows=skip) == by_records
 
 
 @settings(seeded, max_examples=300)

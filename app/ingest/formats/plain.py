@@ -69,10 +69,9 @@ def _has_commas_in_numbers(table: pa.Table, reading: Reading) -> bool:
     if reading.options.decimal:
         return False
     for column in filter(is_text, table.columns):
-        found = holds(column, ",") and len(
-            numbers_among(trimmed(column.filter(pc.match_substring(column, ","))))
-        )
+        if holds(column, ","):
+            with_commas = column.filter(pc.match_substring(column, ","))
+            if len(numbers_among(trimmed(with_commas))):
+                return True
         reading.release_pages()
-        if found:
-            return True
     return False
