@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
-from itertools import count
+from threading import Lock
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -110,22 +110,29 @@ class Run:
         self, task: Callable[[int], Result], start: int, stop: int, seconds: float
     ) -> list[Result]:
         """Do tasks from `start` on, until they or the time run out."""
-        n_threads = min(self.threads, stop - start)
-        deadline = time.monotonic() + seconds
-        tickets = count(start)
+        n_threads = max(1, min(self.threads, stop - start))
+        deadline, lock, n_taken = time.monotonic() + seconds, Lock(), 0
         results: dict[int, Result] = {}
+
+        def take() -> int | None:
+            nonlocal n_taken
+            with lock:
+                # Only when each thread has had as many, or the rest would wait for a whole task.
+                may_end = n_taken >= 4 * n_threads and n_taken % n_threads == 0
+                if start + n_taken >= stop or (may_end and time.monotonic() > deadline):
+                    return None
+                n_taken += 1
+                return start + n_taken - 1
 
         def work(_thread: int) -> None:
             nonlocal stop
-            while (index := next(tickets)) < stop:
+            while (index := take()) is not None:
                 try:
                     self.check()
                     results[index] = task(index)
                 except BaseException:
                     stop = 0
                     raise
-                if len(results) >= 4 * n_threads and time.monotonic() > deadline:
-                    return
 
         self.together(work, n_threads)
         return [results[start + offset] for offset in range(len(results))]

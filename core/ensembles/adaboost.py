@@ -97,7 +97,7 @@ class AdaBoost(Ensemble):
         if not pilot or not unseen.any():
             return 1.0
         judged, alphas = sample.take(np.flatnonzero(unseen)), np.array([r.alpha for r in pilot])
-        voters = as_voters([r.model for r in pilot], hard=True)
+        voters = as_voters([r.model for r in pilot], hard=True, run=run)
         shares = voters.total(judged.table, alphas / alphas.sum(), np.zeros(sample.n_classes), run)
         return _best_sharpness(shares, judged)
 
@@ -161,10 +161,13 @@ class _Rounds:
             models += wave
             alphas += trace["alpha"]
             if listener:
-                voters, baseline = as_voters(wave, hard=n_classes > 0), np.zeros(n_classes)
+                voters, baseline = (
+                    as_voters(wave, hard=n_classes > 0, run=self._run),
+                    np.zeros(n_classes),
+                )
                 weights = np.array(trace["alpha"])
                 listener(NewMembers(voters, weights, baseline if n_classes else None, trace=trace))
-        return as_voters(models, hard=n_classes > 0), np.array(alphas)
+        return as_voters(models, hard=n_classes > 0, run=self._run), np.array(alphas)
 
     def _in_waves(self, traced: bool) -> Iterator[tuple[list[Model], dict[str, list[Any]]]]:
         """The members of each short while, with their points of AdaBoost's own curves."""

@@ -96,11 +96,13 @@ class BaggingOptions(Ensemble):
         for wave in run.share_out(_fit_member, plan, filled(self.n_estimators)):
             if listener:
                 unseen = partial(_out_of_bag, plan, len(models)) if bootstrap else None
-                voters = as_voters(wave, hard)
+                voters = as_voters(wave, hard, run)
                 listener(NewMembers(voters, np.ones(len(wave)), baseline, True, out_of_bag=unseen))
             models += wave
         correction = draw.correction(sample) if self.balance else None
-        return Bagged(as_voters(models, hard), np.ones(len(models)), baseline, draw, correction)
+        return Bagged(
+            as_voters(models, hard, run), np.ones(len(models)), baseline, draw, correction
+        )
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         [(estimator, n_members)] = self.nested()

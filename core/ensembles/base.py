@@ -69,12 +69,12 @@ def add_up(by_class: Floats) -> Floats:
     return total
 
 
-def as_voters(models: Sequence[Model], hard: bool) -> Voters:
+def as_voters(models: Sequence[Model], hard: bool, run: Run) -> Voters:
     """Trees become one flat forest."""
     forests = [model.forest for model in models if isinstance(model, TreeModel)]
     if not forests:
         return Panel(tuple(models), hard)
-    forest = Forest.join(forests)
+    forest = Forest.join(forests, run)
     return forest.hardened() if hard else forest
 
 

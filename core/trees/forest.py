@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
 from core.arrays import Bins, Floats, Indices, Ints
+from core.jit import kernel
 from core.run import Run
 from core.table import Table
 from core.trees.binning import Binner
@@ -15,6 +17,7 @@ from core.voters import ROWS_PER_BLOCK, Voters
 from core.votes import Votes
 
 _LEAVES_PER_CALL = 1 << 16
+_NODES_WORTH_THREADS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,26 +40,31 @@ class Forest(Voters):
         return len(self.first_outputs)
 
     @classmethod
-    def join(cls, forests: Sequence[Self]) -> Self:
+    def join(cls, forests: Sequence[Self], run: Run) -> Self:
+        """From forests of one tree each."""
         first = forests[0]
         width = first.values.shape[1]
         n_shared = width if width > 1 else 0
-        own_values = [forest.values[n_shared:] for forest in forests]
-        node_starts = np.cumsum([0, *(len(forest.nodes) for forest in forests)])
-        value_of = np.concatenate([forest.value_of for forest in forests])
-        n_before = 0
-        for start, stop, values in zip(node_starts, node_starts[1:], own_values, strict=False):
-            if n_before and len(values):
-                part = value_of[start:stop]
-                part += (part >= n_shared) * np.uint32(n_before)
-            n_before += len(values)
-        roots = [f.roots[:-1] + start for f, start in zip(forests, node_starts, strict=False)]
+        roots = [0, *accumulate(len(forest.nodes) for forest in forests)]
+        n_before = [0, *accumulate(len(forest.values) - n_shared for forest in forests)]
+        nodes, value_of = np.empty(roots[-1], np.int64), np.empty(roots[-1], np.uint32)
+        values = np.empty((n_shared + n_before[-1], width))
+        values[:n_shared] = first.values[:n_shared]
+
+        def copy(index: int) -> None:
+            tree, part = forests[index], slice(roots[index], roots[index + 1])
+            nodes[part] = tree.nodes
+            own = slice(n_shared + n_before[index], n_shared + n_before[index + 1])
+            values[own] = tree.values[n_shared:]
+            _renumber(tree.value_of, n_shared, n_before[index], value_of[part])
+
+        (run if len(nodes) > _NODES_WORTH_THREADS else run.inner(1)).map(copy, range(len(forests)))
         return cls(
             first.binner,
-            np.concatenate([forest.nodes for forest in forests]),
-            np.concatenate([*roots, node_starts[-1:]]),
+            nodes,
+            np.array(roots),
             value_of,
-            np.concatenate([first.values[:n_shared], *own_values]),
+            values,
             np.concatenate([forest.first_outputs for forest in forests]),
             np.sum([forest.gains for forest in forests], axis=0),
         )
@@ -100,3 +108,10 @@ class Forest(Voters):
             leaves = np.empty((len(roots) - 1, stop - start), np.uint32)
             find_leaves(self.nodes, roots, self.binner.has_levels, bins, start, leaves)
             yield slice(first, first + len(leaves)), leaves
+
+
+@kernel
+def _renumber(value_of: Indices, n_shared: int, n_before: int, renumbered: Indices) -> None:
+    """A tree's own values move down by those of the trees before it. Shared ones stay."""
+    for position in range(len(value_of)):
+        renumbered[position] = value_of[position] + n_before * (value_of[position] >= n_shared)

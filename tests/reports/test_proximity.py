@@ -40,7 +40,7 @@ def grown(sample, n_trees=20, **options):
     tree = Tree(max_features=min(2, sample.table.n_features), **options).resolve(sample.shape)
     draws = np.random.default_rng(0).poisson(1, (n_trees, len(sample))) + np.eye(1, len(sample))
     fits = [tree.fit(sample.reweighted(drawn), n, RUN) for n, drawn in enumerate(draws)]
-    return Forest.join([fit.forest for fit in fits])
+    return Forest.join([fit.forest for fit in fits], RUN)
 
 
 def matrix(forest, first, second):
