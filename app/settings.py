@@ -44,7 +44,7 @@ class Settings(BaseSettings):
     tls_dir: Path | None = None
     """The cluster's certificates. Without it, `tls` in the data folder."""
     threads: int = Field(CPU_COUNT, ge=1, le=1024)
-    """Threads for a job on one worker, and for a large batch of predictions."""
+    """Threads for a job on one worker, for a large batch of predictions, and to read a file."""
 
     api_key_file: FilePath | None = None
     """A file with the API key, for when the key itself is not set."""
