@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from threading import Lock
 from typing import Protocol, Self, TypeVar
 
@@ -65,6 +66,10 @@ class Run:
         """A run for a nested computation, which stays on this machine and reports nothing."""
         return type(self)(threads or self.threads, stop_flag=self.stop_flag)
 
+    def for_one_of(self, n_tasks: int) -> Self:
+        """The inner run of tasks that share this one's threads."""
+        return self.inner(max(1, self.threads // max(1, n_tasks)))
+
     def together(self, work: Callable[[int], None], n_threads: int) -> None:
         """Call `work(0)` to `work(n_threads - 1)` at the same time, each on its own thread."""
         if n_threads <= 1:
@@ -106,6 +111,21 @@ class Run:
             self.advance(done / n_tasks)
             yield wave
 
+    def gather(
+        self, task: Callable[[Shared, int, "Run"], Result], shared: Shared, n_tasks: int
+    ) -> list[Result]:
+        """Like `share_out`, in one piece: with uneven tasks, threads would idle after each wave."""
+        if self.cluster:
+            return list(chain.from_iterable(self.share_out(task, shared, n_tasks)))
+        inner, n_done = self.for_one_of(n_tasks), count(1)
+
+        def do(index: int) -> Result:
+            result = task(shared, index, inner)
+            self.advance(next(n_done) / n_tasks)
+            return result
+
+        return self.map(do, range(n_tasks))
+
     def _wave(
         self, task: Callable[[int], Result], start: int, stop: int, seconds: float
     ) -> list[Result]:
@@ -141,7 +161,7 @@ class Run:
 def _on_threads(
     task: Callable[[Shared, int, Run], Result], shared: Shared, n_tasks: int, run: Run
 ) -> Iterator[list[Result]]:
-    inner = run.inner(max(1, run.threads // max(1, n_tasks)))
+    inner = run.for_one_of(n_tasks)
     done = 0
     while done < n_tasks:
         wave = run._wave(lambda index: task(shared, index, inner), done, n_tasks, WAVE_SECONDS)

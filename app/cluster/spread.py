@@ -41,7 +41,7 @@ class _Tasks(Generic[Shared, Result]):
     shared: Shared
 
     def do(self, indices: Sequence[int], run: Run) -> list[Result]:
-        inner = run.inner(max(1, run.threads // len(indices)))
+        inner = run.for_one_of(len(indices))
         return run.map(lambda index: self.task(self.shared, index, inner), indices)
 
 

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -149,8 +148,7 @@ def _cross_fit(
     plan, n_fits = _Plan(tuple(learners), sample, fold, seed), int(fold.max()) + 2
     models: list[Model] = []
     outputs = [np.zeros((len(sample), sample.n_outputs)) for _ in learners]
-    results = chain.from_iterable(run.share_out(_fit_one, plan, len(learners) * n_fits))
-    for index, result in enumerate(results):
+    for index, result in enumerate(run.gather(_fit_one, plan, len(learners) * n_fits)):
         if isinstance(result, Model):
             models.append(result)
         else:

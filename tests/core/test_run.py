@@ -1,6 +1,7 @@
 """Tasks on threads."""
 
 import time
+from threading import Event
 
 import pytest
 
@@ -19,3 +20,17 @@ def test_a_wave_gives_each_thread_as_many_tasks_and_loses_none(monkeypatch, thre
     *waves, last = Run(threads).share_out(nap, None, 50)
     assert [index for wave in (*waves, last) for index in wave] == list(range(50))
     assert {len(wave) for wave in waves} == {4 * threads}
+
+
+def test_gathering_lets_a_thread_go_on_while_another_is_held_up(monkeypatch):
+    monkeypatch.setattr(run, "WAVE_SECONDS", 0)
+    last_began, progress = Event(), []
+
+    def first_waits_for_last(_shared, index, _run):
+        if index == 19:
+            last_began.set()
+        assert index or last_began.wait(10)
+        return index
+
+    assert Run(2, progress.append).gather(first_waits_for_last, None, 20) == list(range(20))
+    assert sorted(progress) == [n / 20 for n in range(1, 21)]
