@@ -59,7 +59,7 @@ def to_bytes(thing: Stored) -> bytes:
     return safetensors.numpy.save({**arrays, "description": np.frombuffer(description, np.uint8)})
 
 
-def from_bytes(data: bytes, kind: type[Thing]) -> Thing:
+def from_bytes(data: bytes | memoryview, kind: type[Thing]) -> Thing:
     arrays = _read_arrays(data)
     description = json.loads(arrays["description"].tobytes())
     if description["format"] != FORMAT:
@@ -84,11 +84,11 @@ def from_bytes(data: bytes, kind: type[Thing]) -> Thing:
     return parts[-1]
 
 
-def _read_arrays(data: bytes) -> dict[str, Array]:
+def _read_arrays(data: bytes | memoryview) -> dict[str, Array]:
     """The library's own reader holds the GIL while it copies, which would stall every request."""
     header_end = 8 + int.from_bytes(data[:8], "little")
     body, arrays = memoryview(data)[header_end:], {}
-    for name, entry in json.loads(data[8:header_end]).items():
+    for name, entry in json.loads(bytes(data[8:header_end])).items():
         code = entry["dtype"]
         dtype = "?" if code == "BOOL" else f"<{code[0].lower()}{int(code[1:]) // 8}"
         stored = np.frombuffer(body[slice(*entry["data_offsets"])], dtype)

@@ -17,7 +17,7 @@ from app.ingest.profile import Column
 from app.ingest.reading import Reading
 from app.ingest.text import Values
 
-StoredTable: TypeAlias = bytes | Path | BinaryIO
+StoredTable: TypeAlias = bytes | memoryview | Path | BinaryIO
 
 _GROUP_CELLS = 1 << 21
 """A row group is what is converted at a time, and what is decoded to show one row."""
@@ -78,7 +78,7 @@ class StoredColumns:
     """A stored table's columns, read one at a time from any thread. Text comes as dictionaries."""
 
     def __init__(self, table: StoredTable) -> None:
-        if not isinstance(table, bytes | Path):
+        if not isinstance(table, bytes | memoryview | Path):
             table.seek(0)
             table = table.read()
         self._table = table
@@ -97,7 +97,7 @@ class StoredColumns:
 
 
 def _opened(table: StoredTable, **options: object) -> pq.ParquetFile:
-    source = pa.BufferReader(table) if isinstance(table, bytes) else table
+    source = pa.BufferReader(table) if isinstance(table, bytes | memoryview) else table
     return pq.ParquetFile(source, pre_buffer=False, **options)
 
 

@@ -76,7 +76,7 @@ def dataset_rows(database: Database, dataset_id: str, rows: Sequence[int]) -> li
     )
 
 
-def read_table(database: Database, dataset_id: str) -> bytes:
+def read_table(database: Database, dataset_id: str) -> memoryview:
     """The dataset's Parquet."""
     with database.read() as connection:
         blob_id = find_dataset(connection, dataset_id).blob_id

@@ -13,6 +13,7 @@ from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from app.errors import NotFound, Refusal, Unavailable
@@ -80,19 +81,15 @@ class Writer(io.RawIOBase):
         return self._storing
 
 
-def stream(database: Database, blob_id: str) -> Iterator[bytes]:
-    """Yield the chunks in order, each checked. Raises `NotFound` if the blob has been deleted."""
-    position, n_chunks = 0, 1
-    while position < n_chunks:
-        data, n_chunks = _chunk(database, blob_id, position)
-        yield data
-        position += 1
-
-
-def read(database: Database, blob_id: str) -> bytes:
-    whole = io.BytesIO()
-    whole.writelines(stream(database, blob_id))
-    return whole.getvalue()
+def read(database: Database, blob_id: str) -> memoryview:
+    """NumPy fills new memory without the GIL, so a large value stalls no request."""
+    first, n_chunks = _chunk(database, blob_id, 0)
+    whole, size = np.empty(n_chunks * len(first), np.uint8), 0
+    for position in range(n_chunks):
+        data = _chunk(database, blob_id, position)[0] if position else first
+        whole[size : size + len(data)] = np.frombuffer(data, np.uint8)
+        size += len(data)
+    return whole[:size].data
 
 
 class Reader(io.RawIOBase):
@@ -147,7 +144,7 @@ def sweep(database: Database, orphan_seconds: float) -> None:
 
 
 def _chunk(database: Database, blob_id: str, position: int) -> tuple[bytes, int]:
-    """One chunk, and how many the blob has."""
+    """One chunk, checked, and how many the blob has. Raises `NotFound` if it has been deleted."""
     wanted = (chunks.c.blob_id == blobs.c.id) & (chunks.c.position == position)
     with database.read() as connection:
         row = connection.execute(

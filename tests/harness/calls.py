@@ -114,4 +114,4 @@ def stored_bytes(server: Server, model_id: str) -> bytes:
     with database_of(server) as database:
         with database.read() as connection:
             blob_id = connection.scalar(sa.select(models.c.blob_id).where(models.c.id == model_id))
-        return blobs.read(database, blob_id)
+        return blobs.read(database, blob_id).tobytes()

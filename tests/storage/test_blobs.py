@@ -71,11 +71,11 @@ def test_damage_is_reported_and_never_read(database, harm, words, position):
 
 def test_a_value_deleted_while_it_is_read_is_gone_and_not_damaged(database):
     blob_id = blobs.write(database, bytes(20 * CHUNK))
-    stream = blobs.stream(database, blob_id)
-    next(stream)
+    reader = blobs.Reader(database, blob_id, 20 * CHUNK)
+    reader.read(CHUNK)
     blobs.discard(database, blob_id)
     with pytest.raises(NotFound):
-        next(stream)
+        reader.read(CHUNK)
     assert n_chunks(database) == 0
 
 
