@@ -161,12 +161,9 @@ class _Rounds:
             models += wave
             alphas += trace["alpha"]
             if listener:
-                voters, baseline = (
-                    as_voters(wave, hard=n_classes > 0, run=self._run),
-                    np.zeros(n_classes),
-                )
-                weights = np.array(trace["alpha"])
-                listener(NewMembers(voters, weights, baseline if n_classes else None, trace=trace))
+                voters = as_voters(wave, hard=n_classes > 0, run=self._run)
+                baseline = np.zeros(n_classes) if n_classes else None
+                listener(NewMembers(voters, np.array(trace["alpha"]), baseline, trace=trace))
         return as_voters(models, hard=n_classes > 0, run=self._run), np.array(alphas)
 
     def _in_waves(self, traced: bool) -> Iterator[tuple[list[Model], dict[str, list[Any]]]]:
