@@ -8,7 +8,7 @@ from functools import cache
 
 from app.errors import Unavailable
 from core import warmup
-from core.jit import CACHE_FOLDER
+from core.runtime.jit import CACHE_FOLDER
 
 _log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from benchmarks.contenders import THREADS
 from benchmarks.race import print_heading, print_row
 from benchmarks.tables import Real, load, real_tables, score, score_ratio, split
 from core.catalogue import METHODS
-from core.learner import Learner
-from core.run import Run
+from core.model.learner import Learner
+from core.runtime.context import Context
 from core.warmup import warm_up
 
 _ALL_FOLDS_BELOW_ROWS = 5000
@@ -25,13 +25,13 @@ RIVALS: dict[str, Callable[[str], bool]] = {
 
 def evaluate(learner: Learner, table: Real) -> tuple[float, float]:
     """The mean score and seconds of a fit, on the same folds as the reference."""
-    sample, run, scores, seconds = load(table), Run(THREADS), [], []
+    sample, context, scores, seconds = load(table), Context(THREADS), [], []
     for fold in range(5 if len(sample) < _ALL_FOLDS_BELOW_ROWS else 1):
         training, test = split(sample, fold)
         started = time.perf_counter()
-        model = learner.resolve(training.shape).fit(training, 0, run)
+        model = learner.resolve(training.shape).fit(training, 0, context)
         seconds.append(time.perf_counter() - started)
-        scores.append(score(test, model.predict(test.table, run)))
+        scores.append(score(test, model.predict(test.table, context)))
     return mean(scores), mean(seconds)
 
 

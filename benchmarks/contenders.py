@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from core.arrays import Array, Floats
-from core.table import Sample, Table
+from core.data.table import Sample, Table
 
 THREADS = int(os.environ.get("ENSEMBLED_THREADS") or os.cpu_count() or 1)
 
@@ -54,19 +54,19 @@ def options(work: str, n_classes: int) -> dict[str, Any]:
 
 def ensembled(work: str, n_classes: int) -> Entry:
     from core.catalogue import METHODS
-    from core.run import Run
+    from core.runtime.context import Context
 
     learner = METHODS[work].model_validate(options(work, n_classes))
 
     def fit(table: Table, sample: Sample) -> Any:
         # A new table each time, so that no bins are left from the last fit.
         fresh = Sample(
-            Table(table.values, table.n_levels), sample.target, n_classes, sample.weights
+            Table(table.values, table.n_levels), sample.target, sample.task, sample.weights
         )
-        return learner.resolve(fresh.shape).fit(fresh, 0, Run(THREADS))
+        return learner.resolve(fresh.shape).fit(fresh, 0, Context(THREADS))
 
     def predict(model: Any, table: Table) -> Floats:
-        return model.predict(Table(table.values, table.n_levels), Run(THREADS))
+        return model.predict(Table(table.values, table.n_levels), Context(THREADS))
 
     return Entry(lambda sample: sample.table, fit, predict)
 

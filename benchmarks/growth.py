@@ -9,19 +9,19 @@ from benchmarks.contenders import CONTENDERS, THREADS
 from benchmarks.fitting import fit_turn
 from benchmarks.race import Result, print_heading, print_row, race, retire, timed
 from benchmarks.tables import Generated, load, split
+from core.data.table import Sample
 from core.ensembles.forests import RandomForest
+from core.evaluation.training import train
+from core.inspection import mds
+from core.inspection.bias_variance import decompose
+from core.inspection.diversity import measure_diversity
+from core.inspection.importance import measure_importance
+from core.inspection.neighbors import nearest
+from core.inspection.novelty import Novelty
+from core.inspection.outliers import find_outliers
+from core.inspection.proximity import Proximities, leaves_of
 from core.learners.tree import Tree
-from core.reports import scaling
-from core.reports.bias_variance import decompose
-from core.reports.diversity import measure_diversity
-from core.reports.importance import measure_importance
-from core.reports.neighbors import nearest
-from core.reports.novelty import Novelty
-from core.reports.outliers import find_outliers
-from core.reports.proximity import Proximities, leaves_of
-from core.run import Run
-from core.table import Sample
-from core.training import train
+from core.runtime.context import Context
 from core.warmup import warm_up
 
 SIZES = 20_000, 200_000
@@ -33,7 +33,7 @@ REPORTS = [
     *("curves", "outliers", "map", "neighbors", "neighbors=5"),
     *("importance", "diversity", "bias-variance"),
 ]
-RUN = Run(THREADS)
+CONTEXT = Context(THREADS)
 
 
 def report_turn(_name: str, report: str, source: Generated) -> Result:
@@ -49,32 +49,32 @@ def _reports(source: Generated) -> dict[str, Callable[[], Callable[[], object]]]
     model = CONTENDERS["ensembled"]("random_forest", 2).fit(training.table, training)
 
     def index(sample: Sample) -> Proximities:
-        return Proximities.of(model.voters, sample, RUN)
+        return Proximities.of(model.members, sample, CONTEXT)
 
     def draw_map(sample: Sample) -> object:
         indexed = index(sample)
-        scores = find_outliers(indexed, RUN).scores
-        chosen = scaling.choose_rows(sample.labels, scores, 0)
-        return scaling.coordinates(indexed.leaves[indexed.by_row(sample.rows)[chosen]], RUN)
+        scores = find_outliers(indexed, CONTEXT).scores
+        chosen = mds.choose_rows(sample.labels, scores, 0)
+        return mds.coordinates(indexed.leaves[indexed.by_row(sample.rows)[chosen]], CONTEXT)
 
     @cache
     def novelty() -> Novelty:
-        return Novelty.of(index(training), RUN)
+        return Novelty.of(index(training), CONTEXT)
 
     def query(known: Novelty) -> object:
         new = test.take(np.arange(1000))
-        leaves = leaves_of(model.voters, new.table, RUN)
-        return nearest(known.index, leaves, 5, RUN), known.scores(leaves, new.labels, RUN)
+        leaves = leaves_of(model.members, new.table, CONTEXT)
+        return nearest(known.index, leaves, 5, CONTEXT), known.scores(leaves, new.labels, CONTEXT)
 
     tree = Tree().resolve(training.shape)
     on_a_sample = {
-        "curves": lambda sample: train(RandomForest(), sample, test.take(test.rows), 0, RUN),
-        "outliers": lambda sample: find_outliers(index(sample), RUN),
+        "curves": lambda sample: train(RandomForest(), sample, test.take(test.rows), 0, CONTEXT),
+        "outliers": lambda sample: find_outliers(index(sample), CONTEXT),
         "map": draw_map,
         "neighbors": index,
-        "importance": lambda sample: measure_importance(model, sample, test, 0, RUN),
-        "diversity": lambda sample: measure_diversity(model, sample, test, RUN),
-        "bias-variance": lambda sample: decompose(tree, sample, test, 30, 0, RUN),
+        "importance": lambda sample: measure_importance(model, sample, test, 0, CONTEXT),
+        "diversity": lambda sample: measure_diversity(model, sample, test, CONTEXT),
+        "bias-variance": lambda sample: decompose(tree, sample, test, 30, 0, CONTEXT),
     }
     # A new copy each time, so that no bins are left from the last turn.
     return {

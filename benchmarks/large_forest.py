@@ -5,7 +5,7 @@ import pickle
 from benchmarks.contenders import CONTENDERS
 from benchmarks.race import Result, print_heading, print_row, race, retire, timed
 from benchmarks.tables import Generated, load
-from core.stored import to_bytes
+from core.model.stored import to_bytes
 from core.warmup import warm_up
 
 TABLE = Generated(1_000_000)

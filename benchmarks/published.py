@@ -10,9 +10,9 @@ from benchmarks.contenders import THREADS
 from benchmarks.race import print_heading, print_row
 from benchmarks.tables import Real, load
 from core.catalogue import METHODS
-from core.run import Run
-from core.table import Sample
-from core.training import train
+from core.data.table import Sample
+from core.evaluation.training import train
+from core.runtime.context import Context
 
 # Test error in percent, for AdaBoost and for the forest; then the depth of AdaBoost's trees here.
 PUBLISHED = {
@@ -26,13 +26,15 @@ PUBLISHED = {
 }
 
 
-def errors_on_a_split(sample: Sample, depth: int, seed: int, run: Run) -> tuple[float, float]:
+def errors_on_a_split(
+    sample: Sample, depth: int, seed: int, context: Context
+) -> tuple[float, float]:
     order = np.random.default_rng(seed).permutation(len(sample))
     test, training = map(sample.take, np.split(order, [len(sample) // 10]))
 
     def metrics(method: str, **options: object):
         return train(
-            METHODS[method](n_estimators=100, **options), training, test, seed, run
+            METHODS[method](n_estimators=100, **options), training, test, seed, context
         ).metrics
 
     member = {"method": "tree", "max_depth": depth, "min_samples_leaf": 5}
@@ -47,8 +49,10 @@ def main(folder: Path) -> None:
     for name, (adaboost, forest, depth) in PUBLISHED.items():
         sample = load(Real(folder, name))
         seeds = range(100 if len(sample) < 5000 else 4)
-        errors = Run(THREADS).map(
-            lambda seed, sample=sample, depth=depth: errors_on_a_split(sample, depth, seed, Run()),
+        errors = Context(THREADS).map(
+            lambda seed, sample=sample, depth=depth: errors_on_a_split(
+                sample, depth, seed, Context()
+            ),
             seeds,
         )
         ours = [f"{100 * mean(column):.1f}" for column in zip(*errors, strict=True)]

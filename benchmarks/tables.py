@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from core.arrays import Floats
-from core.table import Sample, Table
+from core.data.table import Sample, Table
+from core.objectives.task import supervised
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def load(source: Source) -> Sample:
             codes = levels.get_indexer(frame[name].astype(str))
             frame[name], n_levels[position] = np.where(codes < 0, np.nan, codes), len(levels)
     table = Table(np.array(frame, np.float64, order="F"), n_levels)
-    return Sample(table, target.astype(np.float64), n_classes, np.ones(len(table)))
+    return Sample(table, target.astype(np.float64), supervised(n_classes), np.ones(len(table)))
 
 
 def split(sample: Sample, fold: int = 0) -> tuple[Sample, Sample]:

@@ -9,15 +9,15 @@ from sklearn.metrics import average_precision_score
 from benchmarks.contenders import THREADS
 from benchmarks.race import print_heading, print_row
 from benchmarks.tables import Real, load, real_tables, split
-from core.conformal import intervals, label_sets
 from core.ensembles.forests import RandomForest
-from core.reports.outliers import find_outliers
-from core.reports.proximity import Proximities
-from core.run import Run
-from core.training import train
+from core.evaluation.conformal import intervals, label_sets
+from core.evaluation.training import train
+from core.inspection.outliers import find_outliers
+from core.inspection.proximity import Proximities
+from core.runtime.context import Context
 
 COVERAGE, FLIPPED = 0.9, 0.03
-RUN = Run(THREADS)
+CONTEXT = Context(THREADS)
 
 
 def flipped_labels(folder: Path) -> None:
@@ -27,8 +27,8 @@ def flipped_labels(folder: Path) -> None:
     flipped = random.permutation(len(sample)) < FLIPPED * len(sample)
     shifts = flipped * random.integers(1, sample.n_classes, len(sample))
     sample = replace(sample, target=(sample.target + shifts) % sample.n_classes)
-    forest = train(RandomForest(), split(sample)[0], None, 0, RUN).fitted.model.voters
-    found = find_outliers(Proximities.of(forest, sample, RUN), RUN)
+    forest = train(RandomForest(), split(sample)[0], None, 0, CONTEXT).fitted.model.members
+    found = find_outliers(Proximities.of(forest, sample, CONTEXT), CONTEXT)
     figures = (np.nan_to_num(found.doubts), found.scores)
     print_row("letters", *(f"{average_precision_score(flipped, by):.3f}" for by in figures))
 
@@ -38,8 +38,8 @@ def coverage(folder: Path) -> None:
     print_heading(f"A forest's coverage when {COVERAGE:.0%} is asked for", columns)
     for source in real_tables(folder, min_rows=1000):
         training, test = split(load(source))
-        fitted = train(RandomForest(), training, None, 0, RUN).fitted
-        outputs = fitted.model.predict(test.table, RUN)
+        fitted = train(RandomForest(), training, None, 0, CONTEXT).fitted
+        outputs = fitted.model.predict(test.table, CONTEXT)
         if test.n_classes:
             covered = label_sets(fitted.conformity, outputs, COVERAGE)[test.rows, test.labels]
         else:

@@ -4,6 +4,7 @@ from typing import Annotated, TypeAlias, get_args
 
 from pydantic import Field
 
+from core.data.table import Shape
 from core.ensembles.adaboost import AdaBoost
 from core.ensembles.auto import Auto
 from core.ensembles.bagging import Bagging
@@ -11,12 +12,11 @@ from core.ensembles.forests import ExtraTrees, RandomForest
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.ensembles.stacking import Stacking
 from core.errors import Unsuitable
-from core.learner import Learner
 from core.learners.linear import Linear
 from core.learners.logistic import Logistic
 from core.learners.svm import Svm
 from core.learners.tree import Tree
-from core.table import Shape
+from core.model.learner import Learner
 from core.trees.nodes import MAX_FEATURES
 
 _Method: TypeAlias = (

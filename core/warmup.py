@@ -8,11 +8,12 @@ from contextlib import nullcontext
 import numpy as np
 
 from core.catalogue import METHODS
-from core.jit import CACHE_FOLDER
-from core.reports.warmup import warm_up_reports
-from core.run import Run
-from core.table import Sample, Table
-from core.training import Outcome, train
+from core.data.table import Sample, Table
+from core.evaluation.training import Outcome, train
+from core.inspection.warmup import warm_up_reports
+from core.objectives.task import supervised
+from core.runtime.context import Context
+from core.runtime.jit import CACHE_FOLDER
 
 _MARKER = CACHE_FOLDER / "complete"
 
@@ -27,6 +28,7 @@ def warm_up() -> None:
         _train("adaboost", 0, n_estimators=2)
         warm_up_reports()
     _second_half()
+    CACHE_FOLDER.mkdir(parents=True, exist_ok=True)
     _MARKER.touch()
 
 
@@ -47,13 +49,13 @@ def _second_half() -> None:
 
 def _train(method: str, n_classes: int, **options: object) -> Outcome:
     sample = _sample(n_classes)
-    return train(METHODS[method].model_validate(options), sample, sample, 0, Run())
+    return train(METHODS[method].model_validate(options), sample, sample, 0, Context())
 
 
 def _sample(n_classes: int) -> Sample:
     rows = np.arange(60.0)
     table = Table(np.column_stack([rows, rows % 4]), np.array([0, 4]))
-    return Sample(table, rows // 20, n_classes, np.ones(len(rows)))
+    return Sample(table, rows // 20, supervised(n_classes), np.ones(len(rows)))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from app.schemas.jobs import Job
 from app.schemas.models import Model
 from app.services import reports
 from app.services.models import get_model
-from core.curves import Curves
+from core.evaluation.curves import Curves
 
 RETRY_SECONDS = 2
 

@@ -6,7 +6,7 @@ from app.charts import style
 from app.charts.drawing import Spec
 from app.charts.style import data, figure, named, number, titled
 from app.schemas.models import Model
-from core.curves import Curves
+from core.evaluation.curves import Curves
 
 _MAX_POINTS = 1000
 _QUANTILES = ["least", "lower", "median", "upper", "greatest"]

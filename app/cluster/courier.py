@@ -15,7 +15,7 @@ from typing import Any
 from distributed import Client, Future
 
 from app.logs import fields
-from core.table import Table
+from core.data.table import Table
 
 _log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Spreads one job's tasks over the cluster: the implementation of `core.run.Cluster`.
+"""Spreads one job's tasks over the cluster: the implementation of `core.runtime.context.Cluster`.
 
 The job's own worker reads the results, and does tasks between readings. It keeps a thread for each
 helping worker, which feeds that worker one batch after another. If a helper fails in any way, its
@@ -22,7 +22,7 @@ from app.cluster.board import Board
 from app.cluster.courier import Courier, pack
 from app.cluster.roster import Member
 from app.logs import fields
-from core.run import Run
+from core.runtime.context import Context
 
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
@@ -37,19 +37,19 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Tasks(Generic[Shared, Result]):
-    task: Callable[[Shared, int, Run], Result]
+    task: Callable[[Shared, int, Context], Result]
     shared: Shared
 
-    def do(self, indices: Sequence[int], run: Run) -> list[Result]:
-        inner = run.for_one_of(len(indices))
-        return run.map(lambda index: self.task(self.shared, index, inner), indices)
+    def do(self, indices: Sequence[int], context: Context) -> list[Result]:
+        inner = context.for_one_of(len(indices))
+        return context.map(lambda index: self.task(self.shared, index, inner), indices)
 
 
 class Spread:
     """`helping` is pickled, and called on each helper for a run that stops when the job does."""
 
     def __init__(
-        self, client: Client, own_id: str, helping: Callable[[], AbstractContextManager[Run]]
+        self, client: Client, own_id: str, helping: Callable[[], AbstractContextManager[Context]]
     ) -> None:
         self._client, self._helping = client, helping
         self._couriers: dict[Member, Courier] = {}
@@ -58,7 +58,11 @@ class Spread:
         self._sending = Semaphore(SENDINGS_AT_ONCE)
 
     def __call__(
-        self, task: Callable[[Shared, int, Run], Result], shared: Shared, n_tasks: int, run: Run
+        self,
+        task: Callable[[Shared, int, Context], Result],
+        shared: Shared,
+        n_tasks: int,
+        context: Context,
     ) -> Iterator[list[Result]]:
         tasks, board = _Tasks(task, shared), Board[Result](n_tasks)
         own_seat = board.join()
@@ -66,13 +70,13 @@ class Spread:
         rate, next_roll_call = 0.0, 0.0
         try:
             while not board.is_done:
-                run.check()
+                context.check()
                 if time.monotonic() > next_roll_call:
                     self._recruit(seats, tasks, board)
                     next_roll_call = time.monotonic() + ROLL_CALL_SECONDS
-                if batch := board.take(own_seat, run.threads, rate, is_reader=True):
+                if batch := board.take(own_seat, context.threads, rate, is_reader=True):
                     began = time.perf_counter()
-                    board.deliver(own_seat, tasks.do(batch, run))
+                    board.deliver(own_seat, tasks.do(batch, context))
                     rate = len(batch) / (time.perf_counter() - began)
                 if wave := board.collect():
                     yield wave
@@ -131,15 +135,15 @@ class Spread:
 
 
 def _help(
-    helping: Callable[[], AbstractContextManager[Run]],
+    helping: Callable[[], AbstractContextManager[Context]],
     tasks: _Tasks[Shared, Result],
     batch: list[int],
 ) -> tuple[bytes | None, float]:
     """The batch's results, and the seconds that they took. None if it was cancelled or failed."""
     # Dask would log the error with its message, which may quote a row.
-    with helping() as run, suppress(Exception):
+    with helping() as context, suppress(Exception):
         began = time.perf_counter()
-        results = tasks.do(batch, run)
+        results = tasks.do(batch, context)
         seconds = time.perf_counter() - began
         return pack(results), seconds
     return None, 0.0

@@ -7,7 +7,7 @@ from app.encoding.selection import Selection
 from app.errors import Invalid
 from app.ingest import Column, Profile
 from app.ingest.messages import listed, quoted
-from core.table import LARGEST_TARGET
+from core.data.table import LARGEST_TARGET
 
 
 def check_names(selection: Selection, columns: dict[str, Column]) -> None:

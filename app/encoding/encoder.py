@@ -19,7 +19,7 @@ from app.ingest.formats import read_cells
 from app.ingest.messages import listed
 from app.ingest.reading import Expected, Reading, check_prediction_rows
 from core.arrays import Array, Floats
-from core.table import Table
+from core.data.table import Table
 
 
 @dataclass(frozen=True, slots=True)

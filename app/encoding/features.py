@@ -21,7 +21,7 @@ from app.ingest.messages import counted, listed, quoted
 from app.ingest.profile import Spelling
 from app.ingest.text import Values, is_text
 from core.arrays import Array, Floats
-from core.table import UNSEEN
+from core.data.table import UNSEEN
 
 _SCALARS = frozenset({float, int, str, bool, type(None)})
 _FEW = 16

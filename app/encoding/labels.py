@@ -16,7 +16,8 @@ from app.ingest.messages import counted, listed, quoted
 from app.ingest.stored import StoredColumns
 from app.ingest.text import Values
 from core.arrays import Floats, Ints, Mask
-from core.table import UNSEEN, Sample, Table
+from core.data.table import UNSEEN, Sample, Table
+from core.objectives.task import supervised
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class Labelled:
         )
 
     def sample(self, table: Table) -> Sample:
-        return Sample(table, self.target, len(self.classes or []), self.weights, self.groups)
+        return Sample(
+            table, self.target, supervised(len(self.classes or [])), self.weights, self.groups
+        )
 
 
 def read_labels(

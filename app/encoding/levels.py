@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from app.ingest.text import Values, joined
 from core.arrays import Floats, Ints
-from core.table import UNSEEN
+from core.data.table import UNSEEN
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(\.[0-9]+)?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,30}))(?:\.0)?")

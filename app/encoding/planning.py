@@ -8,7 +8,8 @@ from app.encoding.selection import Selection
 from app.errors import Invalid
 from app.ingest import Column, Profile
 from app.ingest.messages import listed, quoted
-from core.table import Shape
+from core.data.table import Shape
+from core.objectives.task import supervised
 
 _MOST_AMBIGUOUS_VALUES = 20
 
@@ -16,6 +17,12 @@ _MOST_AMBIGUOUS_VALUES = 20
 class Ignored(BaseModel):
     name: str = Field(description="The column's name.", examples=["id"])
     reason: str = Field(description="Why it is not a feature.", examples=["It counts the rows."])
+
+
+class Size(BaseModel):
+    n_rows: int
+    n_levels: tuple[int, ...]
+    n_classes: int
 
 
 class Plan(BaseModel):
@@ -29,8 +36,11 @@ class Plan(BaseModel):
     test_fraction: float
     seed: int
     max_classes: int
-    shape: Shape
+    shape: Size
     """A close estimate of the training sample's."""
+
+    def expected_shape(self) -> Shape:
+        return Shape(self.shape.n_rows, self.shape.n_levels, supervised(self.shape.n_classes))
 
 
 def plan(
@@ -66,7 +76,11 @@ def plan(
         test_fraction=test_fraction,
         seed=selection.seed,
         max_classes=max_classes,
-        shape=Shape(n_rows, n_levels, target.n_distinct if task == "classification" else 0),
+        shape=Size(
+            n_rows=n_rows,
+            n_levels=n_levels,
+            n_classes=target.n_distinct if task == "classification" else 0,
+        ),
     )
 
 

@@ -16,8 +16,8 @@ from app.ingest.messages import listed, quoted
 from app.ingest.stored import StoredColumns
 from app.ingest.text import Values
 from core.arrays import Floats, Ints
-from core.sampling import holdout
-from core.table import UNSEEN, Sample, Table
+from core.data.splitters import holdout
+from core.data.table import UNSEEN, Sample, Table
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from app.ingest.profile import Spelling
 from core.arrays import Array, Floats
 from core.ensembles.bagging import Bagged
 from core.ensembles.base import Boosted
-from core.learner import Model
 from core.learners.tree import TreeModel
+from core.model.learner import Model
 from core.trees.binning import MISSING
 from core.trees.forest import Forest
 
@@ -59,7 +59,7 @@ def _trees_of(model: Model) -> tuple[Forest, Floats]:
     match model:
         case TreeModel():
             return model.forest, np.ones(1)
-        case Bagged(voters=Forest() as forest) | Boosted(voters=Forest() as forest):
+        case Bagged(members=Forest() as forest) | Boosted(members=Forest() as forest):
             return forest, model.weights
     raise TypeError(f"a {type(model).__name__} is not a sum of trees")
 

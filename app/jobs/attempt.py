@@ -23,7 +23,7 @@ from app.storage.columns import as_document
 from app.storage.database import Database, DatabaseAway
 from app.storage.tables import jobs
 from core.errors import Cancelled, Unsuitable
-from core.run import Cluster, Run
+from core.runtime.context import Cluster, Context
 
 PULSE_SECONDS = 0.2
 PATIENCE_SECONDS = 120
@@ -40,7 +40,7 @@ _log = logging.getLogger(__name__)
 class Attempt:
     def __init__(self, lease: Lease, memory: int, settings: Settings, database: Database) -> None:
         self.lease, self.memory = lease, memory
-        self.run = Run(settings.threads, self._note_progress)
+        self.context = Context(settings.threads, self._note_progress)
         self._settings, self._database = settings, database
         self._progress = 0.0
         self._curves: BaseModel | None = None
@@ -50,13 +50,13 @@ class Attempt:
         self._stopped_because: str | None = None
 
     def carry_out(self, handler: Handler, request: dict[str, Any], cluster: Cluster | None) -> None:
-        run = replace(self.run, cluster=cluster)
+        context = replace(self.context, cluster=cluster)
         work = Work(
             self.lease.job_id,
             request,
             self._settings,
             self._database,
-            run,
+            context,
             self._note_curves,
             self._store,
         )
@@ -82,7 +82,7 @@ class Attempt:
     def fail(self, message: str) -> None:
         """From any thread."""
         self._stopped_because = message
-        self.run.cancel()
+        self.context.cancel()
 
     def _note_progress(self, fraction: float) -> None:
         self._progress = max(self._progress, min(float(fraction), 1.0))
@@ -91,7 +91,7 @@ class Attempt:
         self._curves = curves
 
     def _store(self, data: bytes) -> str:
-        self.run.check()
+        self.context.check()
         self._blob_ids.append(_patiently(lambda: blobs.write(self._database, data), DatabaseAway))
         return self._blob_ids[-1]
 
@@ -102,11 +102,11 @@ class Attempt:
             news["curves"] = as_document(curves)
         seconds = self._settings.lease_seconds
         if not news and time.monotonic() < self._renewed + seconds / 5:
-            stop_if_lost(self._database, self.lease, self.run)
+            stop_if_lost(self._database, self.lease, self.context)
             return
         with self._database.write() as connection:
             if not leases.renew(connection, self.lease, seconds, **news):
-                self.run.cancel()
+                self.context.cancel()
         self._sent, self._renewed = (progress, curves), time.monotonic()
 
     def _succeed(self, publish: Publish) -> bool:
@@ -145,10 +145,10 @@ def pulsing(pulse: Callable[[], None]) -> Iterator[None]:
         done.set()
 
 
-def stop_if_lost(database: Database, lease: Lease, run: Run) -> None:
+def stop_if_lost(database: Database, lease: Lease, context: Context) -> None:
     with database.read() as connection:
         if not queue.count(connection, lease.is_held):
-            run.cancel()
+            context.cancel()
 
 
 def _patiently(action: Callable[[], T], *passing: type[Exception]) -> T:

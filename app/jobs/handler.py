@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.settings import Settings
 from app.storage.database import Database
-from core.run import Run
+from core.runtime.context import Context
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Work:
     request: dict[str, Any]
     settings: Settings
     database: Database
-    run: Run
+    context: Context
     post_curves: Callable[[BaseModel], None]
     """Show the error curves so far. Cheap: only the latest is stored, a few times a second."""
     store: Callable[[bytes], str]

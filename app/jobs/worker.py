@@ -28,7 +28,7 @@ from app.settings import Settings
 from app.storage.database import Database
 from app.storage.folder import sweep_scratch
 from app.storage.tables import jobs
-from core.run import Run
+from core.runtime.context import Context
 
 _log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Workshop(WorkerPlugin):
         with suppress(Refusal), self.database.write() as connection:
             leases.give_back(connection, jobs.c.worker == worker.id)
         for attempt in list(self._attempts):
-            attempt.run.cancel()
+            attempt.context.cancel()
 
     def carry_out(self, lease: Lease) -> None:
         with self.database.read() as connection:
@@ -123,12 +123,12 @@ def run_job(lease: Lease) -> None:
 
 
 @contextmanager
-def _helping(lease: Lease) -> Iterator[Run]:
+def _helping(lease: Lease) -> Iterator[Context]:
     """A run for tasks of another worker's job, which stops when that job does."""
     here = workshop()
-    run = Run(here.settings.threads)
-    with pulsing(partial(stop_if_lost, here.database, lease, run)):
-        yield run
+    context = Context(here.settings.threads)
+    with pulsing(partial(stop_if_lost, here.database, lease, context)):
+        yield context
 
 
 def _resident_bytes() -> int:

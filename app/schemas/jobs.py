@@ -8,7 +8,7 @@ from app.jobs.job import State
 from app.schemas import examples
 from app.schemas.common import Page, Paging, Strict
 from core.catalogue import DEFAULT_LEARNER, AnyLearner
-from core.curves import Curves
+from core.evaluation.curves import Curves
 
 MAX_MODEL_NAME = 100
 MAX_WAIT = 60

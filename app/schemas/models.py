@@ -8,7 +8,7 @@ from app.encoding.schema import Label, Task
 from app.schemas import examples
 from app.schemas.common import Page, Paging
 from core.catalogue import AnyLearner
-from core.metrics import MetricSet
+from core.evaluation.metrics import MetricSet
 
 
 class ModelDetails(BaseModel):

@@ -37,7 +37,7 @@ def submit_training(
         plan=plan(dataset, request, settings.max_classes, test),
         learner=request.learner,
     )
-    shape = training.plan.shape
+    shape = training.plan.expected_shape()
     learner = prepare(request.learner, shape, settings.max_members, settings.max_nesting)
     order = stored.Order(
         kind="train",

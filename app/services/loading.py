@@ -10,10 +10,10 @@ from app.services.datasets import read_table
 from app.services.references import find_model
 from app.storage import blobs
 from app.storage.database import Database
-from core.learner import Learner
-from core.run import Run
-from core.stored import from_bytes
-from core.training import Fitted
+from core.evaluation.training import Fitted
+from core.model.learner import Learner
+from core.model.stored import from_bytes
+from core.runtime.context import Context
 
 
 class Encoding(BaseModel):
@@ -55,13 +55,13 @@ def load_model(database: Database, ref: str) -> LoadedModel:
     )
 
 
-def load_samples(database: Database, model: LoadedModel, run: Run) -> Encoded:
+def load_samples(database: Database, model: LoadedModel, context: Context) -> Encoded:
     """The very samples that training had."""
-    return encode_datasets(database, model.plan, model.dataset_id, model.test_dataset_id, run)
+    return encode_datasets(database, model.plan, model.dataset_id, model.test_dataset_id, context)
 
 
 def encode_datasets(
-    database: Database, plan: Plan, dataset_id: str, test_dataset_id: str | None, run: Run
+    database: Database, plan: Plan, dataset_id: str, test_dataset_id: str | None, context: Context
 ) -> Encoded:
     test_table = read_table(database, test_dataset_id) if test_dataset_id else None
-    return encode(read_table(database, dataset_id), plan, test_table, run.threads)
+    return encode(read_table(database, dataset_id), plan, test_table, context.threads)

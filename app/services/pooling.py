@@ -9,11 +9,11 @@ import asyncio
 import numpy as np
 
 from core.arrays import Floats
-from core.learner import Model
-from core.run import Run
-from core.table import Table
+from core.data.table import Table
+from core.model.learner import Model
+from core.runtime.context import Context
 
-_ONE_THREAD = Run()
+_ONE_THREAD = Context()
 
 
 class Pool:

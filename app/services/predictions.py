@@ -13,8 +13,8 @@ from app.services.context import Service
 from app.services.reports import similar_rows
 from app.services.served import Served
 from core.arrays import Floats
-from core.conformal import intervals, label_sets
-from core.run import Run
+from core.evaluation.conformal import intervals, label_sets
+from core.runtime.context import Context
 
 Reply = TypeVar("Reply")
 
@@ -56,12 +56,12 @@ async def predict(
             return write(_answer(served, question, inputs, await served.pool.predict(inputs.table)))
 
     def work() -> Reply:
-        run = Run(service.settings.threads)
+        context = Context(service.settings.threads)
         rows = inputs or _read(service, served, question)
-        outputs = served.model.fitted.model.predict(rows.table, run)
+        outputs = served.model.fitted.model.predict(rows.table, context)
         answer = _answer(served, question, rows, outputs)
         if similar and question.neighbors:
-            found, scores = similar.query(rows.table, outputs, question.neighbors, run)
+            found, scores = similar.query(rows.table, outputs, question.neighbors, context)
             answer.extras |= {"neighbors": found, "outlier_scores": scores}
         return write(answer)
 

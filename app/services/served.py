@@ -13,8 +13,8 @@ from app.services.pooling import Pool
 from app.services.references import find_model
 from app.settings import Settings
 from app.storage.database import Database
-from core.run import Run
-from core.table import Table
+from core.data.table import Table
+from core.runtime.context import Context
 
 INLINE_SECONDS = 0.001
 BYTES_PER_LEVEL = 250
@@ -58,5 +58,5 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
 
 def _seconds_to_predict(model: LoadedModel, table: Table) -> float:
     start = time.perf_counter()
-    model.fitted.model.predict(table, Run())
+    model.fitted.model.predict(table, Context())
     return time.perf_counter() - start

@@ -14,8 +14,8 @@ from app.storage.columns import as_document, new_id
 from app.storage.database import upsert
 from app.storage.tables import model_names, models
 from core.catalogue import AnyLearner
-from core.stored import to_bytes
-from core.training import Outcome, train
+from core.evaluation.training import Outcome, train
+from core.model.stored import to_bytes
 
 
 class Training(BaseModel):
@@ -31,12 +31,12 @@ class Training(BaseModel):
 def run_training(work: Work) -> Publish:
     order = Training.model_validate(work.request, strict=False)
     encoded = encode_datasets(
-        work.database, order.plan, order.dataset_id, order.test_dataset_id, work.run
+        work.database, order.plan, order.dataset_id, order.test_dataset_id, work.context
     )
-    run = work.run.part(0.02, 0.98)
-    run.advance(0)
+    context = work.context.part(0.02, 0.98)
+    context.advance(0)
     outcome = train(
-        order.learner, encoded.training, encoded.test, order.plan.seed, run, work.post_curves
+        order.learner, encoded.training, encoded.test, order.plan.seed, context, work.post_curves
     )
     stored = to_bytes(outcome.fitted)
     details = _details(order.plan, encoded, outcome)

@@ -14,17 +14,17 @@ from pydantic import Field
 from scipy.optimize import minimize_scalar
 
 from core.arrays import Floats
-from core.ensembles.base import Boosted, Ensemble, Listener, NewMembers, as_voters, softmax
+from core.data.randomness import derive
+from core.data.splitters import holdout
+from core.data.table import Sample, Shape
+from core.ensembles.base import Boosted, Ensemble, Listener, NewMembers, as_members, softmax
 from core.ensembles.median import MedianBoosted
 from core.errors import Unsuitable
-from core.jit import kernel
-from core.learner import Learner, Model, filled
 from core.learners.tree import Tree
-from core.randomness import derive
-from core.run import WAVE_SECONDS, Run
-from core.sampling import holdout
-from core.table import Sample, Shape
-from core.voters import Voters
+from core.model.learner import Learner, Model, filled
+from core.model.members import Members
+from core.runtime.context import Context
+from core.runtime.jit import kernel
 
 if TYPE_CHECKING:
     from core.catalogue import AnyLearner
@@ -72,33 +72,35 @@ class AdaBoost(Ensemble):
         model, working = filled(self.estimator).memory(shape)
         return self.n_estimators * model, working + 8 * shape.n_rows * (shape.n_outputs + 6)
 
-    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Model:
-        rounds = _Rounds(self, sample, seed, run)
+    def grow(self, sample: Sample, seed: int, context: Context, listener: Listener | None) -> Model:
+        rounds = _Rounds(self, sample, seed, context)
         if not sample.n_classes:
             return MedianBoosted(*rounds.gather(listener), rounds.stop_reason)
         fits: list[Callable[[], Any]] = [
             partial(rounds.gather, listener),
-            partial(self._calibrate, sample, derive(seed, -1), run.inner(1)),
+            partial(self._calibrate, sample, derive(seed, -1), context.inner(1)),
         ]
-        (voters, alphas), sharpness = run.map(operator.call, fits)
+        (members, alphas), sharpness = context.map(operator.call, fits)
         baseline = np.zeros(sample.n_classes)
-        return Boosted(voters, alphas, baseline, 1, sharpness / alphas.sum(), rounds.stop_reason)
+        return Boosted(members, alphas, baseline, 1, sharpness / alphas.sum(), rounds.stop_reason)
 
-    def _calibrate(self, sample: Sample, seed: int, run: Run) -> float:
+    def _calibrate(self, sample: Sample, seed: int, context: Context) -> float:
         """The softmax's factor on vote shares, from a pilot fit and rows that it did not see."""
         if len(sample.rows) > _PILOT_ROWS:
             sample = sample.only(~holdout(sample, 1 - _PILOT_ROWS / len(sample.rows), seed))
         sample = sample.take(sample.rows)
         unseen = holdout(sample, 0.3, derive(seed, 0))
         try:
-            pilot = list(_Rounds(self, sample.only(~unseen), seed, run))
+            pilot = list(_Rounds(self, sample.only(~unseen), seed, context))
         except Unsuitable:
             pilot = []
         if not pilot or not unseen.any():
             return 1.0
         judged, alphas = sample.take(np.flatnonzero(unseen)), np.array([r.alpha for r in pilot])
-        voters = as_voters([r.model for r in pilot], hard=True, run=run)
-        shares = voters.total(judged.table, alphas / alphas.sum(), np.zeros(sample.n_classes), run)
+        members = as_members([r.model for r in pilot], hard=True, context=context)
+        shares = members.total(
+            judged.table, alphas / alphas.sum(), np.zeros(sample.n_classes), context
+        )
         return _best_sharpness(shares, judged)
 
 
@@ -117,12 +119,12 @@ def _best_sharpness(shares: Floats, judged: Sample) -> float:
 class _Rounds:
     """Iterating fits the members. Afterwards, `stop_reason` says why there were no more."""
 
-    def __init__(self, options: AdaBoost, sample: Sample, seed: int, run: Run) -> None:
-        self._options, self._sample, self._seed, self._run = options, sample, seed, run
+    def __init__(self, options: AdaBoost, sample: Sample, seed: int, context: Context) -> None:
+        self._options, self._sample, self._seed, self._context = options, sample, seed, context
         self.stop_reason = f"reached n_estimators ({options.n_estimators})"
 
     def __iter__(self) -> Iterator[_Round]:
-        options, sample, inner = self._options, self._sample, self._run.inner()
+        options, sample, inner = self._options, self._sample, self._context.inner()
         estimator, n_rows = filled(options.estimator), len(sample.rows)
         # Classes that this sample lacks cannot be guessed, so they do not count towards chance.
         n_classes = (
@@ -130,7 +132,7 @@ class _Rounds:
         )
         weights = sample.weights * (n_rows / sample.weights.sum())
         for index in range(options.n_estimators):
-            self._run.advance(index / options.n_estimators)
+            self._context.advance(index / options.n_estimators)
             model = estimator.fit(sample.reweighted(weights), derive(self._seed, index), inner)
             losses = _losses(model, sample, inner)
             error = _mean_loss(losses, weights)
@@ -152,7 +154,7 @@ class _Rounds:
                 return
             weights = _reweigh(weights, losses, step, n_rows, sample.n_classes > 0)
 
-    def gather(self, listener: Listener | None) -> tuple[Voters, Floats]:
+    def gather(self, listener: Listener | None) -> tuple[Members, Floats]:
         """Fit all the members, and give them with their α."""
         n_classes = self._sample.n_classes
         models: list[Model] = []
@@ -161,17 +163,17 @@ class _Rounds:
             models += wave
             alphas += trace["alpha"]
             if listener:
-                voters = as_voters(wave, hard=n_classes > 0, run=self._run)
+                members = as_members(wave, hard=n_classes > 0, context=self._context)
                 baseline = np.zeros(n_classes) if n_classes else None
-                listener(NewMembers(voters, np.array(trace["alpha"]), baseline, trace=trace))
-        return as_voters(models, hard=n_classes > 0, run=self._run), np.array(alphas)
+                listener(NewMembers(members, np.array(trace["alpha"]), baseline, trace=trace))
+        return as_members(models, hard=n_classes > 0, context=self._context), np.array(alphas)
 
     def _in_waves(self, traced: bool) -> Iterator[tuple[list[Model], dict[str, list[Any]]]]:
         """The members of each short while, with their points of AdaBoost's own curves."""
         rounds, rows = iter(self), self._sample.rows
         ranks = [round(quantile * (len(rows) - 1)) for quantile in WEIGHT_QUANTILES]
         while True:
-            deadline, models, trace = time.monotonic() + WAVE_SECONDS, [], defaultdict(list)
+            deadline, models, trace = self._context.wave_deadline(), [], defaultdict(list)
             for round_ in rounds:
                 models.append(round_.model)
                 trace["alpha"].append(round_.alpha)
@@ -185,11 +187,11 @@ class _Rounds:
             yield models, trace
 
 
-def _losses(model: Model, sample: Sample, run: Run) -> Floats:
+def _losses(model: Model, sample: Sample, context: Context) -> Floats:
     """Each row's loss from 0 to 1: wrong or not, or its share of the largest error."""
     if sample.n_classes:
-        return np.not_equal(model.classify(sample.table, run), sample.labels).astype(np.float64)
-    outputs = model.predict(sample.table, run)
+        return np.not_equal(model.classify(sample.table, context), sample.labels).astype(np.float64)
+    outputs = model.predict(sample.table, context)
     errors: Floats = np.abs(outputs[:, 0] - sample.target) * (sample.weights > 0)
     return errors / (errors.max() or 1.0)
 

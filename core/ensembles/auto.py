@@ -8,14 +8,14 @@ from typing import Literal
 
 from pydantic import Field
 
+from core.data.table import Shape
 from core.ensembles.forests import ExtraTrees, RandomForest
 from core.ensembles.gradient_boosting import SMALL_TABLE_ROWS, GradientBoosting
 from core.ensembles.stacking import StackingOptions
-from core.learner import Learner
 from core.learners.linear import Linear
 from core.learners.logistic import Logistic
 from core.learners.svm import MAX_CLASSES, Svm
-from core.table import Shape
+from core.model.learner import Learner
 
 _MAX_SVM_ROWS = 20_000
 _MAX_FOREST_ROWS = 100_000

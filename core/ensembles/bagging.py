@@ -9,22 +9,22 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Floats, Ints, Mask
-from core.ensembles.base import Ensemble, Listener, NewMembers, Summed, add_up, as_voters
+from core.data.randomness import derive, permutation
+from core.data.table import Sample, Shape
+from core.ensembles.base import Ensemble, Listener, NewMembers, Summed, add_up, as_members
 from core.ensembles.drawing import Draw
 from core.errors import Unsuitable
-from core.learner import Learner, Model, filled
 from core.learners.tree import Tree
-from core.options import FeatureCount, count_features
-from core.randomness import derive, permutation
-from core.run import Run
-from core.table import Sample, Shape
+from core.model.learner import Learner, Model, filled
+from core.model.options import FeatureCount, count_features
+from core.runtime.context import Context
 
 if TYPE_CHECKING:
     from core.catalogue import AnyLearner
 
 
 @dataclass(frozen=True, eq=False)
-class Bagged(Summed):
+class Bagged(Summed, tag="bagged"):
     draw: Draw
     correction: Floats | None
     """For a balanced ensemble, the factors that take its votes back to the real class shares."""
@@ -85,23 +85,23 @@ class BaggingOptions(Ensemble):
         n_features: int,
         sample: Sample,
         seed: int,
-        run: Run,
+        context: Context,
         listener: Listener | None,
     ) -> Bagged:
         draw = Draw(derive(seed, -1), bootstrap, self.max_samples, self.balance)
         hard, baseline = self.voting == "hard", np.zeros(sample.n_outputs)
-        estimator.prepare(sample, run)
+        estimator.prepare(sample, context)
         plan = _Plan(estimator, sample, draw, n_features, seed)
         models: list[Model] = []
-        for wave in run.share_out(_fit_member, plan, filled(self.n_estimators)):
+        for wave in context.share_out(_fit_member, plan, filled(self.n_estimators)):
             if listener:
                 unseen = partial(_out_of_bag, plan, len(models)) if bootstrap else None
-                voters = as_voters(wave, hard, run)
-                listener(NewMembers(voters, np.ones(len(wave)), baseline, True, out_of_bag=unseen))
+                members = as_members(wave, hard, context)
+                listener(NewMembers(members, np.ones(len(wave)), baseline, True, out_of_bag=unseen))
             models += wave
         correction = draw.correction(sample) if self.balance else None
         return Bagged(
-            as_voters(models, hard, run), np.ones(len(models)), baseline, draw, correction
+            as_members(models, hard, context), np.ones(len(models)), baseline, draw, correction
         )
 
     def memory(self, shape: Shape) -> tuple[int, int]:
@@ -141,9 +141,11 @@ class Bagging(BaggingOptions):
     def nested(self) -> list[tuple[Learner, int]]:
         return [(self.estimator, filled(self.n_estimators))]
 
-    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Bagged:
+    def grow(
+        self, sample: Sample, seed: int, context: Context, listener: Listener | None
+    ) -> Bagged:
         n_features = count_features(self.max_features, len(sample.features))
-        return self.bag(self.estimator, True, n_features, sample, seed, run, listener)
+        return self.bag(self.estimator, True, n_features, sample, seed, context, listener)
 
 
 @dataclass(frozen=True)
@@ -155,14 +157,14 @@ class _Plan:
     seed: int
 
 
-def _fit_member(plan: _Plan, member: int, run: Run) -> Model:
+def _fit_member(plan: _Plan, member: int, context: Context) -> Model:
     sample, seed = plan.sample, derive(plan.seed, member)
     if plan.draw.bootstrap:
         sample = sample.reweighted(plan.draw.counts(sample, member) * sample.weights)
     if plan.n_features < len(sample.features):
         chosen = permutation(len(sample.features), derive(seed, -1))[: plan.n_features]
         sample = replace(sample, allowed_features=sample.features[np.sort(chosen)])
-    return plan.estimator.fit(sample, seed, run)
+    return plan.estimator.fit(sample, seed, context)
 
 
 def _out_of_bag(plan: _Plan, first: int, offset: int) -> Mask:

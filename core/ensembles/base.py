@@ -1,4 +1,4 @@
-"""What all ensembles share: the sum of votes as a model, and their news as they grow."""
+"""What all ensembles share: the sum of votes as a model, and what they report while they grow."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,26 +8,26 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from core.arrays import Floats, Mask
-from core.learner import Learner, Model
+from core.data.table import Sample, Table
 from core.learners.tree import TreeModel
-from core.run import Run
-from core.table import Sample, Table
+from core.model.learner import Learner, Model
+from core.model.members import Members, ModelList
+from core.runtime.context import Context
 from core.trees.forest import Forest
-from core.voters import Panel, Voters
 
 
 @dataclass(frozen=True, eq=False)
 class Summed(Model):
     """A model that starts from a baseline and adds its members' weighted votes."""
 
-    voters: Voters
+    members: Members
     weights: Floats
     baseline: Floats
     """One number for each output."""
 
-    def predict(self, table: Table, run: Run) -> Floats:
+    def predict(self, table: Table, context: Context) -> Floats:
         return self.finish(
-            self.voters.total(table, self.weights, self.baseline, run), self.n_members
+            self.members.total(table, self.weights, self.baseline, context), self.n_members
         )
 
     @abstractmethod
@@ -36,14 +36,14 @@ class Summed(Model):
 
     @property
     def n_members(self) -> int:
-        return len(self.voters)
+        return len(self.members)
 
 
 @dataclass(frozen=True, eq=False)
-class Boosted(Summed):
+class Boosted(Summed, tag="boosted"):
     """Scores that are the prediction itself, or give probabilities by a softmax."""
 
-    voters_per_member: int
+    members_per_round: int
     sharpness: float
     """The softmax's inverse temperature."""
     stop_reason: str
@@ -53,7 +53,7 @@ class Boosted(Summed):
 
     @property
     def n_members(self) -> int:
-        return len(self.voters) // self.voters_per_member
+        return len(self.members) // self.members_per_round
 
 
 def softmax(scores: Floats) -> Floats:
@@ -69,25 +69,25 @@ def add_up(by_class: Floats) -> Floats:
     return total
 
 
-def as_voters(models: Sequence[Model], hard: bool, run: Run) -> Voters:
+def as_members(models: Sequence[Model], hard: bool, context: Context) -> Members:
     """Trees become one flat forest."""
     forests = [model.forest for model in models if isinstance(model, TreeModel)]
     if not forests:
-        return Panel(tuple(models), hard)
-    forest = Forest.join(forests, run)
+        return ModelList(tuple(models), hard)
+    forest = Forest.join(forests, context)
     return forest.hardened() if hard else forest
 
 
 @dataclass(frozen=True)
 class NewMembers:
-    """The members that an ensemble has gained since it last told."""
+    """The members that were fitted since the listener was last called."""
 
-    voters: Voters
+    members: Members
     weights: Floats
     baseline: Floats | None
     """None if the votes are not summed, so that errors can only be scored at the end."""
     averaged: bool = False
-    voters_per_member: int = 1
+    members_per_round: int = 1
     out_of_bag: Callable[[int], Mask] | None = None
     """The training rows that a member did not see, by its number among the new ones."""
     trace: dict[str, list[Any]] = field(default_factory=dict)
@@ -107,8 +107,8 @@ Listener: TypeAlias = Callable[[NewMembers | OutOfFold], None]
 
 class Ensemble(Learner):
     @abstractmethod
-    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Model:
+    def grow(self, sample: Sample, seed: int, context: Context, listener: Listener | None) -> Model:
         """Fit, and tell the listener what it needs for curves and held-out scores."""
 
-    def fit(self, sample: Sample, seed: int, run: Run) -> Model:
-        return self.grow(sample, seed, run, None)
+    def fit(self, sample: Sample, seed: int, context: Context) -> Model:
+        return self.grow(sample, seed, context, None)

@@ -6,24 +6,24 @@ import numpy as np
 from scipy.optimize import nnls
 
 from core.arrays import Floats
+from core.data.table import Sample, Shape, Table
 from core.ensembles.base import add_up
-from core.learner import Learner, Model
-from core.run import Run
-from core.table import Sample, Shape, Table
+from core.model.learner import Learner, Model
+from core.runtime.context import Context
 
 
 @dataclass(frozen=True, eq=False)
-class Blended(Model):
+class Blended(Model, tag="blended"):
     weights: Floats
     """One for each member: none is negative, and they add up to 1."""
 
-    def predict(self, table: Table, run: Run) -> Floats:
+    def predict(self, table: Table, context: Context) -> Floats:
         by_member = np.stack(np.split(table.values, len(self.weights), axis=1))
         return add_up(by_member * self.weights[:, None, None])
 
 
 class Blend(Learner):
-    def fit(self, sample: Sample, seed: int, run: Run) -> Blended:
+    def fit(self, sample: Sample, seed: int, context: Context) -> Blended:
         truth = (
             np.eye(sample.n_classes)[sample.labels] if sample.n_classes else sample.target[:, None]
         )

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Floats, Ints, Mask
-from core.randomness import count_draws, derive
-from core.stored import Stored
-from core.table import Sample
+from core.data.randomness import count_draws, derive
+from core.data.table import Sample
+from core.model.stored import Stored
 
 _BALANCED_FLOOR = 100
 """So that a tiny class does not starve the others, each gives this many rows if it has them."""
 
 
 @dataclass(frozen=True, eq=False)
-class Draw(Stored):
+class Draw(Stored, tag="draw"):
     seed: int
     bootstrap: bool = True
     max_samples: float = 1.0

@@ -4,13 +4,13 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field
 
+from core.data.table import Sample, Shape
 from core.ensembles.bagging import Bagged, BaggingOptions
 from core.ensembles.base import Listener
 from core.errors import Unsuitable
-from core.learner import Learner, filled
 from core.learners.tree import Tree, TreeOptions
-from core.run import Run
-from core.table import Sample, Shape
+from core.model.learner import Learner, filled
+from core.runtime.context import Context
 
 _SMALL_TABLE_ROWS = 500
 
@@ -47,9 +47,11 @@ class ForestOptions(BaggingOptions, TreeOptions):
     def nested(self) -> list[tuple[Learner, int]]:
         return [(self.tree(), filled(self.n_estimators))]
 
-    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Bagged:
+    def grow(
+        self, sample: Sample, seed: int, context: Context, listener: Listener | None
+    ) -> Bagged:
         bootstrap, n_features = filled(self.bootstrap), len(sample.features)
-        return self.bag(self.tree(), bootstrap, n_features, sample, seed, run, listener)
+        return self.bag(self.tree(), bootstrap, n_features, sample, seed, context, listener)
 
 
 class RandomForest(ForestOptions):

@@ -7,10 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Floats, Ints
+from core.data.randomness import derive
+from core.data.splitters import holdout
+from core.data.table import Sample, Shape
 from core.ensembles.base import Boosted, Ensemble, Listener, NewMembers
 from core.errors import Unsuitable
-from core.learner import filled
-from core.options import (
+from core.model.learner import filled
+from core.model.options import (
     FeatureCount,
     MaxBins,
     MaxDepth,
@@ -18,15 +21,12 @@ from core.options import (
     MinSamplesLeaf,
     count_features,
 )
-from core.randomness import derive
-from core.run import Run
-from core.sampling import holdout
-from core.table import Sample, Shape
+from core.runtime.context import Context
 from core.trees.binning import binned
-from core.trees.newton import losses
-from core.trees.newton.booster import Booster, crew_size
-from core.trees.newton.packing import packing_for
-from core.trees.newton.state import Settings, arrange_features, arrange_rows, splittable
+from core.trees.gbdt import losses
+from core.trees.gbdt.booster import Booster, crew_size
+from core.trees.gbdt.packing import packing_for
+from core.trees.gbdt.state import Settings, arrange_features, arrange_rows, splittable
 
 SMALL_TABLE_ROWS = 10_000
 
@@ -137,7 +137,9 @@ class GradientBoosting(Ensemble):
             48 * n_leaves + 8 * shape.n_features
         ), 8 * n_leaves * n_cells + per_row * shape.n_rows
 
-    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Boosted:
+    def grow(
+        self, sample: Sample, seed: int, context: Context, listener: Listener | None
+    ) -> Boosted:
         rows, n_training = self._training_rows_first(sample, derive(seed, -1))
         weights = sample.weights[rows] / sample.weights[rows].mean()
         target, n_scores = sample.target[rows], _n_scores(sample.n_classes)
@@ -148,19 +150,19 @@ class GradientBoosting(Ensemble):
             target = (target - baseline) / unit
         start = baseline[-n_scores:] if sample.n_classes else np.zeros(1)
 
-        binner, bins = binned(sample, filled(self.max_bins), run)
+        binner, bins = binned(sample, filled(self.max_bins), context)
         features = splittable(bins, sample.features, filled(self.min_samples_leaf))
-        n_threads = crew_size(len(rows), len(features), n_scores, run)
+        n_threads = crew_size(len(rows), len(features), n_scores, context)
         booster = Booster(
-            arrange_features(binner, bins, features, rows, n_threads, run),
+            arrange_features(binner, bins, features, rows, n_threads, context),
             arrange_rows(target, weights, start, n_training),
             self._settings(sample, n_training),
             min(filled(self.max_leaf_nodes), max(2, n_training)),
             seed,
-            run,
+            context,
         )
         outputs = np.arange(sample.n_outputs)[-n_scores:]
-        stopping = _Stopping(self, booster, n_training < len(rows), run)
+        stopping = _Stopping(self, booster, n_training < len(rows), context)
         n_told, more = 0, True
         while more:
             more = booster.boost(stopping.go_on)
@@ -215,16 +217,21 @@ class _Stopping:
     """Decides after each round whether to go on, and remembers the best round."""
 
     def __init__(
-        self, options: GradientBoosting, booster: Booster, watching: bool, run: Run
+        self, options: GradientBoosting, booster: Booster, watching: bool, context: Context
     ) -> None:
-        self._options, self._booster, self._watching, self._run = options, booster, watching, run
+        self._options, self._booster, self._watching, self._context = (
+            options,
+            booster,
+            watching,
+            context,
+        )
         self._best_loss = math.inf
         self.best_round = 0
         self.reason = f"reached n_estimators ({options.n_estimators})"
 
     def go_on(self) -> bool:
         n_rounds, limit = self._booster.n_rounds, filled(self._options.n_estimators)
-        self._run.advance(n_rounds / limit)
+        self._context.advance(n_rounds / limit)
         loss = self._booster.watched_loss() if self._watching else -n_rounds
         if loss < self._best_loss or n_rounds == 1:
             self._best_loss, self.best_round = loss, n_rounds

@@ -5,42 +5,42 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.jit import kernel
-from core.learner import Model
-from core.run import Run
-from core.table import Sample, Table
-from core.voters import Voters
+from core.data.table import Sample, Table
+from core.model.learner import Model
+from core.model.members import Members
+from core.runtime.context import Context
+from core.runtime.jit import kernel
 
 _CELLS_PER_BLOCK = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
-class MedianBoosted(Model):
-    voters: Voters
+class MedianBoosted(Model, tag="median_boosted"):
+    members: Members
     weights: Floats
     stop_reason: str
 
     @property
     def n_members(self) -> int:
-        return len(self.voters)
+        return len(self.members)
 
-    def predict(self, table: Table, run: Run) -> Floats:
+    def predict(self, table: Table, context: Context) -> Floats:
         def last(rows: tuple[int, int]) -> Floats:
-            return self._medians(table, rows, 1, run)
+            return self._medians(table, rows, 1, context)
 
-        self.voters.prepare(table, run)
-        return np.concatenate(run.map_blocks(last, len(table), self._block))
+        self.members.prepare(table, context)
+        return np.concatenate(context.map_blocks(last, len(table), self._block))
 
-    def error_curve(self, sample: Sample, run: Run) -> Floats:
+    def error_curve(self, sample: Sample, context: Context) -> Floats:
         """The root mean squared error after each member."""
 
         def squares(rows: tuple[int, int]) -> Floats:
-            medians, part = self._medians(sample.table, rows, self.n_members, run), slice(*rows)
+            medians, part = self._medians(sample.table, rows, self.n_members, context), slice(*rows)
             errors = (medians - sample.target[part, None]) ** 2
             total: Floats = (errors * sample.weights[part, None]).sum(axis=0)
             return total
 
-        total = np.sum(run.map_blocks(squares, len(sample), self._block), axis=0)
+        total = np.sum(context.map_blocks(squares, len(sample), self._block), axis=0)
         curve: Floats = np.sqrt(total[::-1] / sample.weights.sum())
         return curve
 
@@ -48,8 +48,10 @@ class MedianBoosted(Model):
     def _block(self) -> int:
         return max(64, _CELLS_PER_BLOCK // self.n_members)
 
-    def _medians(self, table: Table, rows: tuple[int, int], n_stages: int, run: Run) -> Floats:
-        said = np.concatenate(list(self.voters.each(table, rows, run)), axis=1)
+    def _medians(
+        self, table: Table, rows: tuple[int, int], n_stages: int, context: Context
+    ) -> Floats:
+        said = np.concatenate(list(self.members.each(table, rows, context)), axis=1)
         return _medians_backwards(
             said, np.argsort(said, axis=1, kind="stable"), self.weights, n_stages
         )

@@ -9,29 +9,29 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Floats, Ints
+from core.data.randomness import derive
+from core.data.splitters import folds
+from core.data.table import Sample, Shape, Table
 from core.ensembles.base import Ensemble, Listener, OutOfFold
 from core.ensembles.blending import Blend
 from core.ensembles.forests import RandomForest
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.errors import Unsuitable
-from core.learner import Learner, Model, filled
-from core.randomness import derive
-from core.run import Run
-from core.sampling import folds
-from core.table import Sample, Shape, Table
+from core.model.learner import Learner, Model, filled
+from core.runtime.context import Context
 
 if TYPE_CHECKING:
     from core.catalogue import AnyLearner
 
 
 @dataclass(frozen=True, eq=False)
-class Stacked(Model):
+class Stacked(Model, tag="stacked"):
     members: tuple[Model, ...]
     final: Model
 
-    def predict(self, table: Table, run: Run) -> Floats:
-        outputs = [member.predict(table, run) for member in self.members]
-        return self.final.predict(_side_by_side(outputs), run)
+    def predict(self, table: Table, context: Context) -> Floats:
+        outputs = [member.predict(table, context) for member in self.members]
+        return self.final.predict(_side_by_side(outputs), context)
 
     def decide(self, outputs: Floats) -> Ints:
         return self.final.decide(outputs)
@@ -93,21 +93,27 @@ class StackingOptions(Ensemble):
         held_out = 32 * shape.n_rows * final_shape.n_features
         return sum(model for model, _ in needs), held_out + max(map(sum, needs))
 
-    def grow(self, sample: Sample, seed: int, run: Run, listener: Listener | None) -> Stacked:
+    def grow(
+        self, sample: Sample, seed: int, context: Context, listener: Listener | None
+    ) -> Stacked:
         fold = folds(sample, filled(self.cv), derive(seed, -1))
         if fold.max() < 1:
             raise Unsuitable(
                 "Stacking needs at least two groups, to have rows that a member did not see."
             )
         members, outputs = _cross_fit(
-            filled(self.estimators), sample, fold, seed, run.part(0, 0.95)
+            filled(self.estimators), sample, fold, seed, context.part(0, 0.95)
         )
         stacked = replace(sample, table=_side_by_side(outputs), allowed_features=None)
-        combiner, seed, run = self.final_estimator or Blend(), derive(seed, -2), run.part(0.95, 1)
+        combiner, seed, context = (
+            self.final_estimator or Blend(),
+            derive(seed, -2),
+            context.part(0.95, 1),
+        )
         if not listener:
-            return Stacked(tuple(members), combiner.fit(stacked, derive(seed, 0), run.inner()))
+            return Stacked(tuple(members), combiner.fit(stacked, derive(seed, 0), context.inner()))
         [final], [combined] = _cross_fit(
-            [combiner], stacked, fold, seed, replace(run, cluster=None)
+            [combiner], stacked, fold, seed, replace(context, cluster=None)
         )
         listener(OutOfFold(outputs, combined))
         return Stacked(tuple(members), final)
@@ -142,13 +148,13 @@ class _Plan:
 
 
 def _cross_fit(
-    learners: Sequence[Learner], sample: Sample, fold: Ints, seed: int, run: Run
+    learners: Sequence[Learner], sample: Sample, fold: Ints, seed: int, context: Context
 ) -> tuple[list[Model], list[Floats]]:
     """Each learner fitted to all rows, and its predictions on each fold when fitted to the rest."""
     plan, n_fits = _Plan(tuple(learners), sample, fold, seed), int(fold.max()) + 2
     models: list[Model] = []
     outputs = [np.zeros((len(sample), sample.n_outputs)) for _ in learners]
-    for index, result in enumerate(run.gather(_fit_one, plan, len(learners) * n_fits)):
+    for index, result in enumerate(context.gather(_fit_one, plan, len(learners) * n_fits)):
         if isinstance(result, Model):
             models.append(result)
         else:
@@ -156,12 +162,12 @@ def _cross_fit(
     return models, outputs
 
 
-def _fit_one(plan: _Plan, index: int, run: Run) -> Model | Floats:
+def _fit_one(plan: _Plan, index: int, context: Context) -> Model | Floats:
     """The first task of each learner is its whole fit, and the others are its folds."""
     fit, position = divmod(index, len(plan.learners))
     learner, sample, seed = plan.learners[position], plan.sample, derive(plan.seed, index)
     if fit == 0:
-        return learner.fit(sample, seed, run)
+        return learner.fit(sample, seed, context)
     held_out = plan.fold == fit - 1
-    model = learner.fit(sample.only(~held_out), seed, run)
-    return model.predict(sample.table.take(np.flatnonzero(held_out)), run)
+    model = learner.fit(sample.only(~held_out), seed, context)
+    return model.predict(sample.table.take(np.flatnonzero(held_out)), context)

@@ -11,12 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from core.arrays import Floats, Ints
-from core.jit import kernel
+from core.data.table import Sample, Shape, Table
 from core.learners.lbfgs import Slope, minimise
 from core.learners.preparation import Preparation
-from core.run import Run
-from core.stored import Stored
-from core.table import Sample, Shape, Table
+from core.model.stored import Stored
+from core.runtime.context import Context
+from core.runtime.jit import kernel
 
 Loss = Callable[[Floats, Floats, Floats], tuple[float, Floats, float]]
 """From (outputs, rows) scores, targets and weights: the weighted loss, its gradient by each score,
@@ -28,19 +28,19 @@ _WIDEST_COVARIANCE = 1200
 
 
 @dataclass(frozen=True, eq=False)
-class Affine(Stored):
+class Affine(Stored, tag="affine"):
     preparation: Preparation
     coefficients: Floats
     """(1 + numeric + slots, outputs). The first row is the intercept."""
 
-    def scores(self, table: Table, run: Run) -> Floats:
+    def scores(self, table: Table, context: Context) -> Floats:
         scores = np.empty((len(table), self.coefficients.shape[1]))
 
         def score(rows: tuple[int, int]) -> None:
             prepared = self.preparation.apply(table, np.arange(*rows))
             _score(*prepared, self.coefficients, scores[slice(*rows)])
 
-        run.map_blocks(score, len(table), _block_size(table.n_features))
+        context.map_blocks(score, len(table), _block_size(table.n_features))
         return scores
 
 
@@ -58,7 +58,7 @@ def fit_affine(
     loss: Loss,
     penalty: float,
     tolerance: float,
-    run: Run,
+    context: Context,
 ) -> Affine:
     """Minimise the weighted loss plus `penalty` / 2 times the squared coefficients.
 
@@ -75,14 +75,14 @@ def fit_affine(
         numbers, slots = preparation.apply(sample.table, sample.rows[part])
         return _Block(numbers, _one_hot(slots, preparation), target[part], weights[part])
 
-    blocks = run.map_blocks(prepare, len(target), size)
+    blocks = context.map_blocks(prepare, len(target), size)
     expand = _expansion(preparation)
     contract = expand.T
-    variances, axes = _principal_axes(blocks, preparation, contract, run)
+    variances, axes = _principal_axes(blocks, preparation, contract, context)
 
     def objective(point: Floats) -> Slope:
         coefficients = expand @ point
-        parts = run.map(lambda block: block.evaluate(coefficients, loss), blocks)
+        parts = context.map(lambda block: block.evaluate(coefficients, loss), blocks)
         value, gradient, curvature = (sum(terms) for terms in zip(*parts, strict=True))
         gradient = contract @ gradient
         gradient[1:] += penalty * point[1:]
@@ -96,7 +96,7 @@ def fit_affine(
 
     start = np.zeros((expand.shape[1], len(intercepts)))
     start[0] = intercepts
-    return Affine(preparation, expand @ minimise(objective, start, tolerance, run))
+    return Affine(preparation, expand @ minimise(objective, start, tolerance, context))
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def _expansion(preparation: Preparation) -> sparse.csr_array:
 
 
 def _principal_axes(
-    blocks: list[_Block], preparation: Preparation, contract: sparse.csc_array, run: Run
+    blocks: list[_Block], preparation: Preparation, contract: sparse.csc_array, context: Context
 ) -> tuple[Floats, Floats | sparse.dia_array]:
     """The directions in which the centred columns vary, and their variance along each."""
     if contract.shape[1] > _WIDEST_COVARIANCE:
@@ -165,7 +165,7 @@ def _principal_axes(
         return variances, sparse.eye_array(len(variances))
     moments = np.zeros((contract.shape[1],) * 2)
     for start in range(0, len(blocks), 4):
-        for part in run.map(_Block.second_moments, blocks[start : start + 4]):
+        for part in context.map(_Block.second_moments, blocks[start : start + 4]):
             moments += part
     variances, axes = np.linalg.eigh((contract @ (contract @ moments).T)[1:, 1:])
     real = variances > 1e-14 * variances.max(initial=1)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-import core.blas  # noqa: F401
+import core.runtime.blas  # noqa: F401
 from core.arrays import Floats
-from core.run import Run
+from core.runtime.context import Context
 
 _MEMORY = 16
 _MAX_STEPS = 1000
@@ -26,7 +26,7 @@ class Slope(NamedTuple):
 
 
 def minimise(
-    objective: Callable[[Floats], Slope], start: Floats, tolerance: float, run: Run
+    objective: Callable[[Floats], Slope], start: Floats, tolerance: float, context: Context
 ) -> Floats:
     """Descend until a step promises to lower the loss by less than `tolerance`."""
     point, here = start, objective(start)
@@ -39,7 +39,7 @@ def minimise(
             break
         progress = max(progress, n_steps / _MAX_STEPS, math.log(promise) / math.log(tolerance))
         for _ in range(_MAX_HALVINGS):
-            run.advance(progress)
+            context.advance(progress)
             there = objective(point + step)
             if there.loss < here.loss - 1e-4 * promise:
                 break

@@ -7,23 +7,23 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Floats
+from core.data.table import Sample, Shape, Table
 from core.errors import Unsuitable
-from core.learner import Learner, Model
 from core.learners import affine
 from core.learners.preparation import TargetScale
-from core.run import Run
-from core.table import Sample, Shape, Table
+from core.model.learner import Learner, Model
+from core.runtime.context import Context
 
 _TOLERANCE = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
-class LinearModel(Model):
+class LinearModel(Model, tag="linear_model"):
     function: affine.Affine
     scale: TargetScale
 
-    def predict(self, table: Table, run: Run) -> Floats:
-        return self.scale.undo(self.function.scores(table, run))
+    def predict(self, table: Table, context: Context) -> Floats:
+        return self.scale.undo(self.function.scores(table, context))
 
 
 class Linear(Learner):
@@ -45,11 +45,11 @@ class Linear(Learner):
             )
         return self
 
-    def fit(self, sample: Sample, seed: int, run: Run) -> LinearModel:
+    def fit(self, sample: Sample, seed: int, context: Context) -> LinearModel:
         scale = TargetScale.fit(sample)
         target = scale.apply(sample.target[sample.rows])
         function = affine.fit_affine(
-            sample, target, np.zeros(1), _squared_loss, self.alpha, _TOLERANCE, run
+            sample, target, np.zeros(1), _squared_loss, self.alpha, _TOLERANCE, context
         )
         return LinearModel(function, scale)
 

@@ -8,26 +8,26 @@ from pydantic import Field
 from scipy.special import softmax
 
 from core.arrays import Floats, Ints
+from core.data.table import Sample, Shape, Table
 from core.errors import Unsuitable
-from core.learner import Learner, Model
 from core.learners import affine
-from core.run import Run
-from core.table import Sample, Shape, Table
+from core.model.learner import Learner, Model
+from core.runtime.context import Context
 
 _TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class LogisticModel(Model):
+class LogisticModel(Model, tag="logistic_model"):
     function: affine.Affine
     scored: Ints
     """The class that each of the function's outputs belongs to."""
     fixed_scores: Floats
     """For the others: 0 for the first of two classes, and -inf for one that had no rows."""
 
-    def predict(self, table: Table, run: Run) -> Floats:
+    def predict(self, table: Table, context: Context) -> Floats:
         scores = np.tile(self.fixed_scores, (len(table), 1))
-        scores[:, self.scored] = self.function.scores(table, run)
+        scores[:, self.scored] = self.function.scores(table, context)
         probabilities: Floats = softmax(scores, axis=1)
         return probabilities
 
@@ -53,7 +53,7 @@ class Logistic(Learner):
             )
         return self
 
-    def fit(self, sample: Sample, seed: int, run: Run) -> LogisticModel:
+    def fit(self, sample: Sample, seed: int, context: Context) -> LogisticModel:
         labels = sample.labels[sample.rows]
         totals = np.bincount(labels, sample.weights[sample.rows], sample.n_classes)
         present = np.flatnonzero(totals)
@@ -63,7 +63,9 @@ class Logistic(Learner):
             scored, intercepts, loss = present[1:], np.diff(priors), _binary_loss
         else:
             scored, intercepts, loss = present, priors - priors.mean(), _multinomial_loss
-        function = affine.fit_affine(sample, target, intercepts, loss, 1 / self.C, _TOLERANCE, run)
+        function = affine.fit_affine(
+            sample, target, intercepts, loss, 1 / self.C, _TOLERANCE, context
+        )
         return LogisticModel(function, scored, np.where(totals > 0, 0, -np.inf))
 
     def memory(self, shape: Shape) -> tuple[int, int]:

@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.jit import kernel
-from core.stored import Stored
-from core.table import Sample, Table
+from core.data.table import Sample, Table
+from core.model.stored import Stored
+from core.runtime.jit import kernel
 
 _FARTHEST = 1e30
 """In standard deviations. A new value may lie further out than a float can say."""
@@ -23,7 +23,7 @@ _LARGEST = float(np.finfo(np.float64).max)
 
 
 @dataclass(frozen=True, eq=False)
-class Preparation(Stored):
+class Preparation(Stored, tag="preparation"):
     numeric: Ints
     """The numeric features that vary."""
     scales: Floats
@@ -66,7 +66,7 @@ class Preparation(Stored):
 
 
 @dataclass(frozen=True)
-class TargetScale(Stored):
+class TargetScale(Stored, tag="target_scale"):
     """Standardises a numeric target, so that no option or tolerance depends on its unit."""
 
     unit: float

@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Floats, Ints
+from core.data.table import Sample, Shape, Table
 from core.errors import Unsuitable
-from core.learner import Learner, Model, filled
-from core.options import (
+from core.model.learner import Learner, Model, filled
+from core.model.options import (
     FeatureCount,
     MaxBins,
     MaxDepth,
@@ -18,8 +19,7 @@ from core.options import (
     MinSamplesLeaf,
     count_features,
 )
-from core.run import Run
-from core.table import Sample, Shape, Table
+from core.runtime.context import Context
 from core.trees.forest import Forest
 from core.trees.growing import bins_for_growing, grow_tree
 from core.trees.search import Rules
@@ -29,17 +29,17 @@ _EXACT_UP_TO_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class TreeModel(Model):
+class TreeModel(Model, tag="tree_model"):
     forest: Forest
     """Of one tree."""
 
-    def predict(self, table: Table, run: Run) -> Floats:
-        return self.forest.total(table, np.ones(1), np.zeros(self.forest.values.shape[1]), run)
+    def predict(self, table: Table, context: Context) -> Floats:
+        return self.forest.total(table, np.ones(1), np.zeros(self.forest.values.shape[1]), context)
 
-    def classify(self, table: Table, run: Run) -> Ints:
+    def classify(self, table: Table, context: Context) -> Ints:
         """Decides once for each leaf and not for each row, since AdaBoost asks in every round."""
         winners = self.decide(self.forest.values)[self.forest.value_of]
-        labels: Ints = winners.take(self.forest.leaves(table, run.inner(1))[0])
+        labels: Ints = winners.take(self.forest.leaves(table, context.inner(1))[0])
         return labels
 
 
@@ -87,10 +87,10 @@ class Tree(TreeOptions):
             max_bins=_EXACT_UP_TO_ROWS if shape.n_rows <= _EXACT_UP_TO_ROWS else 255,
         )
 
-    def prepare(self, sample: Sample, run: Run) -> None:
-        bins_for_growing(sample, filled(self.max_bins), run)
+    def prepare(self, sample: Sample, context: Context) -> None:
+        bins_for_growing(sample, filled(self.max_bins), context)
 
-    def fit(self, sample: Sample, seed: int, run: Run) -> TreeModel:
+    def fit(self, sample: Sample, seed: int, context: Context) -> TreeModel:
         rules = Rules(
             max_depth=self.max_depth or _UNLIMITED,
             max_leaves=self.max_leaf_nodes or 0,
@@ -99,7 +99,7 @@ class Tree(TreeOptions):
             entropy=self.criterion == "entropy",
             random_cuts=self.splitter == "random",
         )
-        return TreeModel(grow_tree(sample, filled(self.max_bins), rules, seed, run))
+        return TreeModel(grow_tree(sample, filled(self.max_bins), rules, seed, context))
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         n_leaves = min(

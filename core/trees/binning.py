@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array, Bins, Floats, Ints
-from core.jit import inline, kernel, unsigned
-from core.run import Run
-from core.stored import Stored
-from core.table import Sample, Table
+from core.data.table import Sample, Table
+from core.model.stored import Stored
+from core.runtime.context import Context
+from core.runtime.jit import inline, kernel, unsigned
 from core.trees.edges import choose_edges, hidden_steps
 
 MISSING = 0
@@ -26,7 +26,7 @@ _ROWS_WORTH_THREADS = 3000
 
 
 @dataclass(frozen=True, eq=False)
-class Binner(Stored):
+class Binner(Stored, tag="binner"):
     edges: Floats
     """Every numeric feature's edges, end to end."""
     starts: Ints
@@ -51,11 +51,11 @@ class Binner(Stored):
     def identity(self) -> object:
         return self._digest
 
-    def bins(self, table: Table, run: Run) -> Bins:
+    def bins(self, table: Table, context: Context) -> Bins:
         """(features, rows), computed once for each table."""
-        return table.derived(self._digest, lambda: self._assign(table.values, run))
+        return table.derived(self._digest, lambda: self._assign(table.values, context))
 
-    def _assign(self, values: Floats, run: Run) -> Bins:
+    def _assign(self, values: Floats, context: Context) -> Bins:
         n_rows, n_features = values.shape
         bins = np.empty((n_features, n_rows), np.uint16)
         by_column = values.flags.f_contiguous
@@ -65,16 +65,16 @@ class Binner(Stored):
         def assign(rows: tuple[int, int]) -> None:
             _assign_rows(cells, down, across, self.edges, self.starts, self.n_levels, *rows, bins)
 
-        run.map_blocks(assign, n_rows, max(64, _CELLS_PER_TASK // n_features))
+        context.map_blocks(assign, n_rows, max(64, _CELLS_PER_TASK // n_features))
         return bins
 
 
-def binned(sample: Sample, max_bins: int, run: Run) -> tuple[Binner, Bins]:
+def binned(sample: Sample, max_bins: int, context: Context) -> tuple[Binner, Bins]:
     """The bins of a training table, chosen once however many trees ask."""
-    return sample.table.derived((Binner, max_bins), lambda: _fit(sample, max_bins, run))
+    return sample.table.derived((Binner, max_bins), lambda: _fit(sample, max_bins, context))
 
 
-def _fit(sample: Sample, max_bins: int, run: Run) -> tuple[Binner, Bins]:
+def _fit(sample: Sample, max_bins: int, context: Context) -> tuple[Binner, Bins]:
     table = sample.table
     n_levels = np.minimum(table.n_levels, MAX_LEVELS)
     bins = np.empty((table.n_features, len(table)), np.uint16)
@@ -97,8 +97,8 @@ def _fit(sample: Sample, max_bins: int, run: Run) -> tuple[Binner, Bins]:
         return assign(np.union1d(edges, steps)) if len(steps) else edges
 
     # On short columns, threads would only wait for each other to release the interpreter.
-    run = run if len(table) >= _ROWS_WORTH_THREADS else run.inner(1)
-    edges = run.map(fit_feature, range(table.n_features))
+    context = context if len(table) >= _ROWS_WORTH_THREADS else context.inner(1)
+    edges = context.map(fit_feature, range(table.n_features))
     binner = Binner(np.concatenate(edges), np.cumsum([0, *map(len, edges)]), n_levels)
     table.derived(binner.identity(), lambda: bins)
     return binner, bins

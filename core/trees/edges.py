@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.arrays import Bins, Floats
-from core.jit import inline, kernel
+from core.runtime.jit import inline, kernel
 
 # Plain quantiles lump a heavy tail into one bin, so bins are shared out by three measures.
 _BY_ROWS, _BY_DISTINCT_VALUES, _BY_RANGE = 0.5, 0.35, 0.15

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from core.arrays import Array, Bins, Ints
-from core.intrinsics import add_pair, prefetch
-from core.jit import inline, routine, signed, unsigned
+from core.runtime.intrinsics import add_pair, prefetch
+from core.runtime.jit import inline, routine, signed, unsigned
 from core.trees.histogram import MAX_LANES, Histogram, Node, row_of, weight_of
 
 _ROWS_AHEAD = 12

@@ -8,20 +8,20 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Bins, Floats, Indices, Ints
-from core.jit import kernel
-from core.run import Run
-from core.table import Table
+from core.data.table import Table
+from core.model.members import ROWS_PER_BLOCK, Members
+from core.model.votes import Votes
+from core.runtime.context import Context
+from core.runtime.jit import kernel
 from core.trees.binning import Binner
 from core.trees.traversal import find_leaves
-from core.voters import ROWS_PER_BLOCK, Voters
-from core.votes import Votes
 
 _LEAVES_PER_CALL = 1 << 16
 _NODES_WORTH_THREADS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
-class Forest(Voters):
+class Forest(Members, tag="forest"):
     binner: Binner
     nodes: Ints
     """See `core.trees.nodes`."""
@@ -40,7 +40,7 @@ class Forest(Voters):
         return len(self.first_outputs)
 
     @classmethod
-    def join(cls, forests: Sequence[Self], run: Run) -> Self:
+    def join(cls, forests: Sequence[Self], context: Context) -> Self:
         """From forests of one tree each."""
         first = forests[0]
         width = first.values.shape[1]
@@ -58,7 +58,9 @@ class Forest(Voters):
             values[own] = tree.values[n_shared:]
             _renumber(tree.value_of, n_shared, n_before[index], value_of[part])
 
-        (run if len(nodes) > _NODES_WORTH_THREADS else run.inner(1)).map(copy, range(len(forests)))
+        (context if len(nodes) > _NODES_WORTH_THREADS else context.inner(1)).map(
+            copy, range(len(forests))
+        )
         return cls(
             first.binner,
             nodes,
@@ -75,35 +77,38 @@ class Forest(Voters):
         width = self.values.shape[1]
         return replace(self, value_of=winners[self.value_of], values=self.values[:width])
 
-    def leaves(self, table: Table, run: Run) -> Indices:
+    def leaves(self, table: Table, context: Context) -> Indices:
         """(trees, rows): the position in `nodes` of the leaf that each row reaches."""
-        bins, leaves = self.binner.bins(table, run), np.empty((len(self), len(table)), np.uint32)
+        bins, leaves = (
+            self.binner.bins(table, context),
+            np.empty((len(self), len(table)), np.uint32),
+        )
 
         def fill(rows: tuple[int, int]) -> None:
-            for trees, found in self._descend(bins, rows, run):
+            for trees, found in self._descend(bins, rows, context):
                 leaves[trees, slice(*rows)] = found
 
-        run.map_blocks(fill, len(table), 4 * ROWS_PER_BLOCK)
+        context.map_blocks(fill, len(table), 4 * ROWS_PER_BLOCK)
         return leaves
 
-    def prepare(self, table: Table, run: Run) -> None:
-        self.binner.bins(table, run)
+    def prepare(self, table: Table, context: Context) -> None:
+        self.binner.bins(table, context)
 
     def votes(
-        self, table: Table, rows: tuple[int, int], weights: Floats, run: Run
+        self, table: Table, rows: tuple[int, int], weights: Floats, context: Context
     ) -> Iterator[tuple[int, Votes]]:
-        for trees, leaves in self._descend(self.binner.bins(table, run), rows, run):
+        for trees, leaves in self._descend(self.binner.bins(table, context), rows, context):
             outputs = self.first_outputs[trees]
             yield trees.start, Votes(leaves, self.value_of, self.values, weights[trees], outputs)
 
     def _descend(
-        self, bins: Bins, rows: tuple[int, int], run: Run
+        self, bins: Bins, rows: tuple[int, int], context: Context
     ) -> Iterator[tuple[slice, Indices]]:
         """The leaves that a block of rows reaches, for as many trees at a time as fit the cache."""
         start, stop = rows
         step = max(1, _LEAVES_PER_CALL // max(1, stop - start))
         for first in range(0, len(self), step):
-            run.check()
+            context.check()
             roots = self.roots[first : first + step + 1]
             leaves = np.empty((len(roots) - 1, stop - start), np.uint32)
             find_leaves(self.nodes, roots, self.binner.has_levels, bins, start, leaves)

@@ -1,8 +1,8 @@
 """Cuts for every other case: categories, missing values, entropy, or a least size of leaf."""
 
 from core.arrays import Array
-from core.jit import inline, signed
-from core.randomness import below
+from core.data.randomness import below
+from core.runtime.jit import inline, signed
 from core.trees import nodes
 from core.trees.binning import MISSING
 from core.trees.histogram import Histogram, Node, bin_weight, clear, list_occupied

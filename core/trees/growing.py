@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Bins, Floats, Indices, Ints
-from core.intrinsics import load_shared
-from core.jit import inline, kernel, routine, unsigned
-from core.run import Run
-from core.table import Sample
+from core.data.table import Sample
+from core.runtime.context import Context
+from core.runtime.intrinsics import load_shared
+from core.runtime.jit import inline, kernel, routine, unsigned
 from core.trees import nodes
 from core.trees.binning import Binner, binned
 from core.trees.forest import Forest
@@ -33,21 +33,21 @@ class _Tree(NamedTuple):
     gains: Floats
 
 
-def bins_for_growing(sample: Sample, max_bins: int, run: Run) -> tuple[Binner, Bins, Bins]:
+def bins_for_growing(sample: Sample, max_bins: int, context: Context) -> tuple[Binner, Bins, Bins]:
     """The binner, with the bins by column and, where that is worth its memory, by row."""
 
     def arrange() -> tuple[Binner, Bins, Bins]:
-        binner, bins = binned(sample, max_bins, run)
+        binner, bins = binned(sample, max_bins, context)
         n_rows = len(sample) if bins.nbytes > _CACHE_BYTES and len(bins) <= _WIDEST_BY_ROW else 0
         by_row = np.empty((n_rows, len(bins)), np.uint16)
-        run.map_blocks(lambda r: np.copyto(by_row[slice(*r)], bins.T[slice(*r)]), n_rows, 8192)
+        context.map_blocks(lambda r: np.copyto(by_row[slice(*r)], bins.T[slice(*r)]), n_rows, 8192)
         return binner, bins.ravel(), by_row.ravel()
 
     return sample.table.derived((bins_for_growing, max_bins), arrange)
 
 
-def grow_tree(sample: Sample, max_bins: int, rules: Rules, seed: int, run: Run) -> Forest:
-    binner, by_column, by_row = bins_for_growing(sample, max_bins, run)
+def grow_tree(sample: Sample, max_bins: int, rules: Rules, seed: int, context: Context) -> Forest:
+    binner, by_column, by_row = bins_for_growing(sample, max_bins, context)
     words_per_row = 8 if binner.has_levels else 2
     while True:
         tree = _allocate_and_grow(
@@ -56,9 +56,9 @@ def grow_tree(sample: Sample, max_bins: int, rules: Rules, seed: int, run: Run) 
             rules,
             seed,
             words_per_row,
-            run.stop_flag,
+            context.stop_flag,
         )
-        run.check()
+        context.check()
         words, value_of, values, gains = tree
         if len(words):
             roots = np.array([0, len(words)])

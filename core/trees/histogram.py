@@ -9,8 +9,8 @@ classes that are still in the node: deep nodes hold few classes, and so have nar
 from typing import NamedTuple
 
 from core.arrays import Array, Bins, Floats, Ints
-from core.intrinsics import count_bits, highest_bit, lowest_bit, take_flags
-from core.jit import inline, unsigned
+from core.runtime.intrinsics import count_bits, highest_bit, lowest_bit, take_flags
+from core.runtime.jit import inline, unsigned
 
 MAX_WEIGHT = 1 << 30
 MAX_LANES = 4

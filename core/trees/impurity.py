@@ -3,7 +3,7 @@
 import math
 
 from core.arrays import Array
-from core.jit import inline
+from core.runtime.jit import inline
 from core.trees.histogram import Histogram, Node, bin_weight, cell, weight_of
 
 

@@ -1,7 +1,7 @@
 """What every split of a category needs: its levels in order, and a guard against chance."""
 
 from core.arrays import Array, Floats
-from core.jit import inline
+from core.runtime.jit import inline
 
 _FEW_LEVELS = 64
 _FREE_LEVELS = 8

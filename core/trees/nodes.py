@@ -14,7 +14,7 @@ traversal needs no test for the end.
 from dataclasses import dataclass
 
 from core.arrays import Array, Ints, Mask
-from core.jit import inline, unsigned
+from core.runtime.jit import inline, unsigned
 
 MAX_FEATURES = 0xFFFF
 _MISSING_RIGHT, _BY_LEVELS, _DISTANCE = 32, 33, 34

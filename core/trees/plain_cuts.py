@@ -8,8 +8,8 @@ A cut is given as its gain, its threshold, and whether its right side is the hea
 from typing import TypeAlias
 
 from core.arrays import Bins
-from core.intrinsics import bits_of_double, double_of_bits
-from core.jit import inline, signed, unsigned
+from core.runtime.intrinsics import bits_of_double, double_of_bits
+from core.runtime.jit import inline, signed, unsigned
 from core.trees.histogram import (
     Histogram,
     Node,

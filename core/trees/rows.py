@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from core.arrays import Floats, Ints
-from core.jit import inline, routine, signed, unsigned
+from core.runtime.jit import inline, routine, signed, unsigned
 from core.trees import nodes
 from core.trees.histogram import MAX_WEIGHT, make_key, row_of, weight_of
 from core.trees.search import Search, layout_for

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from core.arrays import Bins, Ints, Words
-from core.jit import inline
+from core.runtime.jit import inline
 
 _SPARSE = 16
 

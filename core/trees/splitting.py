@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from core.arrays import Bins, Ints
-from core.jit import inline, unsigned
-from core.randomness import below
+from core.data.randomness import below
+from core.runtime.jit import inline, unsigned
 from core.trees import nodes
 from core.trees.binning import MISSING
 from core.trees.filling import fill

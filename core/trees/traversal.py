@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.arrays import Array, Bins, Indices, Ints
-from core.jit import inline, kernel, signed, unsigned
+from core.runtime.jit import inline, kernel, signed, unsigned
 from core.trees import nodes as node
 
 _WALKERS = 2048

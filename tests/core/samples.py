@@ -4,9 +4,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from core.catalogue import AnyLearner
-from core.run import Run
-from core.table import Sample, Table
-from core.training import train
+from core.data.table import Sample, Table
+from core.evaluation.training import train
+from core.objectives.task import supervised
+from core.runtime.context import Context
 
 LEARNERS = TypeAdapter(AnyLearner)
 
@@ -18,7 +19,13 @@ def table(values, n_levels=None):
 
 def sample(values, target, n_classes, n_levels=None, weights=None, groups=None):
     weights = np.ones(len(target)) if weights is None else np.array(weights, np.float64)
-    return Sample(table(values, n_levels), np.array(target, np.float64), n_classes, weights, groups)
+    return Sample(
+        table(values, n_levels),
+        np.array(target, np.float64),
+        supervised(n_classes),
+        weights,
+        groups,
+    )
 
 
 def labelled(signal, n_classes):
@@ -57,15 +64,15 @@ def learner(method, **options):
 
 
 def fit(training, method, threads=1, **options):
-    return learner(method, **options).resolve(training.shape).fit(training, 0, Run(threads))
+    return learner(method, **options).resolve(training.shape).fit(training, 0, Context(threads))
 
 
 def trained(training, test, method, threads=1, **options):
-    return train(learner(method, **options), training, test, 0, Run(threads))
+    return train(learner(method, **options), training, test, 0, Context(threads))
 
 
 def predict(model, rows):
-    return model.predict(rows, Run())
+    return model.predict(rows, Context())
 
 
 def error(model, test):

@@ -5,7 +5,7 @@ import pytest
 from sklearn.ensemble import AdaBoostClassifier
 
 from core.errors import Unsuitable
-from core.run import Run
+from core.runtime.context import Context
 from tests.core.samples import error, fit, halves, numeric, predict, sample, trained
 
 STUMP = {"method": "tree", "max_depth": 1}
@@ -68,7 +68,7 @@ def test_regression_is_the_weighted_median_after_every_member():
     training, test = halves(numeric(600, 0))
     outcome = trained(training, test, "adaboost", n_estimators=15)
     model = outcome.fitted.model
-    said = np.hstack(list(model.voters.each(test.table, (0, len(test)), Run())))
+    said = np.hstack(list(model.members.each(test.table, (0, len(test)), Context())))
     for n in range(1, model.n_members + 1):
         medians = np.quantile(
             said[:, :n], 0.5, axis=1, weights=model.weights[:n], method="inverted_cdf"
@@ -83,7 +83,7 @@ def test_regression_is_the_weighted_median_after_every_member():
 def test_regression_reweighs_by_druckers_rule():
     training = numeric(300, 0)
     outcome = trained(training, None, "adaboost", n_estimators=2)
-    first, second = outcome.fitted.model.voters.each(training.table, (0, 300), Run())
+    first, second = outcome.fitted.model.members.each(training.table, (0, 300), Context())
     losses = [np.abs(member[:, 0] - training.target) for member in (first, second)]
     losses = [loss / loss.max() for loss in losses]
     beta = losses[0].mean() / (1 - losses[0].mean())

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from sklearn import ensemble
 
-from core.run import Run
+from core.runtime.context import Context
 from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, trained
 
 
 def said(model, rows):
-    return np.array(list(model.voters.each(rows, (0, len(rows)), Run())))
+    return np.array(list(model.members.each(rows, (0, len(rows)), Context())))
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
@@ -72,7 +72,7 @@ def test_hard_votes_count_labels(estimator):
 
 def test_each_member_keeps_to_its_own_features():
     model = fit(numeric(300, 2), "bagging", n_estimators=1, max_features=2)
-    assert np.count_nonzero(model.voters.gains) == 2
+    assert np.count_nonzero(model.members.gains) == 2
 
 
 @pytest.mark.parametrize("balance", [False, True])

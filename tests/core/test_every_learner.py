@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from core import stored
 from core.catalogue import METHODS, prepare
 from core.errors import Cancelled, Unsuitable
-from core.run import Run
-from core.training import Fitted, train
+from core.evaluation.training import Fitted, train
+from core.model import stored
+from core.objectives.task import supervised
+from core.runtime.context import Context
 from tests.core.samples import error, fit, halves, learner, mixed, predict, sample, trained
 
 FEW = {"n_estimators": 6}
@@ -43,7 +44,7 @@ def test_threads_and_waves_do_not_change_a_byte(method, options, n_classes, monk
         return stored.to_bytes(result.fitted), result.metrics, result.curves
 
     alone = outcome(1)
-    monkeypatch.setattr("core.run.WAVE_SECONDS", 0)
+    monkeypatch.setattr("core.runtime.context.WAVE_SECONDS", 0)
     assert outcome(3) == alone
 
 
@@ -89,7 +90,7 @@ def test_rows_of_no_weight_teach_nothing(method, options):
 @pytest.mark.parametrize("method", sorted(set(METHODS) - {"linear"}))
 def test_a_class_of_one_row_keeps_its_column(method):
     whole = mixed(120, 2)
-    training = replace(whole, target=np.append(whole.target[:-1], 2), n_classes=3)
+    training = replace(whole, target=np.append(whole.target[:-1], 2), task=supervised(3))
     probabilities = predict(trained(training, None, method).fitted.model, training.table)
     assert probabilities.shape == (120, 3)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
@@ -128,18 +129,18 @@ def test_a_cancelled_run_stops_and_leaves_no_work_behind(method):
 
     def cancel_at_once(fraction):
         progress.append(fraction)
-        threading.Thread(target=run.cancel).start()
+        threading.Thread(target=context.cancel).start()
 
-    run = Run(2, cancel_at_once)
+    context = Context(2, cancel_at_once)
     endless = {"method": "gradient_boosting", "n_estimators": 10**6, "early_stopping": False}
     options = {
         "gradient_boosting": {"n_estimators": 10**6, "early_stopping": False},
         "stacking": {"estimators": [endless]},
     }.get(method, {"n_estimators": 10**6})
     if method == "stacking":
-        threading.Timer(0.2, run.cancel).start()
+        threading.Timer(0.2, context.cancel).start()
     with pytest.raises(Cancelled):
-        train(learner(method, **options), mixed(20_000, 2), None, 0, run)
+        train(learner(method, **options), mixed(20_000, 2), None, 0, context)
     assert max(progress, default=0) < 0.5
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from core.run import Run
-from core.trees.newton.losses import softmax_rows
-from core.trees.newton.packing import packing_for
+from core.runtime.context import Context
+from core.trees.gbdt.losses import softmax_rows
+from core.trees.gbdt.packing import packing_for
 from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, trained
 
 
@@ -101,7 +101,7 @@ def test_packing_for_fifty_million_rows_still_learns(monkeypatch):
 def test_the_fast_softmax_is_numpys():
     scores = np.random.default_rng(0).normal(0, 12, (4, 500))
     probabilities = np.empty(scores.shape, np.float32)
-    Run().map_blocks(lambda rows: softmax_rows(scores, *rows, probabilities), 500, 128)
+    Context().map_blocks(lambda rows: softmax_rows(scores, *rows, probabilities), 500, 128)
     expected = np.exp(scores) / np.exp(scores).sum(axis=0)
     np.testing.assert_allclose(probabilities, expected, rtol=2e-5, atol=1e-25)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
-from core.conformal import intervals, label_sets
 from core.errors import Unsuitable
-from core.metrics import measure
+from core.evaluation.conformal import intervals, label_sets
+from core.evaluation.metrics import measure
 from tests.core.samples import halves, numeric, predict, sample, trained
 
 

@@ -8,16 +8,17 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.svm import SVC, SVR
 
+from core.data.table import UNSEEN, Sample, Shape, Table
 from core.errors import Cancelled, Unsuitable
 from core.learners.linear import Linear
 from core.learners.logistic import Logistic
 from core.learners.svm import MAX_ROWS, Svm, dual
 from core.learners.svm.platt import couple
-from core.run import Run
-from core.stored import from_bytes, to_bytes
-from core.table import UNSEEN, Sample, Shape, Table
+from core.model.stored import from_bytes, to_bytes
+from core.objectives.task import supervised
+from core.runtime.context import Context
 
-RUN = Run()
+CONTEXT = Context()
 CASES = [(Linear(), 0), (Logistic(), 2), (Logistic(), 4), (Svm(), 0), (Svm(), 2), (Svm(), 4)]
 every_case = pytest.mark.parametrize(
     ("learner", "n_classes"), CASES, ids=[f"{one.method}-{n}" for one, n in CASES]
@@ -35,7 +36,7 @@ def mixed(n_classes, n_rows=300, n_levels=5, seed=0):
     values = np.hstack([numbers * [1, 100, 0.01, 1, 1] + 50, codes])
     values[rng.random(values.shape) < 0.05] = np.nan
     table = Table(np.asfortranarray(values), np.array([0] * 5 + [3, n_levels]))
-    return Sample(table, target * 1.0, n_classes, rng.choice([0, 0.5, 1, 2], n_rows))
+    return Sample(table, target * 1.0, supervised(n_classes), rng.choice([0, 0.5, 1, 2], n_rows))
 
 
 def prepared(sample):
@@ -59,8 +60,8 @@ def oracle(estimator, sample, target=None):
     return estimator.fit(prepared(sample)[rows], target[rows], sample.weights[rows])
 
 
-def outputs(learner, sample, table=None, run=RUN):
-    return learner.fit(sample, 0, run).predict(table or sample.table, run)
+def outputs(learner, sample, table=None, context=CONTEXT):
+    return learner.fit(sample, 0, context).predict(table or sample.table, context)
 
 
 @pytest.mark.parametrize(("alpha", "peer"), [(0.0, LinearRegression()), (30.0, Ridge(30.0))])
@@ -74,7 +75,9 @@ def test_least_squares_shares_a_coefficient_between_copies_of_a_column():
     x = np.random.default_rng(0).normal(size=50)
     table = Table(np.column_stack([x, x, np.full(50, 0.1)]), np.zeros(3, np.int64))
     new = Table(np.array([[1.0, 0.0, 7.0]]), table.n_levels)
-    assert outputs(Linear(alpha=0), Sample(table, 4 * x, 0, np.ones(50)), new) == pytest.approx(2)
+    assert outputs(
+        Linear(alpha=0), Sample(table, 4 * x, supervised(0), np.ones(50)), new
+    ) == pytest.approx(2)
 
 
 def test_ridge_matches_scikit_learn_on_thousands_of_levels():
@@ -99,8 +102,8 @@ def test_svm_decisions_match_scikit_learn(kernel, n_classes):
     sample, options = mixed(n_classes), {"kernel": kernel, "C": 2.0, "gamma": 0.2, "coef0": 1.0}
     peer = oracle(SVC(**options, decision_function_shape="ovo", tol=1e-6), sample)
     expected = peer.decision_function(prepared(sample))
-    model = Svm(**options).fit(sample, 0, RUN)
-    found = model.supports.evaluate(sample.table, model.decisions, RUN)
+    model = Svm(**options).fit(sample, 0, CONTEXT)
+    found = model.supports.evaluate(sample.table, model.decisions, CONTEXT)
     np.testing.assert_allclose(found, -expected[:, None] if n_classes == 2 else expected, atol=0.02)
 
 
@@ -139,12 +142,14 @@ def test_coupling_recovers_the_probabilities_behind_consistent_pairs():
 @every_case
 def test_threads_batches_memory_order_and_storage_change_no_bit(learner, n_classes):
     sample = mixed(n_classes, 1000 if learner.method == "svm" else 50_000)
-    model = learner.fit(sample, 0, RUN)
-    expected = model.predict(sample.table, RUN)
-    np.testing.assert_array_equal(outputs(learner, sample, run=Run(threads=3)), expected)
+    model = learner.fit(sample, 0, CONTEXT)
+    expected = model.predict(sample.table, CONTEXT)
+    np.testing.assert_array_equal(outputs(learner, sample, context=Context(threads=3)), expected)
     loaded = from_bytes(to_bytes(model), type(model))
     for rows in (np.array([0]), np.array([999]), np.arange(5, 42), slice(3, 9), np.arange(0)):
-        np.testing.assert_array_equal(loaded.predict(sample.table.take(rows), RUN), expected[rows])
+        np.testing.assert_array_equal(
+            loaded.predict(sample.table.take(rows), CONTEXT), expected[rows]
+        )
 
 
 @every_case
@@ -200,7 +205,7 @@ def test_a_class_without_rows_keeps_its_column(learner, present):
 def test_features_that_say_nothing_give_the_average(learner, n_classes):
     target = np.arange(400.0) % (n_classes or 3)
     table = Table(np.tile([0.1, np.nan, np.nan], (400, 1)), np.array([0, 0, 2]))
-    found = outputs(learner, Sample(table, target, n_classes, np.ones(400)))
+    found = outputs(learner, Sample(table, target, supervised(n_classes), np.ones(400)))
     np.testing.assert_allclose(found, 1 / n_classes if n_classes else 1, atol=0.15)
 
 
@@ -208,30 +213,32 @@ def test_features_that_say_nothing_give_the_average(learner, n_classes):
 def test_one_row_of_each_class_is_enough(learner, n_classes):
     target = np.arange(float(n_classes or 1))
     table = Table(target[:, None].copy(), np.zeros(1, np.int64))
-    assert np.isfinite(outputs(learner, Sample(table, target, n_classes, 1 + 0 * target))).all()
+    assert np.isfinite(
+        outputs(learner, Sample(table, target, supervised(n_classes), 1 + 0 * target))
+    ).all()
 
 
 @every_case
 def test_a_fit_reports_progress_and_stops_when_cancelled(learner, n_classes):
-    run = Run(on_progress=lambda fraction: run.cancel())
+    context = Context(on_progress=lambda fraction: context.cancel())
     with pytest.raises(Cancelled):
-        learner.fit(mixed(n_classes), 0, run)
+        learner.fit(mixed(n_classes), 0, context)
 
 
 def test_a_long_svm_fit_is_cancelled_in_mid_solve():
-    run = Run()
-    threading.Timer(0.3, run.cancel).start()
+    context = Context()
+    threading.Timer(0.3, context.cancel).start()
     with pytest.raises(Cancelled):
-        Svm(kernel="linear", C=1e6).fit(mixed(0, 40_000), 0, run)
+        Svm(kernel="linear", C=1e6).fit(mixed(0, 40_000), 0, context)
 
 
 @pytest.mark.parametrize(
     ("learner", "shape", "remedy"),
     [
-        (Linear(), Shape(10, (0,), 2), "`logistic`"),
-        (Logistic(), Shape(10, (0,), 0), "`linear`"),
-        (Svm(), Shape(MAX_ROWS + 1, (0,), 2), "`max_samples`"),
-        (Svm(), Shape(1000, (0,), 500), "`random_forest`"),
+        (Linear(), Shape(10, (0,), supervised(2)), "`logistic`"),
+        (Logistic(), Shape(10, (0,), supervised(0)), "`linear`"),
+        (Svm(), Shape(MAX_ROWS + 1, (0,), supervised(2)), "`max_samples`"),
+        (Svm(), Shape(1000, (0,), supervised(500)), "`random_forest`"),
     ],
 )
 def test_a_refusal_names_the_remedy(learner, shape, remedy):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from core.data.splitters import folds, holdout
 from core.ensembles.blending import Blend
-from core.run import Run
-from core.sampling import folds, holdout
+from core.runtime.context import Context
 from tests.core.samples import error, fit, halves, numeric, predict, sample, trained
 
 
@@ -37,7 +37,7 @@ def test_the_default_final_learner_is_the_best_weighted_average(seed):
     random = np.random.default_rng(seed)
     truth, weights = random.normal(size=200), random.uniform(0.5, 2, 200)
     said = truth[:, None] + random.normal(size=(200, 4)) @ random.normal(size=(4, 4))
-    ours = Blend().fit(sample(said, truth, 0, weights=weights), 0, Run()).weights
+    ours = Blend().fit(sample(said, truth, 0, weights=weights), 0, Context()).weights
     expected = minimize(
         lambda w: np.average((said @ w - truth) ** 2, weights=weights),
         np.full(4, 0.25),

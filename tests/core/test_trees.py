@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from core.run import Run
-from core.table import UNSEEN
+from core.data.table import UNSEEN
+from core.runtime.context import Context
 from core.trees.nodes import read_splits
 from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, table
 
@@ -155,11 +155,11 @@ def walk(forest, tree, bins):
 @pytest.mark.parametrize("max_depth", [3, None])
 @pytest.mark.parametrize("make", [mixed, numeric])
 def test_fast_traversal_is_a_plain_walk(make, max_depth, n_rows):
-    forest = fit(make(900, 3), "random_forest", n_estimators=4, max_depth=max_depth).voters
+    forest = fit(make(900, 3), "random_forest", n_estimators=4, max_depth=max_depth).members
     rows = make(n_rows, 0, seed=1).table
-    bins = forest.binner.bins(rows, Run())
+    bins = forest.binner.bins(rows, Context())
     expected = [[walk(forest, tree, row) for row in bins.T] for tree in range(len(forest))]
-    assert forest.leaves(rows, Run()).tolist() == expected
+    assert forest.leaves(rows, Context()).tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -174,4 +174,4 @@ def test_bins_are_a_sorted_search_in_either_memory_order(seed):
     ]
     assert [len(each) for each in edges] == [49] * 3
     for ordered in (values, np.asfortranarray(values)):
-        np.testing.assert_array_equal(binner.bins(table(ordered), Run()), expected)
+        np.testing.assert_array_equal(binner.bins(table(ordered), Context()), expected)

@@ -8,9 +8,10 @@ from tests.harness.processes import ROOT
 # In a process of its own, where no other test has compiled anything.
 SCRIPT = """
 from numba.core import event
-from core import stored, warmup
+from core import warmup
+from core.model import stored
 from core.catalogue import METHODS
-from core.training import Fitted
+from core.evaluation.training import Fitted
 from tests.core.samples import halves, mixed, predict, trained
 
 warmup.warm_up()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from app.encoding import Encoder, Schema
 from app.errors import Invalid, TooLarge
 from app.ingest import ReadOptions
-from core.table import UNSEEN
+from core.data.table import UNSEEN
 from tests.encoding.encoding import encoded, table
 from tests.ingest.reading import LIMITS, as_csv
 from tests.ingest.test_formats import parquet

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import Invalid
-from core.table import UNSEEN
+from core.data.table import UNSEEN
 from tests.encoding.encoding import encoded, table
 
 N = 40

@@ -3,17 +3,20 @@ import pytest
 
 from app.errors import Invalid
 from app.export.trees import tree_ensemble
+from core.data.table import Sample, Table
 from core.learners.tree import Tree
-from core.run import Run
-from core.table import Sample, Table
+from core.objectives.task import supervised
+from core.runtime.context import Context
 
 NO_LIMIT = 1 << 40
 
 
 def tree_on(column, n_levels, labels):
     table = Table(np.asfortranarray(column[:, None], float), np.array([n_levels]))
-    sample = Sample(table, labels.astype(float), int(labels.max()) + 1, np.ones(len(labels)))
-    return Tree().resolve(sample.shape).fit(sample, 0, Run()).forest
+    sample = Sample(
+        table, labels.astype(float), supervised(int(labels.max()) + 1), np.ones(len(labels))
+    )
+    return Tree().resolve(sample.shape).fit(sample, 0, Context()).forest
 
 
 def test_one_mixed_leaf_does_not_copy_the_whole_tree():

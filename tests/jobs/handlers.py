@@ -28,13 +28,13 @@ def publish(connection, job_id):
 def gated(work):
     """Waits for its gate to open, and leaves a mark on the way in and out."""
     marks = work.settings.data_dir
-    work.run.advance(0.5)
+    work.context.advance(0.5)
     work.post_curves(Errors(train=[0.5, 0.25]))
     (marks / f"{work.job_id}.in").touch()
     try:
         while not (marks / f"{work.job_id}.gate").exists():
             if not work.request.get("deaf"):
-                work.run.check()
+                work.context.check()
             time.sleep(0.02)
     finally:
         (marks / f"{work.job_id}.out").touch()
@@ -58,7 +58,7 @@ def greedy(work):
     hoard = []
     while len(hoard) < 100:
         hoard.append(np.ones(2_000_000))
-        work.run.check()
+        work.context.check()
         time.sleep(0.05)
     return quick(work)
 

@@ -7,18 +7,19 @@ import pytest
 from pydantic import TypeAdapter
 
 from core.catalogue import AnyLearner
-from core.conformal import intervals, label_sets
+from core.data.table import Sample, Table
 from core.errors import Cancelled, Unsuitable
-from core.reports import bias_variance
-from core.reports.bias_variance import decompose
-from core.reports.diversity import measure_diversity
-from core.reports.importance import measure_importance
-from core.run import Run
-from core.stored import to_bytes
-from core.table import Sample, Table
-from core.training import train
+from core.evaluation.conformal import intervals, label_sets
+from core.evaluation.training import train
+from core.inspection import bias_variance
+from core.inspection.bias_variance import decompose
+from core.inspection.diversity import measure_diversity
+from core.inspection.importance import measure_importance
+from core.model.stored import to_bytes
+from core.objectives.task import supervised
+from core.runtime.context import Context
 
-RUN = Run()
+CONTEXT = Context()
 FOREST = {"method": "random_forest", "n_estimators": 15}
 STUMP = {"method": "tree", "max_depth": 1}
 
@@ -34,19 +35,24 @@ def generated(n_classes, n_rows=600, seed=0):
     target = 2 * values[:, 0] + values[:, 1] + rng.normal(0, 0.5, n_rows)
     if n_classes:
         target = np.digitize(target, [-1, 1]) * 1.0
-    return Sample(Table(values, np.zeros(4, np.int64)), target, n_classes, rng.random(n_rows) + 0.5)
+    return Sample(
+        Table(values, np.zeros(4, np.int64)),
+        target,
+        supervised(n_classes),
+        rng.random(n_rows) + 0.5,
+    )
 
 
 def sine(n_rows, seed):
     rng = np.random.default_rng(seed)
     x = rng.uniform(0, 10, n_rows)
     target = x + 2 * np.sin(1.5 * x) + rng.normal(0, 0.5, n_rows)
-    return Sample(Table(x[:, None], np.zeros(1, np.int64)), target, 0, np.ones(n_rows))
+    return Sample(Table(x[:, None], np.zeros(1, np.int64)), target, supervised(0), np.ones(n_rows))
 
 
 def trained(options, n_classes, n_rows=600):
     training, test = generated(n_classes, n_rows), generated(n_classes, n_rows, seed=1)
-    return train(learner(options), training, test, 0, RUN), training, test
+    return train(learner(options), training, test, 0, CONTEXT), training, test
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
@@ -63,7 +69,7 @@ def trained(options, n_classes, n_rows=600):
 )
 def test_importance_ranks_the_features_by_their_true_effect(options, rows, n_classes):
     outcome, training, test = trained(options, n_classes)
-    found = measure_importance(outcome.fitted.model, training, test, 0, RUN)
+    found = measure_importance(outcome.fitted.model, training, test, 0, CONTEXT)
     metrics, rises = getattr(outcome.metrics, rows), found.rises.mean(axis=1)
     assert (found.measured_on, found.n_rows) == (rows, metrics.n_rows)
     assert found.error == pytest.approx(metrics.error)
@@ -77,7 +83,7 @@ def test_importance_ranks_the_features_by_their_true_effect(options, rows, n_cla
 
 def test_shuffling_a_linear_models_feature_adds_twice_its_variance():
     outcome, training, test = trained({"method": "linear"}, 0, 5000)
-    found = measure_importance(outcome.fitted.model, training, test, 0, RUN)
+    found = measure_importance(outcome.fitted.model, training, test, 0, CONTEXT)
     expected = np.sqrt(0.25 + 2 * np.array([4, 1, 0, 0])) - 0.5
     np.testing.assert_allclose(found.rises.mean(axis=1), expected, atol=0.08)
 
@@ -85,15 +91,15 @@ def test_shuffling_a_linear_models_feature_adds_twice_its_variance():
 def test_importance_is_refused_without_unseen_rows():
     outcome, training, _ = trained(STUMP, 0)
     with pytest.raises(Unsuitable, match="test_fraction"):
-        measure_importance(outcome.fitted.model, training, None, 0, RUN)
+        measure_importance(outcome.fitted.model, training, None, 0, CONTEXT)
 
 
 @pytest.mark.parametrize("with_test", [True, False])
 def test_disagreement_is_the_mean_over_pairs_of_members(with_test):
     outcome, training, test = trained(FOREST, 3, 5000)
     model, rows = outcome.fitted.model, test if with_test else training
-    found = measure_diversity(model, training, test if with_test else None, RUN)
-    said = [one.argmax(axis=1) for one in model.voters.each(rows.table, (0, len(rows)), RUN)]
+    found = measure_diversity(model, training, test if with_test else None, CONTEXT)
+    said = [one.argmax(axis=1) for one in model.members.each(rows.table, (0, len(rows)), CONTEXT)]
     speaks = [model.draw.out_of_bag(training, n) | with_test for n in range(15)]
     pairs = list(combinations(range(15), 2))
     n_pairs = sum(speaks[a] & speaks[b] for a, b in pairs)
@@ -109,12 +115,12 @@ def test_disagreement_is_the_mean_over_pairs_of_members(with_test):
 @pytest.mark.parametrize("member", ["tree", "linear"])
 def test_an_averages_squared_error_is_its_members_less_their_disagreement(member):
     outcome, training, test = trained({"method": "bagging", "estimator": {"method": member}}, 0)
-    found = measure_diversity(outcome.fitted.model, training, test, RUN)
+    found = measure_diversity(outcome.fitted.model, training, test, CONTEXT)
     assert found.disagreement == pytest.approx(np.mean(found.errors**2) - found.ensemble_error**2)
 
 
-def split(options, training, test, rounds=20, run=RUN):
-    return decompose(learner(options).resolve(training.shape), training, test, rounds, 0, run)
+def split(options, training, test, rounds=20, context=CONTEXT):
+    return decompose(learner(options).resolve(training.shape), training, test, rounds, 0, context)
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
@@ -164,9 +170,9 @@ def test_bias_and_variance_set_rows_aside_when_there_is_no_test_set():
 
 
 REPORTS = {
-    "importance": lambda model, a, b, run: measure_importance(model, a, b, 0, run),
+    "importance": lambda model, a, b, context: measure_importance(model, a, b, 0, context),
     "diversity": measure_diversity,
-    "bias-variance": lambda _, a, b, run: split(FOREST, a, b, 4, run),
+    "bias-variance": lambda _, a, b, context: split(FOREST, a, b, 4, context),
 }
 
 
@@ -174,10 +180,10 @@ REPORTS = {
 def test_a_report_is_the_same_on_any_threads_and_can_be_cancelled(report):
     outcome, training, test = trained(FOREST, 0, 9000)
     arguments, progress = (outcome.fitted.model, training, test), []
-    alone = to_bytes(report(*arguments, Run(on_progress=progress.append)))
-    assert alone == to_bytes(report(*arguments, Run(threads=3)))
+    alone = to_bytes(report(*arguments, Context(on_progress=progress.append)))
+    assert alone == to_bytes(report(*arguments, Context(threads=3)))
     assert (progress == sorted(progress), progress[-1]) == (True, 1)
-    stopped = Run()
+    stopped = Context()
     stopped.cancel()
     with pytest.raises(Cancelled):
         report(*arguments, stopped)
@@ -190,7 +196,7 @@ def test_coverage_holds_on_fresh_rows(method, n_classes):
         trained({"method": method}, n_classes, 2000)[0].fitted,
         generated(n_classes, 5000, 2),
     )
-    outputs = fitted.model.predict(fresh.table, RUN)
+    outputs = fitted.model.predict(fresh.table, CONTEXT)
     if n_classes:
         covered = label_sets(fitted.conformity, outputs, 0.9)[np.arange(5000), fresh.labels]
     else:

@@ -4,21 +4,22 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
+from core.data.table import Sample, Table
+from core.inspection import mds, novelty
+from core.inspection.neighbors import nearest, neighbors_of
+from core.inspection.outliers import find_outliers
+from core.inspection.proximity import Proximities, leaves_of
 from core.learners.tree import Tree
-from core.reports import novelty, scaling
-from core.reports.neighbors import nearest, neighbors_of
-from core.reports.outliers import find_outliers
-from core.reports.proximity import Proximities, leaves_of
-from core.run import Run
-from core.table import Sample, Table
+from core.objectives.task import supervised
+from core.runtime.context import Context
 from core.trees.forest import Forest
 
-RUN = Run(threads=2)
+CONTEXT = Context(threads=2)
 
 
 def labelled(values, target, n_classes):
     table = Table(np.asfortranarray(values, float), np.zeros(values.shape[1], np.int64))
-    return Sample(table, target.astype(float), n_classes, np.ones(len(target)))
+    return Sample(table, target.astype(float), supervised(n_classes), np.ones(len(target)))
 
 
 def generated(kind, n_rows, seed):
@@ -39,12 +40,12 @@ def generated(kind, n_rows, seed):
 def grown(sample, n_trees=20, **options):
     tree = Tree(max_features=min(2, sample.table.n_features), **options).resolve(sample.shape)
     draws = np.random.default_rng(0).poisson(1, (n_trees, len(sample))) + np.eye(1, len(sample))
-    fits = [tree.fit(sample.reweighted(drawn), n, RUN) for n, drawn in enumerate(draws)]
-    return Forest.join([fit.forest for fit in fits], RUN)
+    fits = [tree.fit(sample.reweighted(drawn), n, CONTEXT) for n, drawn in enumerate(draws)]
+    return Forest.join([fit.forest for fit in fits], CONTEXT)
 
 
 def matrix(forest, first, second):
-    a, b = forest.leaves(first, RUN), forest.leaves(second, RUN)
+    a, b = forest.leaves(first, CONTEXT), forest.leaves(second, CONTEXT)
     return (a[:, :, None] == b[:, None, :]).sum(axis=0) / len(forest)
 
 
@@ -83,7 +84,7 @@ def case(request):
     kind, options = request.param
     sample = generated(kind, 400, seed=1)
     forest = grown(sample, **options)
-    index = Proximities.of(forest, sample, RUN)
+    index = Proximities.of(forest, sample, CONTEXT)
     return sample, forest, index, matrix(forest, sample.table, sample.table)
 
 
@@ -92,7 +93,7 @@ def test_outlier_scores_equal_those_of_the_matrix(case):
     labels = classes_of(sample)
     raw = raw_scores(proximities, labels)
     expected = [standardised(raw[row], raw[labels == labels[row]]) for row in range(len(raw))]
-    np.testing.assert_allclose(find_outliers(index, RUN).scores, expected, atol=1e-7)
+    np.testing.assert_allclose(find_outliers(index, CONTEXT).scores, expected, atol=1e-7)
 
 
 def test_label_doubt_equals_that_of_the_matrix(case):
@@ -102,7 +103,7 @@ def test_label_doubt_equals_that_of_the_matrix(case):
     has_mates = by_class.any(axis=1)
     with np.errstate(invalid="ignore"):
         expected = 1 - by_class[rows, labels] / by_class.sum(axis=1)
-    found = find_outliers(index, RUN)
+    found = find_outliers(index, CONTEXT)
     np.testing.assert_allclose(found.doubts, expected, atol=1e-12)
     np.testing.assert_array_equal(found.suggested >= 0, has_mates)
     np.testing.assert_allclose(by_class[rows, found.suggested], by_class.max(axis=1))
@@ -115,7 +116,7 @@ def test_neighbors_are_the_largest_entries_with_ties_in_row_order(case, k):
     for row in range(0, len(sample), 23):
         ranked = np.argsort(-proximities[row], kind="stable")
         mates = ranked[(ranked != row) & (proximities[row, ranked] > 0)]
-        rows, values, total = neighbors_of(index, row, k, RUN)
+        rows, values, total = neighbors_of(index, row, k, CONTEXT)
         assert (rows.tolist(), total) == (mates[:k].tolist(), len(mates))
         np.testing.assert_array_equal(values, proximities[row, rows])
 
@@ -129,9 +130,9 @@ def test_new_rows_get_the_neighbors_and_scores_of_the_matrix(
     sample, forest, index, proximities = case
     new, labels = generated("noisy", 150, seed=2).table, classes_of(sample)
     new_labels = np.arange(len(new)) % sample.n_outputs
-    across, leaves = matrix(forest, new, sample.table), leaves_of(forest, new, RUN)
+    across, leaves = matrix(forest, new, sample.table), leaves_of(forest, new, CONTEXT)
 
-    rows, values = nearest(index, leaves, 5, RUN)
+    rows, values = nearest(index, leaves, 5, CONTEXT)
     np.testing.assert_array_equal(values, -np.sort(-across)[:, :5])
     expected_rows = np.argsort(-across, kind="stable")[:, :5]
     np.testing.assert_array_equal(rows[values > 0], expected_rows[values > 0])
@@ -139,7 +140,7 @@ def test_new_rows_get_the_neighbors_and_scores_of_the_matrix(
     raw = raw_scores(proximities, labels)
     new_raw = len(labels) / (1 + (across**2 * (new_labels[:, None] == labels)).sum(axis=1))
     expected = [standardised(r, raw[labels == c]) for r, c in zip(new_raw, new_labels, strict=True)]
-    scores = novelty.Novelty.of(index, RUN).scores(leaves, new_labels, RUN)
+    scores = novelty.Novelty.of(index, CONTEXT).scores(leaves, new_labels, CONTEXT)
     np.testing.assert_allclose(scores, expected, atol=1e-7)
 
 
@@ -148,7 +149,7 @@ def test_the_map_is_the_classical_scaling_of_the_matrix(case):
     centring = np.eye(len(proximities)) - 1 / len(proximities)
     inner_products = -centring @ (1 - proximities) @ centring / 2
     largest = np.linalg.eigvalsh(inner_products)[:-3:-1]
-    points = scaling.coordinates(index.by_row(index.leaves), RUN)
+    points = mds.coordinates(index.by_row(index.leaves), CONTEXT)
     np.testing.assert_allclose((points**2).sum(axis=0), largest)
     np.testing.assert_allclose(inner_products @ points, points * largest, atol=1e-6)
 
@@ -156,16 +157,16 @@ def test_the_map_is_the_classical_scaling_of_the_matrix(case):
 @pytest.mark.parametrize("n_rows", [1, 2, 3, 50])
 def test_rows_that_no_tree_separates_are_all_ordinary_and_in_one_place(n_rows):
     sample = labelled(np.ones((n_rows, 1)), np.zeros(n_rows), 2)
-    index = Proximities.of(grown(sample), sample, RUN)
-    np.testing.assert_array_equal(find_outliers(index, RUN).scores, 0 if n_rows > 2 else np.nan)
-    assert not scaling.coordinates(index.leaves, RUN).any()
+    index = Proximities.of(grown(sample), sample, CONTEXT)
+    np.testing.assert_array_equal(find_outliers(index, CONTEXT).scores, 0 if n_rows > 2 else np.nan)
+    assert not mds.coordinates(index.leaves, CONTEXT).any()
 
 
 def test_the_maps_sample_has_the_rarest_class_and_the_worst_outlier():
     labels, scores = np.zeros(100_000, np.int64), np.zeros(100_000)
     labels[77_777], scores[88_888] = 1, 50
-    rows = scaling.choose_rows(labels, scores, seed=0)
-    assert len(set(rows)) == scaling.MAX_ROWS
+    rows = mds.choose_rows(labels, scores, seed=0)
+    assert len(set(rows)) == mds.MAX_ROWS
     assert {77_777, 88_888} <= set(rows)
     assert np.median(rows) == pytest.approx(50_000, rel=0.1)
 
@@ -175,7 +176,7 @@ def test_120_000_rows_in_huge_leaves_get_exact_scores():
     sample = labelled(np.minimum(side, 2)[:, None], side > 0, 2)
     rare = sample.table.values[:, 0] == 1
     forest = grown(labelled(side[:99, None], side[:99], 4))
-    scores = find_outliers(Proximities.of(forest, sample, RUN), RUN).scores
+    scores = find_outliers(Proximities.of(forest, sample, CONTEXT), CONTEXT).scores
     # A third of one class lies apart, so the median deviation is 0 and the mean one is a third.
     np.testing.assert_allclose(scores, rare * 3 / 1.2533)
 
@@ -186,7 +187,7 @@ def test_label_doubt_finds_flipped_labels_better_than_the_outlier_score():
     values = rng.normal(0, 2, (12, 8))[truth] + rng.normal(size=(4000, 8))
     flipped = rng.random(4000) < 0.03
     sample = labelled(values, (truth + flipped * rng.integers(1, 12, 4000)) % 12, 12)
-    found = find_outliers(Proximities.of(grown(sample, 100), sample, RUN), RUN)
+    found = find_outliers(Proximities.of(grown(sample, 100), sample, CONTEXT), CONTEXT)
     precision = average_precision_score(flipped, found.doubts)
     assert precision > max(0.9, average_precision_score(flipped, found.scores))
     assert (found.suggested == truth)[flipped].mean() > 0.9

@@ -3,9 +3,9 @@
 from app.errors import Invalid
 from app.schemas.models import Model
 from core.ensembles.bagging import BaggingOptions
-from core.learner import Learner
+from core.inspection.importance import NO_UNSEEN_ROWS
 from core.learners.tree import Tree
-from core.reports.importance import NO_UNSEEN_ROWS
+from core.model.learner import Learner
 
 _WITH_MEMBERS = ["random_forest", "extra_trees", "bagging", "adaboost", "stacking", "auto"]
 _WITH_CURVES = ["random_forest", "extra_trees", "bagging", "adaboost", "gradient_boosting"]

@@ -22,10 +22,10 @@ from app.services.reports.figures import figure, figures
 from app.services.reports.store import obtain
 from app.services.reports.work import Request
 from app.storage.database import Database
-from core.curves import Curves
-from core.reports.bias_variance import Decomposition
-from core.reports.diversity import Diversity
-from core.reports.importance import Importance
+from core.evaluation.curves import Curves
+from core.inspection.bias_variance import Decomposition
+from core.inspection.diversity import Diversity
+from core.inspection.importance import Importance
 
 
 def curves(database: Database, model: Model) -> Curves:

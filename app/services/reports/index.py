@@ -10,10 +10,10 @@ from app.services.loading import LoadedModel, load_samples
 from app.services.reports.applicability import no_proximities
 from app.storage.database import Database
 from core.arrays import Floats, Ints
-from core.reports.members import forest_of
-from core.reports.proximity import Proximities
-from core.run import Run
-from core.table import Sample, Table
+from core.data.table import Sample, Table
+from core.inspection.members import forest_of
+from core.inspection.proximity import Proximities
+from core.runtime.context import Context
 from core.trees.forest import Forest
 
 
@@ -31,9 +31,9 @@ class Indexed:
         return self.proximities.nbytes + self.rows.nbytes + self.target.nbytes
 
 
-def index_rows(database: Database, model: LoadedModel, run: Run) -> Indexed:
-    sample, rows = _labelled(load_samples(database, model, run), model.test_dataset_id is None)
-    return Indexed(Proximities.of(trees_of(model), sample, run), rows, sample.target)
+def index_rows(database: Database, model: LoadedModel, context: Context) -> Indexed:
+    sample, rows = _labelled(load_samples(database, model, context), model.test_dataset_id is None)
+    return Indexed(Proximities.of(trees_of(model), sample, context), rows, sample.target)
 
 
 def trees_of(model: LoadedModel) -> Forest:
@@ -57,4 +57,4 @@ def _labelled(encoded: Encoded, with_test: bool) -> tuple[Sample, Ints]:
         for whole, column in zip(values.T, part.table.values.T, strict=True):
             whole[places] = column
     table = Table(values, training.table.n_levels)
-    return Sample(table, target, training.n_classes, np.ones(len(rows))), rows
+    return Sample(table, target, training.task, np.ones(len(rows))), rows

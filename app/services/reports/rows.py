@@ -28,8 +28,8 @@ from app.services.reports.similar import cached_index
 from app.services.reports.store import obtain
 from app.services.reports.work import Ranking, Request, RowMap
 from app.storage.database import Database
-from core.reports.neighbors import neighbors_of
-from core.run import Run
+from core.inspection.neighbors import neighbors_of
+from core.runtime.context import Context
 
 _MAX_CLASSES_NAMED = 30
 
@@ -112,7 +112,9 @@ def _neighbors(
             f"Row {query.row:,} is not among the rows that this model knows: those with a target "
             f"and a weight above 0, from row {indexed.rows[0]:,} to row {indexed.rows[-1]:,}."
         )
-    found, proximities, total = neighbors_of(indexed.proximities, own[0], query.window.stop, Run())
+    found, proximities, total = neighbors_of(
+        indexed.proximities, own[0], query.window.stop, Context()
+    )
     page = found[query.window]
     rows = indexed.rows[page].tolist()
     items = [

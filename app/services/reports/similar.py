@@ -12,11 +12,11 @@ from app.services.reports.figures import figures, labels_of
 from app.services.reports.index import Indexed, index_rows, trees_of
 from app.services.reports.store import count_rows
 from core.arrays import Floats, Ints
-from core.reports import proximity
-from core.reports.neighbors import nearest
-from core.reports.novelty import Novelty
-from core.run import Run
-from core.table import Table
+from core.data.table import Table
+from core.inspection import proximity
+from core.inspection.neighbors import nearest
+from core.inspection.novelty import Novelty
+from core.runtime.context import Context
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +28,14 @@ class Similar:
     novelty: Novelty
 
     def query(
-        self, table: Table, outputs: Floats, k: int, run: Run
+        self, table: Table, outputs: Floats, k: int, context: Context
     ) -> tuple[list[list[dict[str, Any]]], list[float | None]]:
         """For each new row: up to k rows that share its leaves, and its outlier score."""
-        leaves = proximity.leaves_of(trees_of(self.model), table, run)
-        found, proximities = nearest(self.indexed.proximities, leaves, k, run)
+        leaves = proximity.leaves_of(trees_of(self.model), table, context)
+        found, proximities = nearest(self.indexed.proximities, leaves, k, context)
         neighbors = [self._described(*one) for one in zip(found, proximities, strict=True)]
         predicted = self.model.fitted.model.decide(outputs)
-        return neighbors, figures(self.novelty.scores(leaves, predicted, run))
+        return neighbors, figures(self.novelty.scores(leaves, predicted, context))
 
     def _described(self, found: Ints, proximities: Floats) -> list[dict[str, Any]]:
         found = found[proximities > 0]
@@ -48,9 +48,9 @@ class Similar:
 
 
 async def similar_rows(service: Service, model: LoadedModel) -> Similar:
-    indexed, run = await cached_index(service, model), Run(service.settings.threads)
+    indexed, context = await cached_index(service, model), Context(service.settings.threads)
     novelty = await service.models.keep(
-        (model.id, "novelty"), lambda: Novelty.of(indexed.proximities, run)
+        (model.id, "novelty"), lambda: Novelty.of(indexed.proximities, context)
     )
     return Similar(model, indexed, novelty)
 
@@ -67,6 +67,6 @@ async def cached_index(service: Service, model: LoadedModel) -> Indexed:
                 f"model cache holds {limit:,}. Raise ENSEMBLED_MODEL_CACHE_BYTES, or train with "
                 "fewer trees."
             )
-        return index_rows(service.database, model, Run(service.settings.threads))
+        return index_rows(service.database, model, Context(service.settings.threads))
 
     return await service.models.keep((model.id, "index"), build)

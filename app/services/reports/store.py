@@ -20,8 +20,8 @@ from app.storage import blobs
 from app.storage.database import Database
 from app.storage.tables import reports
 from core.catalogue import memory_needed
-from core.reports import proximity
-from core.stored import Stored, from_bytes
+from core.inspection import proximity
+from core.model.stored import Stored, from_bytes
 
 Report = TypeVar("Report", bound=Stored)
 
@@ -86,7 +86,7 @@ def _submit(service: Service, model: Model, request: Request) -> str:
 def _memory_needed(service: Service, model: Model, request: Request) -> int:
     with service.database.read() as connection:
         encoding = find_model(connection, model.id).encoding
-    shape = Encoding.model_validate(encoding, strict=False).plan.shape
+    shape = Encoding.model_validate(encoding, strict=False).plan.expected_shape()
     n_rows = count_rows(model)
     loaded = 2 * model.size_bytes + n_rows * (20 * shape.n_features + 16 * shape.n_outputs)
     if request.report == "bias-variance":

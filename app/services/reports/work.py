@@ -14,13 +14,13 @@ from app.services.loading import LoadedModel, load_model, load_samples
 from app.services.reports.index import index_rows
 from app.storage.tables import reports
 from core.arrays import Floats, Indices, Ints
-from core.reports import scaling
-from core.reports.bias_variance import Decomposition, decompose
-from core.reports.diversity import Diversity, measure_diversity
-from core.reports.importance import Importance, measure_importance
-from core.reports.outliers import Outliers, find_outliers
-from core.run import Run
-from core.stored import Stored, to_bytes
+from core.inspection import mds
+from core.inspection.bias_variance import Decomposition, decompose
+from core.inspection.diversity import Diversity, measure_diversity
+from core.inspection.importance import Importance, measure_importance
+from core.inspection.outliers import Outliers, find_outliers
+from core.model.stored import Stored, to_bytes
+from core.runtime.context import Context
 
 Name = Literal["outliers", "map", "importance", "diversity", "bias-variance"]
 
@@ -39,7 +39,7 @@ class Request(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking(Stored):
+class Ranking(Stored, tag="ranking"):
     """The outliers, sorted once in both ways so that a page is a slice."""
 
     rows: Ints
@@ -50,7 +50,7 @@ class Ranking(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class RowMap(Stored):
+class RowMap(Stored, tag="row_map"):
     rows: Ints
     target: Floats
     scores: Floats
@@ -61,9 +61,9 @@ class RowMap(Stored):
 def run_report(work: Work) -> Publish:
     request = Request.model_validate(work.request)
     model = load_model(work.database, request.model_id)
-    run = work.run.part(0.02, 0.98)
-    run.advance(0)
-    report = _COMPUTE[request.report](work, model, request, run)
+    context = work.context.part(0.02, 0.98)
+    context.advance(0)
+    report = _COMPUTE[request.report](work, model, request, context)
     return partial(_insert, request, work.store(to_bytes(report)))
 
 
@@ -73,40 +73,46 @@ def _insert(request: Request, blob_id: str, connection: sa.Connection) -> str:
     return request.model_id
 
 
-def _outliers(work: Work, model: LoadedModel, request: Request, run: Run) -> Ranking:
-    indexed = index_rows(work.database, model, run.part(0, 0.4))
-    found = find_outliers(indexed.proximities, run.part(0.4, 1))
+def _outliers(work: Work, model: LoadedModel, request: Request, context: Context) -> Ranking:
+    indexed = index_rows(work.database, model, context.part(0, 0.4))
+    found = find_outliers(indexed.proximities, context.part(0.4, 1))
     by_score = np.argsort(-found.scores, kind="stable").astype(np.uint32)
     by_doubt = np.argsort(-found.doubts, kind="stable").astype(np.uint32)
     return Ranking(indexed.rows, indexed.target, found, by_score, by_doubt)
 
 
-def _map(work: Work, model: LoadedModel, request: Request, run: Run) -> RowMap:
-    indexed = index_rows(work.database, model, run.part(0, 0.4))
+def _map(work: Work, model: LoadedModel, request: Request, context: Context) -> RowMap:
+    indexed = index_rows(work.database, model, context.part(0, 0.4))
     index = indexed.proximities
-    scores = find_outliers(index, run.part(0.4, 0.9)).scores
-    chosen = scaling.choose_rows(index.by_row(index.labels), scores, model.plan.seed)
+    scores = find_outliers(index, context.part(0.4, 0.9)).scores
+    chosen = mds.choose_rows(index.by_row(index.labels), scores, model.plan.seed)
     places = index.by_row(np.arange(len(scores)))[chosen]
-    points = scaling.coordinates(index.leaves[places], run)
+    points = mds.coordinates(index.leaves[places], context)
     return RowMap(indexed.rows[chosen], indexed.target[chosen], scores[chosen], points, len(scores))
 
 
-def _importance(work: Work, model: LoadedModel, request: Request, run: Run) -> Importance:
-    rows = load_samples(work.database, model, run)
-    return measure_importance(model.fitted.model, rows.training, rows.test, model.plan.seed, run)
+def _importance(work: Work, model: LoadedModel, request: Request, context: Context) -> Importance:
+    rows = load_samples(work.database, model, context)
+    return measure_importance(
+        model.fitted.model, rows.training, rows.test, model.plan.seed, context
+    )
 
 
-def _diversity(work: Work, model: LoadedModel, request: Request, run: Run) -> Diversity:
-    rows = load_samples(work.database, model, run)
-    return measure_diversity(model.fitted.model, rows.training, rows.test, run)
+def _diversity(work: Work, model: LoadedModel, request: Request, context: Context) -> Diversity:
+    rows = load_samples(work.database, model, context)
+    return measure_diversity(model.fitted.model, rows.training, rows.test, context)
 
 
-def _bias_variance(work: Work, model: LoadedModel, request: Request, run: Run) -> Decomposition:
-    rows = load_samples(work.database, model, run)
-    return decompose(model.learner, rows.training, rows.test, request.rounds, model.plan.seed, run)
+def _bias_variance(
+    work: Work, model: LoadedModel, request: Request, context: Context
+) -> Decomposition:
+    rows = load_samples(work.database, model, context)
+    return decompose(
+        model.learner, rows.training, rows.test, request.rounds, model.plan.seed, context
+    )
 
 
-_COMPUTE: dict[Name, Callable[[Work, LoadedModel, Request, Run], Stored]] = {
+_COMPUTE: dict[Name, Callable[[Work, LoadedModel, Request, Context], Stored]] = {
     "outliers": _outliers,
     "map": _map,
     "importance": _importance,

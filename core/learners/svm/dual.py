@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Floats, Ints, Singles
-from core.intrinsics import bits_of_double, double_of_bits
-from core.jit import inline, kernel, routine
 from core.learners.svm.similarity import Arrays, Formula, Points, self_similarities, similarities
-from core.run import Run
+from core.runtime.context import Context
+from core.runtime.intrinsics import bits_of_double, double_of_bits
+from core.runtime.jit import inline, kernel, routine
 
 CACHE_BYTES = 256 << 20
 _TOLERANCE = 1e-3
@@ -75,7 +75,9 @@ class Dual:
     def decisions(self) -> Floats:
         return self._target - self._residuals + self.intercept
 
-    def solve(self, low: Floats, high: Floats, run: Run, tolerance: float = _TOLERANCE) -> None:
+    def solve(
+        self, low: Floats, high: Floats, context: Context, tolerance: float = _TOLERANCE
+    ) -> None:
         """Go on from the present coefficients, which must lie within the bounds."""
         n_rows = len(low)
         rise, fall = np.empty(n_rows), np.empty(n_rows)
@@ -87,14 +89,14 @@ class Dual:
         limit = _STEPS_PER_ROW * max(n_rows, 1000)
         progress = 0.0
         for done in range(0, limit, n_steps):
-            run.advance(progress)
+            context.advance(progress)
             gap = _optimise(
                 state, self._cache, self._points.arrays, self._formula, n_steps, tolerance
             )
             if gap < tolerance:
                 break
             progress = max(progress, done / limit, math.log(gap) / math.log(tolerance))
-        run.advance(1)
+        context.advance(1)
         limits = [(self._residuals + rise).max(), (self._residuals + fall).min()]
         finite = [float(value) for value in limits if math.isfinite(value)]
         self.intercept = sum(finite) / len(finite)

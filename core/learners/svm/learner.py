@@ -8,16 +8,16 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Floats, Ints
+from core.data.splitters import folds
+from core.data.table import Sample, Shape
 from core.errors import Unsuitable
-from core.learner import Learner, Model
 from core.learners.preparation import Preparation, TargetScale
 from core.learners.svm.dual import CACHE_BYTES, Dual
 from core.learners.svm.model import Supports, SvmClassifier, SvmRegressor
 from core.learners.svm.platt import HeldOut, fit_sigmoids
 from core.learners.svm.similarity import RBF, Formula, Points, mean_overlaps
-from core.run import Run
-from core.sampling import folds
-from core.table import Sample, Shape
+from core.model.learner import Learner, Model
+from core.runtime.context import Context
 
 MAX_ROWS = 50_000
 MAX_CLASSES = 100
@@ -81,7 +81,7 @@ class Svm(Learner):
         model = 8 * shape.n_rows * (shape.n_features + shape.n_outputs + 1)
         return model, 4 * model + min(CACHE_BYTES, 4 * shape.n_rows**2)
 
-    def fit(self, sample: Sample, seed: int, run: Run) -> Model:
+    def fit(self, sample: Sample, seed: int, context: Context) -> Model:
         preparation = Preparation.fit(sample)
         formula = self._formula(preparation)
         rows = sample.rows
@@ -90,7 +90,9 @@ class Svm(Learner):
         points = Points.of(*preparation.apply(sample.table, rows), formula)
         costs = self.C * sample.weights[rows].clip(1e-100, 1e100)
         problem = _Problem(sample, rows, preparation, formula, points, costs)
-        return problem.classify(seed, run) if sample.n_classes else problem.regress(self, run)
+        return (
+            problem.classify(seed, context) if sample.n_classes else problem.regress(self, context)
+        )
 
     def _formula(self, preparation: Preparation) -> Formula:
         shares, n_numbers = preparation.shares, len(preparation.numeric)
@@ -116,15 +118,15 @@ class _Problem:
     points: Points
     costs: Floats
 
-    def regress(self, learner: Svm, run: Run) -> SvmRegressor:
+    def regress(self, learner: Svm, context: Context) -> SvmRegressor:
         scale = TargetScale.fit(self.sample)
         target = scale.apply(self.sample.target[self.rows])
         dual = Dual(self.points, self.formula, target, float(learner.epsilon))
-        dual.solve(-self.costs, self.costs, run)
+        dual.solve(-self.costs, self.costs, context)
         supports = self._supports(np.array([0, len(target)]), dual.coefficients[None])
         return SvmRegressor(supports, dual.intercept, scale)
 
-    def classify(self, seed: int, run: Run) -> SvmClassifier:
+    def classify(self, seed: int, context: Context) -> SvmClassifier:
         present, starts = np.unique(self.sample.labels[self.rows], return_index=True)
         bounds = np.append(starts, len(self.rows))
         members = np.split(np.arange(len(self.rows)), starts[1:])
@@ -139,19 +141,19 @@ class _Problem:
             both = np.concatenate([members[a], members[b]])
             signs = np.where(both < bounds[b], 1.0, -1.0)
             dual = Dual(self.points.take(both), self.formula, signs, 0.0)
-            own_run = run if len(pairs) == 1 else run.inner()
+            own_run = context if len(pairs) == 1 else context.inner()
             decisions = _solve_by_folds(dual, signs * self.costs[both], fold[both], own_run)
             coefficients[np.where(signs > 0, b - 1, a), both] = dual.coefficients
-            run.advance(next(finished) / len(pairs))
+            context.advance(next(finished) / len(pairs))
             held = ~np.isnan(decisions)
             is_first = (signs[held] + 1) / 2
             return dual.intercept, HeldOut(decisions[held], is_first, weights[both[held]])
 
-        fitted = run.map(fit_pair, pairs)
+        fitted = context.map(fit_pair, pairs)
         intercepts = np.array([intercept for intercept, _ in fitted])
         slopes, offsets = intercepts, intercepts
         if fitted:
-            slopes, offsets = fit_sigmoids([held for _, held in fitted], run.inner())
+            slopes, offsets = fit_sigmoids([held for _, held in fitted], context.inner())
         supports = self._supports(bounds, coefficients)
         return SvmClassifier(supports, intercepts, slopes, offsets, present, self.sample.n_classes)
 
@@ -162,12 +164,14 @@ class _Problem:
         return Supports(self.preparation, degree, gamma, coef0, *kept)
 
 
-def _solve_by_folds(dual: Dual, signed_costs: Floats, fold: Ints, run: Run) -> Floats:
+def _solve_by_folds(dual: Dual, signed_costs: Floats, fold: Ints, context: Context) -> Floats:
     """Solve without one fold at a time, then on all rows. Gives the held-out decisions, or NaN."""
     low, high = np.minimum(signed_costs, 0), np.maximum(signed_costs, 0)
     smaller = min(np.count_nonzero(low), np.count_nonzero(high))
     n_folds = min(_N_FOLDS, -(-_ENOUGH_HELD_OUT * _N_FOLDS // int(smaller)))
-    stretches = [run.part(n / (n_folds + 1), (n + 1) / (n_folds + 1)) for n in range(n_folds + 1)]
+    stretches = [
+        context.part(n / (n_folds + 1), (n + 1) / (n_folds + 1)) for n in range(n_folds + 1)
+    ]
     decisions = np.full(len(fold), np.nan)
     for number in range(n_folds):
         kept = fold != number

@@ -7,20 +7,20 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.jit import inline, kernel
-from core.learner import Model
+from core.data.table import Table
 from core.learners.preparation import Preparation, TargetScale
 from core.learners.svm.platt import couple
 from core.learners.svm.similarity import Arrays, Formula, Points, mean_overlaps, similarities
-from core.run import Run
-from core.stored import Stored
-from core.table import Table
+from core.model.learner import Model
+from core.model.stored import Stored
+from core.runtime.context import Context
+from core.runtime.jit import inline, kernel
 
 _WORK_PER_BLOCK = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
-class Supports(Stored):
+class Supports(Stored, tag="supports"):
     """The support vectors of every pair of classes, each stored once. Regression has one class."""
 
     preparation: Preparation
@@ -37,7 +37,9 @@ class Supports(Stored):
     def formula(self) -> Formula:
         return Formula(self.degree, self.gamma, self.coef0, *mean_overlaps(self.preparation))
 
-    def evaluate(self, table: Table, finish: Callable[[Floats], Floats], run: Run) -> Floats:
+    def evaluate(
+        self, table: Table, finish: Callable[[Floats], Floats], context: Context
+    ) -> Floats:
         """`finish` gets blocks of (rows, classes, classes - 1) weighted sums of similarities."""
         shape = (len(self.bounds) - 1, len(self.coefficients))
         work = len(self.points.norms) * (table.n_features + shape[0]) + 64 * shape[0] ** 2
@@ -51,22 +53,22 @@ class Supports(Stored):
             _weigh(new.arrays, supports, self.formula, scratch, sums)
             return finish(sums)
 
-        return np.concatenate(run.map_blocks(block, len(table), size))
+        return np.concatenate(context.map_blocks(block, len(table), size))
 
 
 @dataclass(frozen=True, eq=False)
-class SvmRegressor(Model):
+class SvmRegressor(Model, tag="svm_regressor"):
     supports: Supports
     intercept: float
     scale: TargetScale
 
-    def predict(self, table: Table, run: Run) -> Floats:
-        sums = self.supports.evaluate(table, lambda sums: sums[:, 0], run)
+    def predict(self, table: Table, context: Context) -> Floats:
+        sums = self.supports.evaluate(table, lambda sums: sums[:, 0], context)
         return self.scale.undo(sums + self.intercept)
 
 
 @dataclass(frozen=True, eq=False)
-class SvmClassifier(Model):
+class SvmClassifier(Model, tag="svm_classifier"):
     supports: Supports
     intercepts: Floats
     slopes: Floats
@@ -75,12 +77,12 @@ class SvmClassifier(Model):
     """The classes that had rows."""
     n_classes: int
 
-    def predict(self, table: Table, run: Run) -> Floats:
+    def predict(self, table: Table, context: Context) -> Floats:
         def finish(sums: Floats) -> Floats:
             return couple(self.decisions(sums) * self.slopes + self.offsets, len(self.present))
 
         probabilities = np.zeros((len(table), self.n_classes))
-        probabilities[:, self.present] = self.supports.evaluate(table, finish, run)
+        probabilities[:, self.present] = self.supports.evaluate(table, finish, context)
         return probabilities
 
     def decisions(self, sums: Floats) -> Floats:

@@ -13,7 +13,7 @@ from scipy.special import expit
 from core.arrays import Floats
 from core.learners.lbfgs import Slope, minimise
 from core.learners.logistic import binary_log_loss
-from core.run import Run
+from core.runtime.context import Context
 
 # Normal priors, in units of one row's loss. They decide only where held-out rows are few.
 _USUAL_LOG_SLOPE = 1.0
@@ -30,7 +30,7 @@ class HeldOut(NamedTuple):
     """1 for a row of average weight."""
 
 
-def fit_sigmoids(pairs: list[HeldOut], run: Run) -> tuple[Floats, Floats]:
+def fit_sigmoids(pairs: list[HeldOut], context: Context) -> tuple[Floats, Floats]:
     """Each pair's slope and offset."""
     n_pairs = len(pairs)
     pair = np.repeat(np.arange(n_pairs), [len(held.weights) for held in pairs])
@@ -60,7 +60,7 @@ def fit_sigmoids(pairs: list[HeldOut], run: Run) -> tuple[Floats, Floats]:
             lambda vector: vector / curvatures,
         )
 
-    return unpack(minimise(objective, np.zeros(len(precisions)), 1e-3, run))
+    return unpack(minimise(objective, np.zeros(len(precisions)), 1e-3, context))
 
 
 def couple(log_odds: Floats, n_classes: int) -> Floats:

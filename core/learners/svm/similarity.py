@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.jit import inline, routine
 from core.learners.preparation import Preparation
-from core.stored import Stored
+from core.model.stored import Stored
+from core.runtime.jit import inline, routine
 
 RBF = 0
 """In place of a degree."""
@@ -32,7 +32,7 @@ class Formula(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Points(Stored):
+class Points(Stored, tag="points"):
     """Prepared rows, by column."""
 
     numbers: Floats

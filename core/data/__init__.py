@@ -1,0 +1,1 @@
+"""Rows as the learners see them, and the ways to split and draw them."""

@@ -1,0 +1,156 @@
+"""Rows as the learners see them."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from threading import RLock
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+
+from core.arrays import Floats, Ints, Mask
+from core.objectives.task import Task
+
+T = TypeVar("T")
+
+UNSEEN = -1.0
+"""The code of a category level that training did not have."""
+LARGEST_TARGET = 1e100
+"""The squared errors of larger ones could not be added up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Encoded features.
+
+    `values` is (rows, features), in either memory order, though by column suits training. NaN is
+    missing, nothing is infinite, and a date is its epoch milliseconds. A category is its level's
+    number, most frequent first, or `UNSEEN`. `n_levels` is 0 for a number.
+    """
+
+    values: Floats
+    n_levels: Ints
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    _lock: RLock = field(default_factory=RLock, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Floats, Ints]]:
+        return type(self), (self.values, self.n_levels)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.n_levels)
+
+    @cached_property
+    def features(self) -> Ints:
+        return np.arange(self.n_features)
+
+    def take(self, rows: Ints | slice) -> "Table":
+        """Some rows, in the same memory order."""
+        if isinstance(rows, slice) or self.values.flags.c_contiguous:
+            return Table(self.values[rows], self.n_levels)
+        return Table(self.values.T.take(rows, axis=1).T, self.n_levels)
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Something computed from these rows, such as their bins, that all members share."""
+        if key not in self._derived:
+            with self._lock:
+                if key not in self._derived:
+                    self._derived[key] = compute()
+        return cast(T, self._derived[key])
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that a learner's defaults and refusals may depend on."""
+
+    n_rows: int
+    n_levels: tuple[int, ...]
+    task: Task
+
+    @property
+    def n_features(self) -> int:
+        return len(self.n_levels)
+
+    @property
+    def n_classes(self) -> int:
+        return self.task.n_classes
+
+    @property
+    def n_outputs(self) -> int:
+        return self.task.n_outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Labelled, weighted rows.
+
+    A row of weight 0 is not in the sample. Ensembles draw bootstraps and folds by changing the
+    weights alone, so that every member shares one table and its bins.
+    """
+
+    table: Table
+    target: Floats
+    """The value to predict, or the class's number."""
+    task: Task
+    weights: Floats
+    groups: Ints | None = None
+    """Numbers from 0. The rows of a group stay together in holdouts, folds and bootstraps."""
+    allowed_features: Ints | None = None
+    """The features that a learner may use, when not all of them."""
+    times: Floats | None = None
+    """When each row happened, if that matters. Rows that are held out then come after the rest."""
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @property
+    def n_classes(self) -> int:
+        return self.task.n_classes
+
+    @property
+    def n_outputs(self) -> int:
+        return self.task.n_outputs
+
+    @cached_property
+    def labels(self) -> Ints:
+        return self.target.astype(np.int64)
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The rows that are in the sample."""
+        return np.flatnonzero(self.weights)
+
+    @cached_property
+    def rows_by_class(self) -> list[Ints]:
+        labels = self.labels[self.rows]
+        ends = np.cumsum(np.bincount(labels, minlength=self.n_classes))
+        return np.split(self.rows[np.argsort(labels, kind="stable")], ends[:-1])
+
+    @property
+    def features(self) -> Ints:
+        return self.table.features if self.allowed_features is None else self.allowed_features
+
+    @property
+    def shape(self) -> Shape:
+        n_levels = tuple(self.table.n_levels[self.features].tolist())
+        return Shape(len(self.rows), n_levels, self.task)
+
+    def reweighted(self, weights: Floats) -> Self:
+        return replace(self, weights=weights)
+
+    def only(self, mask: Mask) -> Self:
+        return self.reweighted(self.weights * mask)
+
+    def take(self, rows: Ints) -> Self:
+        """A copy of some rows, with a table of its own."""
+        return replace(
+            self,
+            table=self.table.take(rows),
+            target=self.target[rows],
+            weights=self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            times=None if self.times is None else self.times[rows],
+        )

@@ -1,0 +1,1 @@
+"""Fitting a learner, and measuring it on rows that it did not see."""

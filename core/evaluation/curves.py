@@ -1,0 +1,87 @@
+"""Training, test and out-of-bag error after each member, scored while the ensemble grows."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from core.arrays import Floats
+from core.data.table import Sample
+from core.ensembles.base import NewMembers
+from core.model.members import ROWS_PER_BLOCK
+from core.model.staged import StagedScores
+from core.runtime.context import Context
+
+
+class Curves(BaseModel):
+    """Each list has one entry for each member. An error is the share misclassified, or the RMSE."""
+
+    train: list[float | None] = Field(
+        default_factory=list, description="Error on the training rows.", examples=[[0.08, 0.03]]
+    )
+    test: list[float | None] | None = Field(
+        None, description="Error on the test rows, if there are any.", examples=[[0.19, 0.14]]
+    )
+    oob: list[float | None] | None = Field(
+        None,
+        description="Out-of-bag error, for a bootstrap. Null until some row has been out of bag.",
+        examples=[[0.21, 0.17]],
+    )
+    weighted_error: list[float] | None = Field(
+        None, description="AdaBoost: each member's error under its weights.", examples=[[0.2, 0.3]]
+    )
+    alpha: list[float] | None = Field(
+        None, description="AdaBoost: each member's say.", examples=[[0.69, 0.42]]
+    )
+    weight_quantiles: list[list[float]] | None = Field(
+        None,
+        description="AdaBoost: the least, lower quartile, median, upper quartile and greatest of "
+        "the row weights that each member was fitted to. Their mean is 1.",
+        examples=[[[1, 1, 1, 1, 1], [0.6, 0.6, 0.6, 0.6, 2.5]]],
+    )
+
+
+class CurveScorer:
+    """Runs each new member over the training and test rows, once."""
+
+    def __init__(self, samples: dict[str, Sample], context: Context) -> None:
+        self._samples, self._context = samples, context
+        self.stages: dict[str, StagedScores] = {}
+        self.points: dict[str, list[Any]] = defaultdict(list)
+
+    def curves(self) -> Curves:
+        return Curves(**self.points)
+
+    def add(self, new: NewMembers) -> None:
+        for name, points in new.trace.items():
+            self.points[name] += points
+        if new.baseline is None:
+            return
+        for name, sample in self._samples.items():
+            names = [name, "oob"] if name == "train" and new.out_of_bag else [name]
+            for each in set(names) - set(self.stages):
+                self.stages[each] = StagedScores(sample, new.baseline, new.averaged)
+            totals = self._add(sample, new, [self.stages[each] for each in names])
+            for each, total in zip(names, totals, strict=True):
+                self.points[each] += self.stages[each].errors(total)
+
+    def _add(self, sample: Sample, new: NewMembers, stages: list[StagedScores]) -> Floats:
+        """(stages, members, 2) totals. The second of two takes only the out-of-bag votes."""
+        members, context = new.members, self._context
+        scored = np.arange(1, len(members) + 1) % new.members_per_round == 0
+        if new.out_of_bag and len(stages) > 1:
+            unseen = np.array(context.map(new.out_of_bag, range(len(members))))
+
+        def add_block(rows: tuple[int, int]) -> Floats:
+            totals = np.empty((len(stages), len(members), 2))
+            for first, votes in members.votes(sample.table, rows, new.weights, context):
+                part = slice(first, first + len(votes.choices))
+                totals[0, part] = stages[0].add(rows, votes, scored[part])
+                if len(stages) > 1:
+                    totals[1, part] = stages[1].add(rows, votes, scored[part], unseen[part])
+            return totals[:, scored]
+
+        members.prepare(sample.table, context)
+        total: Floats = np.sum(context.map_blocks(add_block, len(sample), ROWS_PER_BLOCK), axis=0)
+        return total

@@ -1,0 +1,70 @@
+"""The rows on which a report judges a model."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from core.arrays import Floats, Ints, Mask
+from core.data.randomness import permutation
+from core.data.table import Sample
+from core.ensembles.bagging import Bagged
+from core.model.learner import Model
+from core.model.members import ROWS_PER_BLOCK
+from core.model.staged import StagedScores
+from core.runtime.context import Context
+
+Kind = Literal["oob", "test", "train"]
+
+
+@dataclass(frozen=True)
+class EvaluationSet:
+    model: Model
+    kind: Kind
+    sample: Sample
+    unseen: Mask | None = None
+    """(members, rows), for out-of-bag rows: which members may speak on each."""
+
+    @classmethod
+    def of(
+        cls, model: Model, kind: Kind, sample: Sample, max_rows: int, context: Context
+    ) -> Self | None:
+        """At most `max_rows` of the sample, at random. None if no row is out of any bag."""
+        rows = np.sort(sample.rows[permutation(len(sample.rows), 0)[:max_rows]])
+        if kind != "oob":
+            return cls(model, kind, sample.take(rows))
+        if not isinstance(model, Bagged):
+            return None
+        draw = model.draw
+        unseen = np.array(
+            context.map(
+                lambda member: draw.out_of_bag(sample, member)[rows], range(model.n_members)
+            )
+        )
+        judged = unseen.any(axis=0)
+        if not judged.any():
+            return None
+        return cls(model, kind, sample.take(rows[judged]), unseen.compress(judged, axis=1))
+
+    def take(self, rows: Ints) -> Self:
+        unseen = None if self.unseen is None else self.unseen.take(rows, axis=1)
+        return replace(self, sample=self.sample.take(rows), unseen=unseen)
+
+    def predict(self, context: Context) -> tuple[Floats, Ints]:
+        """The outputs and the labels."""
+        if self.unseen is not None and isinstance(self.model, Bagged):
+            outputs = self._out_of_bag(self.model, self.unseen, context)
+        else:
+            outputs = self.model.predict(self.sample.table, context)
+        return outputs, self.model.decide(outputs)
+
+    def _out_of_bag(self, model: Bagged, unseen: Mask, context: Context) -> Floats:
+        table, staged = self.sample.table, StagedScores(self.sample, model.baseline, averaged=True)
+
+        def add_block(rows: tuple[int, int]) -> None:
+            for first, votes in model.members.votes(table, rows, model.weights, context):
+                counted = unseen[first : first + len(votes.choices)]
+                staged.add(rows, votes, np.zeros(len(counted), np.bool_), counted)
+
+        context.map_blocks(add_block, len(table), ROWS_PER_BLOCK)
+        return model.finish(staged.sums, staged.n_votes[:, None])

@@ -1,0 +1,70 @@
+"""The one interface: a learner fits a weighted sample and gives an immutable model."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from core.arrays import Floats, Ints
+from core.data.table import Sample, Shape, Table
+from core.model.stored import Stored
+from core.runtime.context import Context
+
+T = TypeVar("T")
+
+
+def filled(option: T | None) -> T:
+    """An option of a resolved learner."""
+    if option is None:
+        raise ValueError("the learner was not resolved")
+    return option
+
+
+class Model(Stored, ABC):
+    """A fitted model: a frozen dataclass that knows nothing of training."""
+
+    @abstractmethod
+    def predict(self, table: Table, context: Context) -> Floats:
+        """(rows, classes) probabilities, or (rows, 1) values. No row affects another's result."""
+
+    def decide(self, outputs: Floats) -> Ints:
+        """Each row's class, given its probabilities."""
+        labels: Ints = outputs.argmax(axis=1)
+        return labels
+
+    def classify(self, table: Table, context: Context) -> Ints:
+        """Each row's class."""
+        return self.decide(self.predict(table, context))
+
+    @property
+    def n_members(self) -> int:
+        return 1
+
+
+class Learner(BaseModel, ABC):
+    """A method and its options. An option that is `None` takes its default from the table."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    def resolve(self, shape: Shape) -> Self:
+        """This learner with every default filled in. Raises `Unsuitable` if it cannot apply."""
+        return self
+
+    def prepare(self, sample: Sample, context: Context) -> None:
+        """Do once, on all threads, the work that many fits to this table will share."""
+
+    @abstractmethod
+    def fit(self, sample: Sample, seed: int, context: Context) -> Model:
+        """Fit a resolved learner. The model depends on the sample and the seed alone."""
+
+    @abstractmethod
+    def memory(self, shape: Shape) -> tuple[int, int]:
+        """Rough bytes for a resolved learner: of its model, and of one thread's working space."""
+
+    def nested(self) -> list[tuple["Learner", int]]:
+        """The learners inside this one, each with the number of times that it is fitted."""
+        return []
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return self.model_copy(update=unset)

@@ -1,0 +1,106 @@
+"""The stored form of a model: arrays and a JSON description, in one safetensors file.
+
+Nothing is pickled. Loading can only build the dataclasses that derive from `Stored`. Their tags and
+field names are the format: a field may be added with a default, and any other change needs a step
+in `core.model.upgrades`.
+"""
+
+import json
+from dataclasses import fields
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import safetensors.numpy
+
+from core.arrays import Array
+from core.errors import Unsuitable
+from core.model.upgrades import FORMAT, upgrade
+
+
+class Stored:
+    """A dataclass of arrays, JSON scalars, other `Stored` things, and tuples of these."""
+
+    kinds: ClassVar[dict[str, type["Stored"]]] = {}
+    tag: ClassVar[str]
+
+    def __init_subclass__(cls, tag: str | None = None) -> None:
+        """`tag` names the class in storage for good. Only abstract classes go without."""
+        if tag is None:
+            return
+        if Stored.kinds.setdefault(tag, cls) is not cls:
+            raise TypeError(f"two stored classes have the tag {tag!r}")
+        cls.tag = tag
+
+    def identity(self) -> object:
+        """Parts with the same identity are stored once."""
+        return id(self)
+
+
+Thing = TypeVar("Thing", bound=Stored)
+
+
+def to_bytes(thing: Stored) -> bytes:
+    arrays: dict[str, Array] = {}
+    parts: list[dict[str, Any]] = []
+    places: dict[object, int] = {}
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            name = str(len(arrays))
+            arrays[name] = np.ascontiguousarray(value)
+            return {"array": name}
+        if isinstance(value, tuple):
+            return [describe(item) for item in value]
+        if not isinstance(value, Stored):
+            return value.item() if isinstance(value, np.generic) else value
+        if value.identity() not in places:
+            described = {name: describe(getattr(value, name)) for name in _field_names(value)}
+            places[value.identity()] = len(parts)
+            parts.append({"kind": vars(type(value))["tag"], "fields": described})
+        return {"part": places[value.identity()]}
+
+    describe(thing)
+    description = json.dumps({"format": FORMAT, "parts": parts}).encode()
+    return safetensors.numpy.save({**arrays, "description": np.frombuffer(description, np.uint8)})
+
+
+def from_bytes(data: bytes | memoryview, kind: type[Thing]) -> Thing:
+    arrays = _read_arrays(data)
+    description = json.loads(arrays["description"].tobytes())
+    if description["format"] > FORMAT:
+        raise Unsuitable(
+            f"This model is stored in format {description['format']}, and this release reads "
+            f"formats up to {FORMAT}. Upgrade the service."
+        )
+    parts: list[Stored] = []
+
+    def build(value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(build(item) for item in value)
+        if isinstance(value, dict):
+            return arrays[value["array"]] if "array" in value else parts[value["part"]]
+        return value
+
+    for stored in description["parts"]:
+        part = upgrade(stored, description["format"])
+        values = {name: build(value) for name, value in part["fields"].items()}
+        parts.append(Stored.kinds[part["kind"]](**values))
+    if not isinstance(parts[-1], kind):
+        raise TypeError(f"expected a stored {kind.__name__}, found {type(parts[-1]).__name__}")
+    return parts[-1]
+
+
+def _read_arrays(data: bytes | memoryview) -> dict[str, Array]:
+    """The library's own reader holds the GIL while it copies, which would stall every request."""
+    header_end = 8 + int.from_bytes(data[:8], "little")
+    body, arrays = memoryview(data)[header_end:], {}
+    for name, entry in json.loads(bytes(data[8:header_end])).items():
+        code = entry["dtype"]
+        dtype = "?" if code == "BOOL" else f"<{code[0].lower()}{int(code[1:]) // 8}"
+        stored = np.frombuffer(body[slice(*entry["data_offsets"])], dtype)
+        arrays[name] = stored.reshape(entry["shape"]).copy()
+    return arrays
+
+
+def _field_names(thing: Any) -> list[str]:
+    return [field.name for field in fields(thing) if field.init]

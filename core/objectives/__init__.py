@@ -1,0 +1,1 @@
+"""What is to be predicted, and the losses that say how well."""

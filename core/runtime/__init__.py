@@ -1,0 +1,1 @@
+"""Threads, cancellation and the compiler."""
