@@ -16,19 +16,18 @@ from app.api import (
     inference,
     jobs,
     models,
-    openapi,
     operation,
     predictions,
-    problems,
     reports,
 )
-from app.api.access import Guard
-from app.api.gateway import PREFIX, Gateway
 from app.observe import Observed
 from app.runtime import running
 from app.services.context import Service
 from app.services.handlers import HANDLERS
 from app.settings import Settings
+from app.web import openapi, problems
+from app.web.access import Guard
+from app.web.gateway import PREFIX, Gateway
 
 # A busy thread keeps the interpreter from the event loop this long. Python's own is 5 ms.
 SWITCH_SECONDS = 0.0002

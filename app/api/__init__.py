@@ -1,1 +1,1 @@
-"""The HTTP layer: each route parses, calls one service and returns."""
+"""The routes: each parses, calls one service and returns."""

@@ -3,17 +3,17 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from app.api.answers import page_reply
-from app.api.bodies import Body
-from app.api.openapi import file_body, takes
-from app.api.parameters import DELETION, DatasetRef, ServiceParam
-from app.api.problems import documented
 from app.schemas import examples
 from app.schemas.common import Paging
 from app.schemas.datasets import Dataset, DatasetPage, RowPage, UploadOptions
 from app.services import datasets
 from app.services.context import Service
 from app.storage.folder import scratch
+from app.web.answers import page_reply
+from app.web.bodies import Body
+from app.web.openapi import file_body, takes
+from app.web.parameters import DELETION, DatasetRef, ServiceParam
+from app.web.problems import documented
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 

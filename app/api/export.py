@@ -1,10 +1,10 @@
 from anyio import to_thread
 from fastapi import APIRouter, Response
 
-from app.api.parameters import ModelRef, ServiceParam
-from app.api.problems import documented
 from app.services.export import export
 from app.services.models import get_model
+from app.web.parameters import ModelRef, ServiceParam
+from app.web.problems import documented
 
 router = APIRouter(tags=["models"])
 

@@ -6,16 +6,12 @@ from fastapi import APIRouter, Header, Path, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.api import operation
-from app.api.bodies import prediction_body
-from app.api.inference_messages import (
+from app.kserve.messages import (
     JSON_LENGTH_HEADER,
     Exchange,
     input_metadata,
     output_metadata,
 )
-from app.api.openapi import json_body, takes
-from app.api.parameters import ServiceParam, example
-from app.api.problems import documented
 from app.schemas import examples
 from app.schemas.inference import (
     InferenceRequest,
@@ -28,6 +24,10 @@ from app.schemas.inference import (
 )
 from app.services.models import list_versions
 from app.services.predictions import Question, predict
+from app.web.bodies import prediction_body
+from app.web.openapi import json_body, takes
+from app.web.parameters import ServiceParam, example
+from app.web.problems import documented
 
 router = APIRouter(prefix="/v2", tags=["inference protocol"])
 

@@ -4,13 +4,13 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.sse import EventSourceResponse
 
-from app.api.bodies import Body, parse_json
-from app.api.openapi import json_body, takes
-from app.api.parameters import NO_QUERY, ServiceParam, example
-from app.api.problems import documented
 from app.schemas import examples
 from app.schemas.jobs import Job, JobEvent, JobFilter, JobPage, JobRequest, Waiting
 from app.services import jobs
+from app.web.bodies import Body, parse_json
+from app.web.openapi import json_body, takes
+from app.web.parameters import NO_QUERY, ServiceParam, example
+from app.web.problems import documented
 
 MAX_REQUEST_BYTES = 4 << 20
 

@@ -2,11 +2,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 
-from app.api.parameters import DELETION, NO_QUERY, ModelRef, ServiceParam, example
-from app.api.problems import documented
 from app.schemas import examples
 from app.schemas.models import Model, ModelFilter, ModelPage
 from app.services import models
+from app.web.parameters import DELETION, NO_QUERY, ModelRef, ServiceParam, example
+from app.web.problems import documented
 
 router = APIRouter(prefix="/models", tags=["models"])
 

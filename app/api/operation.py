@@ -2,10 +2,10 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
 from app import metrics
-from app.api.parameters import ServiceParam
-from app.api.problems import documented
 from app.errors import Unavailable
 from app.schemas.inference import Live, Ready
+from app.web.parameters import ServiceParam
+from app.web.problems import documented
 
 router = APIRouter(tags=["operation"])
 

@@ -5,29 +5,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.api.answers import as_csv, as_json
-from app.api.bodies import prediction_body
-from app.api.openapi import file_body, json_body, takes
-from app.api.parameters import ModelRef, ServiceParam
-from app.api.problems import documented
-from app.encoding import Inputs
-from app.errors import Invalid
-from app.ingest import ReadLimits, ReadOptions
 from app.schemas import examples
 from app.schemas.predictions import Predictions, PredictOptions, RowsByName, RowsByPosition
 from app.services import predictions
-from app.services.predictions import Answer, Question
-from app.services.served import Served
-from app.settings import Settings
-from app.storage.folder import scratch
+from app.services.predictions import Answer
+from app.web.answers import as_csv, as_json
+from app.web.bodies import prediction_body
+from app.web.openapi import file_body, json_body, takes
+from app.web.parameters import ModelRef, ServiceParam
+from app.web.predicting import PATH, question_in
+from app.web.problems import documented
 
-PATH = "/models/{ref}/predict"
-NO_OPTIONS = PredictOptions()
 MAX_WARNINGS_HEADER = 4000
 
-_REQUEST_START = re.compile(rb'\s*\{\s*"(rows|columns|data)"\s*:\s*\[')
-# A list of records, or what a Windows editor or gzip puts first.
-_FILE_START = re.compile(rb"\s*\[|\xef\xbb\xbf|\xff\xfe|\xfe\xff|\x1f\x8b")
 _BODIES = json_body({"rows": [examples.ROW]}, RowsByName, RowsByPosition)
 
 router = APIRouter(tags=["predictions"])
@@ -55,39 +45,6 @@ async def predict(
     question = question_in(body, request.headers.get("content-type", ""), options, service.settings)
     write = _csv_reply if _prefers_csv(request.headers.get("accept", "")) else _json_reply
     return await predictions.predict(service, ref, question, write)
-
-
-def _is_json_request(body: bytes, content_type: str) -> bool:
-    """Or else it is a file. `curl -d` calls both a form, and JSON records are a file."""
-    if _REQUEST_START.match(body):
-        return True
-    return content_type.partition(";")[0] == "application/json" and not _FILE_START.match(body)
-
-
-def question_in(
-    body: bytes, content_type: str, options: PredictOptions, settings: Settings
-) -> Question:
-    is_file = not _is_json_request(body, content_type)
-    if not is_file and options is not NO_OPTIONS:
-        _refuse_read_options(options)
-
-    def read(served: Served) -> Inputs:
-        if not is_file:
-            return served.encoder.from_json(body)
-        limits = ReadLimits(settings.max_predict_bytes, settings.max_columns, settings.threads)
-        with scratch(settings) as folder:
-            return served.encoder.from_file(body, options, limits, folder)
-
-    return Question(read, len(body), is_file, options.coverage, options.neighbors)
-
-
-def _refuse_read_options(options: PredictOptions) -> None:
-    for name in ReadOptions.model_fields:
-        if getattr(options, name) != getattr(NO_OPTIONS, name):
-            raise Invalid(
-                f"'{name}' is for reading a file, and this body is a JSON request. Remove it, or "
-                "send the rows as a file, such as a JSON list of records."
-            )
 
 
 def _prefers_csv(accept: str) -> bool:

@@ -7,9 +7,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.routing import APIRoute
 
-from app.api.answers import page_reply
-from app.api.parameters import ModelRef, ServiceParam
-from app.api.problems import documented
 from app.charts import curves, explanations, row_map, rows
 from app.charts.drawing import draw
 from app.schemas import reports as schemas
@@ -17,6 +14,9 @@ from app.schemas.jobs import Job
 from app.schemas.models import Model
 from app.services import reports
 from app.services.models import get_model
+from app.web.answers import page_reply
+from app.web.parameters import ModelRef, ServiceParam
+from app.web.problems import documented
 from core.evaluation.curves import Curves
 
 RETRY_SECONDS = 2

@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from app.api.parameters import ServiceParam
 from app.console.comparison import contests, data_options
 from app.console.controls import controls_of, methods
 from app.console.rendering import PageRoute, render, root_of
@@ -14,6 +13,7 @@ from app.schemas.datasets import UploadOptions
 from app.schemas.jobs import JobFilter, JobRequest
 from app.schemas.models import ModelFilter
 from app.services import datasets, export, jobs, models, reports
+from app.web.parameters import ServiceParam
 from core.catalogue import DEFAULT_LEARNER
 
 PAGE = 50

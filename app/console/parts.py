@@ -5,9 +5,6 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from app.api.bodies import prediction_body
-from app.api.parameters import ServiceParam
-from app.api.predictions import NO_OPTIONS, question_in
 from app.api.reports import ReportRoute, Subject
 from app.console.controls import controls_of
 from app.console.rendering import render
@@ -15,6 +12,9 @@ from app.ingest import ReadOptions
 from app.schemas.reports import NeighborsQuery, OutliersQuery
 from app.services import datasets, predictions, reports
 from app.services.predictions import Answer
+from app.web.bodies import prediction_body
+from app.web.parameters import ServiceParam
+from app.web.predicting import NO_OPTIONS, question_in
 
 COVERAGE = 0.9
 MIN_ROWS_FOR_COVERAGE = 20

@@ -12,10 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.types import Scope
 
 from app import __version__
-from app.api.access import SESSION_COOKIE
-from app.api.gateway import PREFIX
 from app.console.wording import FILTERS
 from app.errors import Refusal
+from app.web.access import SESSION_COOKIE
+from app.web.gateway import PREFIX
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "

@@ -5,11 +5,11 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from app.api.access import SESSION_COOKIE, SESSION_SECONDS, SIGN_IN_PATH
-from app.api.bodies import Body
-from app.api.parameters import ServiceParam
 from app.console.rendering import PageRoute, render, root_of
 from app.errors import Unauthorized
+from app.web.access import SESSION_COOKIE, SESSION_SECONDS, SIGN_IN_PATH
+from app.web.bodies import Body
+from app.web.parameters import ServiceParam
 
 MAX_FORM_BYTES = 8 << 10
 

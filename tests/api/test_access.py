@@ -4,9 +4,9 @@ from contextlib import closing
 import httpx
 import pytest
 
-from app.api import access
 from app.errors import Forbidden, Unauthorized
 from app.settings import Settings
+from app.web import access
 from tests.api import tables
 from tests.api.calls import V1, Api, refused
 from tests.harness import Server

@@ -40,7 +40,9 @@ def print_rows(columns: Mapping[str, Sequence[Any]]) -> None:
     if sys.stdout.isatty():
         print_table(columns)
     else:
-        from app.api.spreadsheet import to_csv  # It loads NumPy, which most commands do not need.
+        from app.writers.spreadsheet import (
+            to_csv,  # It loads NumPy, which most commands do not need.
+        )
 
         print_bytes(to_csv(columns))
 

@@ -10,17 +10,17 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.api import predictions as route
-from app.api.access import SIGN_IN_PATH, Guard, Headers
-from app.api.answers import as_json
-from app.api.problems import EXPECTED, explain
 from app.errors import Refusal, Unauthorized
 from app.services.context import Service
 from app.services.predictions import INLINE_BYTES, predict
+from app.web.access import SIGN_IN_PATH, Guard, Headers
+from app.web.answers import as_json
+from app.web.predicting import NO_OPTIONS, PATH, question_in
+from app.web.problems import EXPECTED, explain
 
 PREFIX = "/api/v1"
 
-_ROUTE = PREFIX + route.PATH
+_ROUTE = PREFIX + PATH
 _PREDICT = re.compile(_ROUTE.format(ref="([^/]+)"))
 _JSON = (b"content-type", b"application/json")
 
@@ -66,7 +66,7 @@ async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None
                 raise ClientDisconnect
             body += message["body"]
             more = message.get("more_body", False)
-        question = route.question_in(body, "application/json", route.NO_OPTIONS, service.settings)
+        question = question_in(body, "application/json", NO_OPTIONS, service.settings)
         reply = await predict(service, ref, question, as_json)
     except Exception as error:
         await explain(_ROUTE, error)(scope, receive, send)

@@ -6,18 +6,18 @@ import msgspec
 import numpy as np
 from fastapi import Response
 
-from app.api.answers import dumps
-from app.api.bodies import parse_json
-from app.api.tensors import read_tensors, to_bytes
 from app.encoding import Inputs, Schema
 from app.encoding.json_pieces import BAD_JSON
 from app.encoding.json_request import bad_json
 from app.errors import Invalid
 from app.ingest.messages import shortened
 from app.ingest.reading import check_prediction_rows
+from app.kserve.tensors import read_tensors, to_bytes
 from app.schemas.inference import Datatype, InferenceRequest, TensorMetadata
 from app.services.predictions import Answer
 from app.services.served import Served
+from app.web.answers import dumps
+from app.web.bodies import parse_json
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 

@@ -7,13 +7,13 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from app.api.access import needs_no_key
-from app.api.multipart import FILE_FIELD
-from app.api.problems import documented
 from app.schemas.common import Problem
 from app.schemas.inference import InferenceRequest
 from app.schemas.jobs import JobRequest
 from app.schemas.predictions import RowsByName, RowsByPosition
+from app.web.access import needs_no_key
+from app.web.multipart import FILE_FIELD
+from app.web.problems import documented
 from core.catalogue import METHODS
 
 Json = dict[str, Any]

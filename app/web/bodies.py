@@ -14,9 +14,9 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 
-from app.api.multipart import Form
 from app.errors import Invalid, TooLarge
 from app.settings import Settings
+from app.web.multipart import Form
 
 Document = TypeVar("Document", bound=BaseModel)
 

@@ -7,8 +7,8 @@ import orjson
 from fastapi import Response
 from pydantic import BaseModel
 
-from app.api.spreadsheet import ROWS_PER_SLICE, Column, to_csv
 from app.services.predictions import Answer
+from app.writers.spreadsheet import ROWS_PER_SLICE, Column, to_csv
 
 
 def as_json(answer: Answer) -> bytes:

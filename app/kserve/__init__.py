@@ -1,0 +1,1 @@
+"""The messages and tensors of the Open Inference Protocol (KServe v2)."""

@@ -1,0 +1,1 @@
+"""What routes share: access, bodies, replies, errors and the OpenAPI document."""

@@ -1,0 +1,52 @@
+"""A request for predictions, as the prediction service takes it."""
+
+import re
+
+from app.encoding import Inputs
+from app.errors import Invalid
+from app.ingest import ReadLimits, ReadOptions
+from app.schemas.predictions import PredictOptions
+from app.services.predictions import Question
+from app.services.served import Served
+from app.settings import Settings
+from app.storage.folder import scratch
+
+PATH = "/models/{ref}/predict"
+NO_OPTIONS = PredictOptions()
+
+_REQUEST_START = re.compile(rb'\s*\{\s*"(rows|columns|data)"\s*:\s*\[')
+# A list of records, or what a Windows editor or gzip puts first.
+_FILE_START = re.compile(rb"\s*\[|\xef\xbb\xbf|\xff\xfe|\xfe\xff|\x1f\x8b")
+
+
+def _is_json_request(body: bytes, content_type: str) -> bool:
+    """Or else it is a file. `curl -d` calls both a form, and JSON records are a file."""
+    if _REQUEST_START.match(body):
+        return True
+    return content_type.partition(";")[0] == "application/json" and not _FILE_START.match(body)
+
+
+def question_in(
+    body: bytes, content_type: str, options: PredictOptions, settings: Settings
+) -> Question:
+    is_file = not _is_json_request(body, content_type)
+    if not is_file and options is not NO_OPTIONS:
+        _refuse_read_options(options)
+
+    def read(served: Served) -> Inputs:
+        if not is_file:
+            return served.encoder.from_json(body)
+        limits = ReadLimits(settings.max_predict_bytes, settings.max_columns, settings.threads)
+        with scratch(settings) as folder:
+            return served.encoder.from_file(body, options, limits, folder)
+
+    return Question(read, len(body), is_file, options.coverage, options.neighbors)
+
+
+def _refuse_read_options(options: PredictOptions) -> None:
+    for name in ReadOptions.model_fields:
+        if getattr(options, name) != getattr(NO_OPTIONS, name):
+            raise Invalid(
+                f"'{name}' is for reading a file, and this body is a JSON request. Remove it, or "
+                "send the rows as a file, such as a JSON list of records."
+            )

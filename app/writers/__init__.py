@@ -1,0 +1,1 @@
+"""Tables and documents as the bytes of a file or reply."""
