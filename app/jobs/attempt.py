@@ -116,8 +116,9 @@ class Attempt:
                 connection, self.lease.is_held, "succeeded", progress=1, curves=curves
             ):
                 return False
-            this_job = sa.update(jobs).where(jobs.c.id == self.lease.job_id)
-            connection.execute(this_job.values(model_id=publish(connection)))
+            if made := publish(connection):
+                this_job = sa.update(jobs).where(jobs.c.id == self.lease.job_id)
+                connection.execute(this_job.values(**made))
         return True
 
     def _record(self, change: Callable[[sa.Connection], object]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -27,8 +27,15 @@ class Work:
     """Write a blob and give its id. It is freed again if the job does not publish it."""
 
 
-Publish: TypeAlias = Callable[[Connection], str]
-"""Inserts the result's rows, and gives the job's `model_id`.
+class Made(TypedDict, total=False):
+    """What a job has created, as its own columns. Empty if it made no model and no dataset."""
+
+    model_id: str
+    result_dataset_id: str
+
+
+Publish: TypeAlias = Callable[[Connection], Made]
+"""Inserts the result's rows, and says what they are.
 
 It runs in the transaction that marks the job as succeeded, and only if this attempt still holds
 the job. So a result appears once, or not at all. It may be called again after a rollback.

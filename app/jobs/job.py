@@ -22,6 +22,8 @@ class Order:
     """These cannot be deleted until the job ends. The first is the job's `dataset_id`."""
     model_id: str | None = None
     """The model that the job is about, if it exists already."""
+    name: str | None = None
+    """The name of the model that it trains, by which the job can be found too."""
     memory: int = 0
     """The bytes that it should need. This decides what may run beside it."""
     idempotency_key: str | None = None
@@ -40,6 +42,7 @@ class Job:
     request: dict[str, Any]
     dataset_id: str | None
     model_id: str | None
+    result_dataset_id: str | None
     error: str | None
     created_at: datetime
     started_at: datetime | None

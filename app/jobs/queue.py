@@ -33,6 +33,7 @@ def add(connection: sa.Connection, order: Order, max_queued: int) -> Job:
         "request": dict(order.request),
         "dataset_id": next(iter(order.dataset_ids), None),
         "model_id": order.model_id,
+        "name": order.name,
         "request_id": request_id.get(),
         **keys,
     }

@@ -41,6 +41,7 @@ def submit_training(
     learner = prepare(request.learner, shape, settings.max_members, settings.max_nesting)
     order = stored.Order(
         kind="train",
+        name=training.name,
         request=training.model_dump(mode="json"),
         dataset_ids=[dataset.id, test.id] if test else [dataset.id],
         memory=memory_needed(learner, shape, settings.threads),
@@ -56,11 +57,8 @@ def list_jobs(service: Service, wanted: JobFilter) -> JobPage:
 
 def find_job_id(database: Database, ref: str) -> str:
     """The job with this id, or else the newest that trains a model of this name."""
-    conditions = [jobs.c.id == ref]
-    if ref.isprintable():
-        conditions.append((jobs.c.kind == "train") & (jobs.c.request["name"].as_string() == ref))
     with database.read() as connection:
-        for condition in conditions:
+        for condition in (jobs.c.id == ref, jobs.c.name == ref):
             query = sa.select(jobs.c.id).where(condition).order_by(jobs.c.id.desc()).limit(1)
             if job_id := connection.scalar(query):
                 return str(job_id)

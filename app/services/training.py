@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from app.encoding import Encoded, Plan
-from app.jobs.handler import Publish, Work
+from app.jobs.handler import Made, Publish, Work
 from app.schemas.models import ModelDetails
 from app.services.loading import Encoding, encode_datasets
 from app.storage.columns import as_document, new_id
@@ -80,7 +80,7 @@ def _details(plan: Plan, encoded: Encoded, outcome: Outcome) -> ModelDetails:
     )
 
 
-def _insert_next_version(row: dict[str, Any], connection: sa.Connection) -> str:
+def _insert_next_version(row: dict[str, Any], connection: sa.Connection) -> Made:
     version = connection.scalar(
         upsert(connection, model_names)
         .values(name=row["name"], last_version=1)
@@ -91,4 +91,4 @@ def _insert_next_version(row: dict[str, Any], connection: sa.Connection) -> str:
     )
     model_id = new_id()
     connection.execute(sa.insert(models), row | {"id": model_id, "version": version})
-    return model_id
+    return Made(model_id=model_id)

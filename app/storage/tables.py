@@ -63,6 +63,8 @@ datasets = Table(
     _reference("blob_id", "blobs.id"),
     _created_at(),
     _required("profile", Json),
+    # No foreign key: a revision is whole by itself, and outlives the dataset that it was made from.
+    Column("parent_id", Text),
 )
 
 jobs = Table(
@@ -88,6 +90,8 @@ jobs = Table(
     Column("finished_at", Moment),
     _required("request", Json),
     Column("curves", Json),
+    Column("result_dataset_id", Text),
+    Column("name", Text, index=True),
     sa.Index(None, "state", "kind"),
 )
 

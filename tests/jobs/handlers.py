@@ -22,7 +22,7 @@ def quick(work):
 def publish(connection, job_id):
     """A second result for the same job would break the primary key."""
     connection.execute(model_names.insert().values(name=job_id, last_version=1))
-    return f"model of {job_id}"
+    return {"model_id": f"model of {job_id}"}
 
 
 def gated(work):

@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from app.jobs.handler import Publish, Work
+from app.jobs.handler import Made, Publish, Work
 from app.services.loading import LoadedModel, load_model, load_samples
 from app.services.reports.index import index_rows
 from app.storage.tables import reports
@@ -67,10 +67,10 @@ def run_report(work: Work) -> Publish:
     return partial(_insert, request, work.store(to_bytes(report)))
 
 
-def _insert(request: Request, blob_id: str, connection: sa.Connection) -> str:
+def _insert(request: Request, blob_id: str, connection: sa.Connection) -> Made:
     row = {"model_id": request.model_id, "key": request.key, "blob_id": blob_id}
     connection.execute(sa.insert(reports), row)
-    return request.model_id
+    return Made()
 
 
 def _outliers(work: Work, model: LoadedModel, request: Request, context: Context) -> Ranking:
