@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ class Encoder:
     def __init__(self, schema: Schema, max_rows: int) -> None:
         self._features = features = schema.features
         self.max_rows = max_rows
-        self._n_levels = schema.n_levels
+        self._table = partial(Table, n_levels=schema.n_levels, columns=schema.columns)
         self._names = [feature.name for feature in features]
         self._readers = list(map(FeatureReader, features))
         plain = np.array([f.type == "numeric" and not f.spelling.missing for f in features])
@@ -63,14 +64,14 @@ class Encoder:
             for place in np.flatnonzero(np.isnan(block).any(axis=0)).tolist():
                 self._readers[self._plain[place]].check(block[:, place], warnings)
         if not self._others:
-            return Inputs(Table(block, self._n_levels), warnings)
+            return Inputs(self._table(block), warnings)
         values = np.empty((len(rows), len(self._names)))
         values[:, self._plain] = block
         for place, index in enumerate(self._others):
             values[:, index] = self._readers[index].from_list(
                 [row[place] for row in cells], warnings
             )
-        return Inputs(Table(values, self._n_levels), warnings)
+        return Inputs(self._table(values), warnings)
 
     def from_file(
         self,
@@ -110,11 +111,11 @@ class Encoder:
             )
         all_plain = not self._others and matrix.dtype.kind in "fiu"
         if all_plain and 0 < len(matrix) <= self.max_rows and np.isfinite(matrix).all():
-            return Inputs(Table(np.array(matrix, np.float64, order="C"), self._n_levels), [])
+            return Inputs(self._table(np.array(matrix, np.float64, order="C")), [])
         return self.from_columns(dict(zip(self._names, matrix.T, strict=True)))
 
     def _inputs(self, columns: Sequence[Floats | list[float]], warnings: list[str]) -> Inputs:
-        return Inputs(Table(np.array(columns).T, self._n_levels), warnings)
+        return Inputs(self._table(np.array(columns).T), warnings)
 
 
 def _as_array(cells: Array | list[Any]) -> Array:

@@ -40,7 +40,8 @@ class Plan(BaseModel):
     """A close estimate of the training sample's."""
 
     def expected_shape(self) -> Shape:
-        return Shape(self.shape.n_rows, self.shape.n_levels, supervised(self.shape.n_classes))
+        size, columns = self.shape, tuple(feature.column for feature in self.features)
+        return Shape(size.n_rows, size.n_levels, supervised(size.n_classes), columns)
 
 
 def plan(

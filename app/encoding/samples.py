@@ -67,8 +67,8 @@ def encode(
     if test_columns is not None:
         _warn_of_new_levels(test_values, features, warnings)
     return Encoded(
-        training=training.sample(Table(training_values, schema.n_levels)),
-        test=test.sample(Table(np.ascontiguousarray(test_values), schema.n_levels))
+        training=training.sample(Table(training_values, schema.n_levels, schema.columns)),
+        test=test.sample(Table(np.ascontiguousarray(test_values), schema.n_levels, schema.columns))
         if len(test.rows)
         else None,
         training_rows=training.rows,

@@ -1,6 +1,6 @@
 """Rows as the learners see them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import RLock
@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 
 from core.arrays import Floats, Ints, Mask
+from core.data.columns import Column, Texts, unnamed_columns
 from core.objectives.task import Task
 
 T = TypeVar("T")
@@ -21,23 +22,32 @@ LARGEST_TARGET = 1e100
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Encoded features.
+    """Encoded columns.
 
-    `values` is (rows, features), in either memory order, though by column suits training. NaN is
+    `values` is (rows, columns), in either memory order, though by column suits training. NaN is
     missing, nothing is infinite, and a date is its epoch milliseconds. A category is its level's
-    number, most frequent first, or `UNSEEN`. `n_levels` is 0 for a number.
+    number, most frequent first, or `UNSEEN`. A text is its position in its column's `texts`.
+    `n_levels` is 0 for all but a category.
     """
 
     values: Floats
     n_levels: Ints
+    columns: tuple[Column, ...] = ()
+    """By default, numbers and categories named x0, x1 and so on."""
+    texts: Mapping[int, Texts] = field(default_factory=dict)
+    """The strings of each text column, by its position."""
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
     _lock: RLock = field(default_factory=RLock, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.columns:
+            object.__setattr__(self, "columns", unnamed_columns(tuple(self.n_levels.tolist())))
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Floats, Ints]]:
-        return type(self), (self.values, self.n_levels)
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (self.values, self.n_levels, self.columns, self.texts)
 
     @property
     def n_features(self) -> int:
@@ -45,13 +55,42 @@ class Table:
 
     @cached_property
     def features(self) -> Ints:
-        return np.arange(self.n_features)
+        """The columns that may be learnt from: all but the exposure."""
+        return np.flatnonzero([column.kind != "exposure" for column in self.columns])
+
+    @cached_property
+    def exposure(self) -> Floats | None:
+        places = [i for i, column in enumerate(self.columns) if column.kind == "exposure"]
+        return self.values[:, places[0]] if places else None
+
+    @cached_property
+    def sources(self) -> Ints:
+        """For each feature, the position of the user's column that it comes from."""
+        first: dict[str, int] = {}
+        return np.array([first.setdefault(c.name, i) for i, c in enumerate(self.columns)], np.int64)
+
+    def with_values(self, values: Floats) -> "Table":
+        """The same columns with other rows, which are made from this table's cells."""
+        return Table(values, self.n_levels, self.columns, self.texts)
 
     def take(self, rows: Ints | slice) -> "Table":
         """Some rows, in the same memory order."""
         if isinstance(rows, slice) or self.values.flags.c_contiguous:
-            return Table(self.values[rows], self.n_levels)
-        return Table(self.values.T.take(rows, axis=1).T, self.n_levels)
+            return self.with_values(self.values[rows])
+        return self.with_values(self.values.T.take(rows, axis=1).T)
+
+    @staticmethod
+    def join(tables: Sequence["Table"]) -> "Table":
+        """The rows of several tables that have the same columns."""
+        first, values = tables[0], np.concatenate([table.values for table in tables])
+        texts = dict(first.texts)
+        for column in texts:
+            parts = [table.texts[column] for table in tables]
+            if any(part is not parts[0] for part in parts):
+                starts = np.cumsum([0, *map(len, parts[:-1])])
+                values[:, column] += starts.repeat([len(table) for table in tables])
+                texts[column] = Texts.join(parts)
+        return Table(values, first.n_levels, first.columns, texts)
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something computed from these rows, such as their bins, that all members share."""
@@ -69,6 +108,13 @@ class Shape:
     n_rows: int
     n_levels: tuple[int, ...]
     task: Task
+    columns: tuple[Column, ...] = ()
+    """One for each of `n_levels`, so without the exposure."""
+    has_exposure: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.columns:
+            object.__setattr__(self, "columns", unnamed_columns(self.n_levels))
 
     @property
     def n_features(self) -> int:
@@ -136,7 +182,8 @@ class Sample:
     @property
     def shape(self) -> Shape:
         n_levels = tuple(self.table.n_levels[self.features].tolist())
-        return Shape(len(self.rows), n_levels, self.task)
+        columns = tuple(self.table.columns[feature] for feature in self.features)
+        return Shape(len(self.rows), n_levels, self.task, columns, self.table.exposure is not None)
 
     def reweighted(self, weights: Floats) -> Self:
         return replace(self, weights=weights)

@@ -131,7 +131,7 @@ class Stacking(StackingOptions):
 
 
 def _final_shape(shape: Shape, n_members: int) -> Shape:
-    return replace(shape, n_levels=(0,) * (n_members * shape.n_outputs))
+    return replace(shape, n_levels=(0,) * (n_members * shape.n_outputs), columns=())
 
 
 def _side_by_side(outputs: list[Floats]) -> Table:

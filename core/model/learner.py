@@ -40,6 +40,15 @@ class Model(Stored, ABC):
     def n_members(self) -> int:
         return 1
 
+    @property
+    def inner(self) -> "Model":
+        """The model under any features that this one derives from the user's columns."""
+        return self
+
+    def unwrap(self, table: Table, context: Context) -> tuple["Model", Table]:
+        """`inner`, and the table that it reads, whose `sources` lead back to these columns."""
+        return self, table
+
 
 class Learner(BaseModel, ABC):
     """A method and its options. An option that is `None` takes its default from the table."""

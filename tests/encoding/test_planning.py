@@ -63,7 +63,7 @@ def test_numbers_with_words_cannot_be_trained_on_but_can_be_left_out():
     text = table(x=X, end=[*range(100, 99 + N), "PRESENT"], y=Y)
     for fields in ({}, {"features": ["end"]}, {"target": "end"}):
         assert "'PRESENT'" in refused(text, **fields)
-    assert planned(text, exclude=["end"]).shape.n_features == 1
+    assert planned(text, exclude=["end"]).expected_shape().n_features == 1
 
 
 @pytest.mark.parametrize(
@@ -98,4 +98,4 @@ def test_a_test_dataset_must_have_the_same_columns():
 
 def test_the_planned_shape_is_the_samples():
     text = table(x=X, c=cycle("p", "q"), y=[*Y[:-5], *[""] * 5])
-    assert planned(text).shape == encoded(text).training.shape
+    assert planned(text).expected_shape() == encoded(text).training.shape
