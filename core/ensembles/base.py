@@ -98,6 +98,8 @@ class NewMembers:
 class OutOfFold:
     """Predictions on training rows by fits that did not see them."""
 
+    rows: Mask
+    """The rows that have one. Looking forward, the earliest do not."""
     of_members: list[Floats]
     of_ensemble: Floats
 

@@ -1,6 +1,7 @@
-"""A stack's default final learner: the weighted average with the least squared error."""
+"""A stack's default final learner: the weighted average that is best by the job's metric."""
 
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 from scipy.optimize import nnls
@@ -10,6 +11,8 @@ from core.data.table import Sample, Shape, Table
 from core.ensembles.base import add_up
 from core.model.learner import Learner, Model
 from core.runtime.context import Context
+
+_STEPS = 1.0, 0.4, 0.2, 0.1, 0.05, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +27,18 @@ class Blended(Model, tag="blended"):
 
 class Blend(Learner):
     def fit(self, sample: Sample, seed: int, context: Context) -> Blended:
-        truth = (
-            np.eye(sample.n_classes)[sample.labels] if sample.n_classes else sample.target[:, None]
-        )
         by_member = sample.table.values.reshape(len(sample), -1, sample.n_outputs)
+        weights = _least_squares(by_member, sample)
+        if sample.metric.name not in ("brier", "rmse"):
+            weights = _improved(weights, by_member, sample)
+        return Blended(weights)
+
+    def memory(self, shape: Shape) -> tuple[int, int]:
+        return 8 * shape.n_features, 24 * shape.n_rows * shape.n_features
+
+
+def _least_squares(by_member: Floats, sample: Sample) -> Floats:
+        truth = sample.task.ideal_outputs(sample.target)
         errors = (by_member - truth[:, None]) * np.sqrt(sample.weights)[:, None, None]
         errors /= np.abs(errors).max() or 1.0
         products = np.einsum("rak,rbk->ab", errors, errors)
@@ -38,7 +49,26 @@ class Blend(Learner):
         products += np.diag(products.diagonal() * 1e-6 + 1e-12)
         system = np.vstack([np.linalg.cholesky(products).T, np.ones(n_members)])
         weights = nnls(system, np.append(np.zeros(n_members), 1.0))[0]
-        return Blended(weights / weights.sum())
+        shares: Floats = weights / weights.sum()
+        return shares
 
-    def memory(self, shape: Shape) -> tuple[int, int]:
-        return 8 * shape.n_features, 24 * shape.n_rows * shape.n_features
+
+def _improved(weights: Floats, by_member: Floats, sample: Sample) -> Floats:
+    """Shift weight between pairs of members, in shrinking steps, while the metric gets better.
+
+    It needs no gradient, since metrics such as the area under a curve have none.
+    """
+
+    def badness(weights: Floats) -> float:
+        outputs = np.einsum("rmk,m->rk", by_member, weights)
+        return sample.metric.badness(sample.predicted(outputs, outputs.argmax(axis=1)))
+
+    least = badness(weights)
+    for step in _STEPS:
+        for giver, taker in permutations(range(len(weights)), 2):
+            if moved := min(step, weights[giver]):
+                shifted = weights.copy()
+                shifted[[giver, taker]] += -moved, moved
+                if (found := badness(shifted)) < least:
+                    weights, least = shifted, found
+    return weights

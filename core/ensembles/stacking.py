@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from core.model.cross_fitting import CrossFit, cross_fit
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
-from core.data.splitters import folds
+from core.data.splitters import cross_validation
 from core.data.table import Sample, Shape, Table
 from core.ensembles.base import Ensemble, Listener, OutOfFold
 from core.ensembles.blending import Blend
@@ -96,27 +97,30 @@ class StackingOptions(Ensemble):
     def grow(
         self, sample: Sample, seed: int, context: Context, listener: Listener | None
     ) -> Stacked:
-        fold = folds(sample, filled(self.cv), derive(seed, -1))
-        if fold.max() < 1:
-            raise Unsuitable(
-                "Stacking needs at least two groups, to have rows that a member did not see."
-            )
-        members, outputs = _cross_fit(
-            filled(self.estimators), sample, fold, seed, context.part(0, 0.95)
-        )
-        stacked = replace(sample, table=_side_by_side(outputs), allowed_features=None)
-        combiner, seed, context = (
-            self.final_estimator or Blend(),
-            derive(seed, -2),
-            context.part(0.95, 1),
-        )
+        members = self._cross_fit(filled(self.estimators), sample, seed, context.part(0, 0.95))
+        stacked = replace(sample, table=_side_by_side(members.outputs), allowed_features=None)
+        stacked, context = stacked.only(members.tested), context.part(0.95, 1)
+        combiner = self.final_estimator or Blend()
         if not listener:
-            return Stacked(tuple(members), combiner.fit(stacked, derive(seed, 0), context.inner()))
-        [final], [combined] = _cross_fit(
-            [combiner], stacked, fold, seed, replace(context, cluster=None)
+            final = combiner.fit(stacked, derive(derive(seed, -2), 0), context.inner())
+            return Stacked(tuple(members.models), final)
+        folds = cross_validation(stacked, filled(self.cv), derive(seed, -1))
+        combined = cross_fit(
+            [combiner], stacked, folds, derive(seed, -2), replace(context, cluster=None)
         )
-        listener(OutOfFold(outputs, combined))
-        return Stacked(tuple(members), final)
+        if combined.tested.any():
+            listener(OutOfFold(combined.tested, members.outputs, combined.outputs[0]))
+        return Stacked(tuple(members.models), combined.models[0])
+
+    def _cross_fit(
+        self, learners: Sequence[Learner], sample: Sample, seed: int, context: Context
+    ) -> CrossFit:
+        if folds := cross_validation(sample, filled(self.cv), derive(seed, -1)):
+            return cross_fit(learners, sample, folds, seed, context)
+        raise Unsuitable(
+            "Stacking needs at least two groups, or two times, to have rows that a member did "
+            "not see."
+        )
 
 
 class Stacking(StackingOptions):
@@ -137,37 +141,3 @@ def _final_shape(shape: Shape, n_members: int) -> Shape:
 def _side_by_side(outputs: list[Floats]) -> Table:
     values = np.concatenate(outputs, axis=1)
     return Table(values, np.zeros(values.shape[1], np.int64))
-
-
-@dataclass(frozen=True)
-class _Plan:
-    learners: tuple[Learner, ...]
-    sample: Sample
-    fold: Ints
-    seed: int
-
-
-def _cross_fit(
-    learners: Sequence[Learner], sample: Sample, fold: Ints, seed: int, context: Context
-) -> tuple[list[Model], list[Floats]]:
-    """Each learner fitted to all rows, and its predictions on each fold when fitted to the rest."""
-    plan, n_fits = _Plan(tuple(learners), sample, fold, seed), int(fold.max()) + 2
-    models: list[Model] = []
-    outputs = [np.zeros((len(sample), sample.n_outputs)) for _ in learners]
-    for index, result in enumerate(context.gather(_fit_one, plan, len(learners) * n_fits)):
-        if isinstance(result, Model):
-            models.append(result)
-        else:
-            outputs[index % len(learners)][fold == index // len(learners) - 1] = result
-    return models, outputs
-
-
-def _fit_one(plan: _Plan, index: int, context: Context) -> Model | Floats:
-    """The first task of each learner is its whole fit, and the others are its folds."""
-    fit, position = divmod(index, len(plan.learners))
-    learner, sample, seed = plan.learners[position], plan.sample, derive(plan.seed, index)
-    if fit == 0:
-        return learner.fit(sample, seed, context)
-    held_out = plan.fold == fit - 1
-    model = learner.fit(sample.only(~held_out), seed, context)
-    return model.predict(sample.table.take(np.flatnonzero(held_out)), context)

@@ -1,15 +1,15 @@
 """How good predictions are. Every figure uses the row weights, and is None where undefined."""
 
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from core.arrays import Array, Floats, Ints, Mask
+from core.arrays import Floats, Ints
 from core.data.table import Sample
-
-_LEAST_PROBABILITY = 1e-15
-_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
+from core.objectives.metric import Metric, Predicted, metric_names
 
 
 class ClassMetrics(BaseModel):
@@ -43,6 +43,12 @@ class ClassificationMetrics(Metrics):
         "the rest.",
         examples=[0.98],
     )
+    average_precision: float | None = Field(
+        None,
+        description="The area under the precision-recall curve of the `positive` class; for many "
+        "classes, the mean of each against the rest.",
+        examples=[0.95],
+    )
     confusion: list[list[int | float]] = Field(
         description="The count, or weight, of the rows of each true class (outer) given each "
         "class (inner), in the order of `classes`.",
@@ -55,8 +61,15 @@ class ClassificationMetrics(Metrics):
 
 
 class RegressionMetrics(Metrics):
+    rmse: float = Field(description="The same as `error`.", examples=[4.2])
     mae: float = Field(description="The mean absolute error.", examples=[3.1])
     r2: float | None = Field(description="The share of the variance explained.", examples=[0.87])
+    pinball: float | None = Field(
+        None, description="The mean loss of a model of a quantile.", examples=[None]
+    )
+    deviance: float | None = Field(
+        None, description="The mean deviance of a Poisson, gamma or Tweedie model.", examples=[None]
+    )
 
 
 class MemberError(BaseModel):
@@ -78,6 +91,20 @@ class StackErrors(BaseModel):
 AnyMetrics = ClassificationMetrics | RegressionMetrics
 
 
+class CrossValidation(BaseModel):
+    """Each metric's mean over the folds, under its own name."""
+
+    model_config = {"extra": "allow"}
+    __pydantic_extra__: dict[str, float | None]
+
+    n_folds: int = Field(description="The folds that were scored.", examples=[5])
+    n_rows: int = Field(description="The rows that they hold.", examples=[320])
+    error: float = Field(description="The mean of the folds' errors.", examples=[0.07])
+    std: dict[str, float | None] = Field(
+        description="Each metric's standard deviation over the folds.", examples=[{"error": 0.02}]
+    )
+
+
 class MetricSet(BaseModel):
     train: AnyMetrics = Field(description="On the rows that the model was fitted to.")
     test: AnyMetrics | None = Field(None, description="On the held-out rows, if there are any.")
@@ -87,30 +114,54 @@ class MetricSet(BaseModel):
     out_of_fold: StackErrors | None = Field(
         None, description="A stack's error beside its members'."
     )
+    cv: CrossValidation | None = Field(
+        None, description="By cross-validation on the training rows, if the job had `cv`."
+    )
 
 
 def error(sample: Sample, outputs: Floats, labels: Ints) -> float:
     """The share misclassified, or the root mean squared error."""
-    if sample.n_classes:
-        return _mean(labels != sample.labels, sample.weights)
-    return _root_mean_square(outputs[:, 0] - sample.target, sample.weights)
+    return Metric("error").badness(sample.predicted(outputs, labels))
 
 
 def measure(sample: Sample, outputs: Floats, labels: Ints) -> AnyMetrics:
-    weights, n_rows = sample.weights, len(sample.rows)
-    overall = error(sample, outputs, labels)
-    if not sample.n_classes:
-        spread = _root_mean_square(sample.target - _mean(sample.target, weights), weights)
-        varies = spread > 0 and np.ptp(sample.target[sample.rows]) > 0
-        return RegressionMetrics(
-            n_rows=n_rows,
-            error=overall,
-            mae=_mean(np.abs(outputs[:, 0] - sample.target), weights),
-            r2=1 - (overall / spread) ** 2 if varies else None,
-        )
-    truth, k = sample.labels, sample.n_classes
-    confusion = np.bincount(truth * k + labels, weights, k * k).reshape(k, k)
-    counts = np.bincount(truth[sample.rows], minlength=k)
+    """Every metric that applies. The positive class and the loss are those of `sample.metric`."""
+    rows, metric = sample.predicted(outputs, labels), sample.metric
+    figures = {
+        name: replace(metric, name=name).value(rows)
+        for name in metric_names(sample.task, metric.loss)
+    }
+    kind, details = _DETAILS[sample.task.name]
+    return kind.model_validate({"n_rows": len(sample.rows), **figures, **details(rows)})
+
+
+def figures_of(metrics: BaseModel) -> dict[str, float | None]:
+    """The single figures among some metrics, by name."""
+    return {name: value for name, value in metrics if value is None or isinstance(value, float)}
+
+
+def summarise_folds(folds: list[AnyMetrics]) -> CrossValidation:
+    """A fold in which a metric is undefined is left out of that metric."""
+    figures, means, spreads = list(map(figures_of, folds)), {}, {}
+    for name in figures[0]:
+        values = [value for fold in figures if (value := fold[name]) is not None]
+        means[name] = float(np.mean(values)) if values else None
+        spreads[name] = float(np.std(values)) if values else None
+    counts = {"n_folds": len(folds), "n_rows": sum(fold.n_rows for fold in folds)}
+    return CrossValidation.model_validate({**counts, **means, "std": spreads})
+
+
+def _explained_variance(rows: Predicted) -> dict[str, Any]:
+    variance = rows.mean(np.square(rows.target - rows.mean(rows.target)))
+    varies = variance > 0 and np.ptp(rows.target[rows.weights > 0]) > 0
+    unexplained = rows.mean(np.square(rows.outputs[:, 0] - rows.target))
+    return {"r2": 1 - unexplained / variance if varies else None}
+
+
+def _by_class(rows: Predicted) -> dict[str, Any]:
+    truth, weights, k = rows.truth, rows.weights, rows.task.n_classes
+    confusion = np.bincount(truth * k + rows.labels, weights, k * k).reshape(k, k)
+    counts = np.bincount(truth[weights > 0], minlength=k)
     per_class = [
         ClassMetrics(
             n_rows=count,
@@ -122,54 +173,16 @@ def measure(sample: Sample, outputs: Floats, labels: Ints) -> AnyMetrics:
             counts.tolist(), confusion.diagonal(), confusion.sum(0), confusion.sum(1), strict=True
         )
     ]
-    of_truth = outputs[np.arange(len(sample)), truth]
-    squared_errors = np.einsum("rk,rk->r", outputs, outputs) - 2 * of_truth + 1
-    return ClassificationMetrics(
-        n_rows=n_rows,
-        error=overall,
-        balanced_error=float(np.mean([1 - c.recall for c in per_class if c.recall is not None])),
-        log_loss=_mean(-np.log(np.maximum(of_truth, _LEAST_PROBABILITY)), weights) + 0.0,
-        brier=max(0.0, _mean(squared_errors, weights)),
-        roc_auc=_mean_auc(sample, outputs, np.flatnonzero(counts)),
-        confusion=(
-            confusion.astype(int) if (weights == (weights > 0)).all() else confusion
-        ).tolist(),
-        per_class=per_class,
-    )
-
-
-def _mean(values: Array, weights: Floats) -> float:
-    return float((values * weights).sum() / weights.sum())
-
-
-def _root_mean_square(values: Floats, weights: Floats) -> float:
-    return float(np.sqrt(_mean(values * values, weights)))
+    unweighted = (weights == (weights > 0)).all()
+    cells = confusion.astype(int) if unweighted else confusion
+    return {"confusion": cells.tolist(), "per_class": per_class}
 
 
 def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _mean_auc(sample: Sample, probabilities: Floats, present: Ints) -> float | None:
-    if len(present) < 2:
-        return None
-    areas = []
-    for label in present[1:] if sample.n_classes == 2 else present:
-        scores, positive = probabilities[:, label], sample.labels == label
-        areas.append(_auc(scores, positive, sample.weights))
-    return float(np.mean(areas))
-
-
-def _auc(scores: Floats, positive: Mask, weights: Floats) -> float:
-    """The chance that a positive row outranks a negative one, with ties counted as half."""
-    negatives, negative_weights = scores[~positive], weights[~positive]
-    if np.ptp(negative_weights) == 0:
-        negatives = np.sort(negatives)
-    else:
-        order = np.argsort(negatives)
-        negatives, negative_weights = negatives[order], negative_weights[order]
-    weight_below = np.append(0.0, np.cumsum(negative_weights))
-    order = np.flatnonzero(positive)
-    order = order[np.argsort(scores[order])]
-    beaten = sum(weight_below[np.searchsorted(negatives, scores[order], side)] for side in _SIDES)
-    return _mean(beaten / (2 * weight_below[-1]), weights[order])
+_DETAILS: dict[str, tuple[type[AnyMetrics], Callable[[Predicted], dict[str, Any]]]] = {
+    "classification": (ClassificationMetrics, _by_class),
+    "regression": (RegressionMetrics, _explained_variance),
+}

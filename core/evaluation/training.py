@@ -77,8 +77,9 @@ def train(
     )
     unseen = scored.get("oob") or scored.get("test")
     if observer.out_of_fold and isinstance(model, Stacked):
-        metrics.out_of_fold = _stack_errors(learner, model, training, observer.out_of_fold)
-        unseen = training, observer.out_of_fold.of_ensemble
+        tested = training.only(observer.out_of_fold.rows)
+        metrics.out_of_fold = _stack_errors(learner, model, tested, observer.out_of_fold)
+        unseen = tested, observer.out_of_fold.of_ensemble
     fitted = Fitted(model, nonconformity(*unseen) if unseen else np.empty(0))
     return Outcome(fitted, learner, metrics, observer.final_curves(model), fit_seconds)
 

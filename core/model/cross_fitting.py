@@ -1,0 +1,70 @@
+"""Predictions on a sample's own rows, by fits that did not see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Floats, Ints, Mask
+from core.data.randomness import derive
+from core.data.splitters import Fold
+from core.data.table import Sample
+from core.model.learner import Learner, Model
+from core.runtime.context import Context
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """Each list has an entry for each learner."""
+
+    models: list[Model]
+    """Fitted to the whole sample. Empty if they were not wanted."""
+    outputs: list[Floats]
+    """(rows, outputs), and 0 in a row that no fold tests."""
+    labels: list[Ints]
+    tested: Mask
+
+
+@dataclass(frozen=True)
+class _Plan:
+    learners: tuple[Learner, ...]
+    sample: Sample
+    folds: tuple[Fold | None, ...]
+    """None stands for the fit to the whole sample."""
+    seed: int
+
+
+def cross_fit(
+    learners: Sequence[Learner],
+    sample: Sample,
+    folds: Sequence[Fold],
+    seed: int,
+    context: Context,
+    whole: bool = True,
+) -> CrossFit:
+    """Fit resolved learners to each fold and, if `whole`, to all rows. A cluster may share it."""
+    plan = _Plan(tuple(learners), sample, (None, *folds) if whole else tuple(folds), seed)
+    found = CrossFit(
+        [],
+        [np.zeros((len(sample), sample.n_outputs)) for _ in learners],
+        [np.zeros(len(sample), np.int64) for _ in learners],
+        np.zeros(len(sample), np.bool_),
+    )
+    for index, result in enumerate(context.gather(_fit_one, plan, len(learners) * len(plan.folds))):
+        number, position = divmod(index, len(learners))
+        if isinstance(result, Model):
+            found.models.append(result)
+        elif fold := plan.folds[number]:
+            found.outputs[position][fold.test], found.labels[position][fold.test] = result
+            found.tested[fold.test] = True
+    return found
+
+
+def _fit_one(plan: _Plan, index: int, context: Context) -> Model | tuple[Floats, Ints]:
+    number, position = divmod(index, len(plan.learners))
+    learner, sample, seed = plan.learners[position], plan.sample, derive(plan.seed, index)
+    if (fold := plan.folds[number]) is None:
+        return learner.fit(sample, seed, context)
+    model = learner.fit(sample.only(fold.training), seed, context)
+    outputs = model.predict(sample.table.take(np.flatnonzero(fold.test)), context)
+    return outputs, model.decide(outputs)
