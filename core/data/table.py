@@ -10,6 +10,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints, Mask
 from core.data.columns import Column, Texts, unnamed_columns
+from core.objectives.metric import Metric, Predicted
 from core.objectives.task import Task
 
 T = TypeVar("T")
@@ -148,6 +149,8 @@ class Sample:
     """The features that a learner may use, when not all of them."""
     times: Floats | None = None
     """When each row happened, if that matters. Rows that are held out then come after the rest."""
+    judged_by: Metric | None = None
+    """The job's metric. See `metric`."""
 
     def __len__(self) -> int:
         return len(self.target)
@@ -160,6 +163,10 @@ class Sample:
     def n_outputs(self) -> int:
         return self.task.n_outputs
 
+    @property
+    def metric(self) -> Metric:
+        return self.judged_by or Metric.choose(None, self.task)
+
     @cached_property
     def labels(self) -> Ints:
         return self.target.astype(np.int64)
@@ -168,6 +175,13 @@ class Sample:
     def rows(self) -> Ints:
         """The rows that are in the sample."""
         return np.flatnonzero(self.weights)
+
+    @cached_property
+    def present_groups(self) -> Ints:
+        """The groups that have rows in the sample. Without groups, each row is one."""
+        if self.groups is None:
+            return self.rows
+        return np.flatnonzero(np.bincount(self.groups[self.rows]))
 
     @cached_property
     def rows_by_class(self) -> list[Ints]:
@@ -187,6 +201,14 @@ class Sample:
 
     def reweighted(self, weights: Floats) -> Self:
         return replace(self, weights=weights)
+
+    def normalised(self) -> Self:
+        """With a mean weight of 1, so that the weights' scale cannot act as a penalty."""
+        relative = self.weights / self.weights.max()
+        return self.reweighted(relative / relative[self.rows].mean())
+
+    def predicted(self, outputs: Floats, labels: Ints) -> Predicted:
+        return Predicted(self.task, self.target, self.weights, outputs, labels)
 
     def only(self, mask: Mask) -> Self:
         return self.reweighted(self.weights * mask)

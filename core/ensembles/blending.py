@@ -38,19 +38,19 @@ class Blend(Learner):
 
 
 def _least_squares(by_member: Floats, sample: Sample) -> Floats:
-        truth = sample.task.ideal_outputs(sample.target)
-        errors = (by_member - truth[:, None]) * np.sqrt(sample.weights)[:, None, None]
-        errors /= np.abs(errors).max() or 1.0
-        products = np.einsum("rak,rbk->ab", errors, errors)
-        # The weights that minimise w'Pw and add up to 1 are a non-negative least squares
-        # solution, rescaled. A little ridge shares the weight between members that are alike.
-        n_members = len(products)
-        products = products / (products.diagonal().min() or 1.0)
-        products += np.diag(products.diagonal() * 1e-6 + 1e-12)
-        system = np.vstack([np.linalg.cholesky(products).T, np.ones(n_members)])
-        weights = nnls(system, np.append(np.zeros(n_members), 1.0))[0]
-        shares: Floats = weights / weights.sum()
-        return shares
+    truth = sample.task.ideal_outputs(sample.target)
+    errors = (by_member - truth[:, None]) * np.sqrt(sample.weights)[:, None, None]
+    errors /= np.abs(errors).max() or 1.0
+    products = np.einsum("rak,rbk->ab", errors, errors)
+    # The weights that minimise w'Pw and add up to 1 are a non-negative least squares
+    # solution, rescaled. A little ridge shares the weight between members that are alike.
+    n_members = len(products)
+    products = products / (products.diagonal().min() or 1.0)
+    products += np.diag(products.diagonal() * 1e-6 + 1e-12)
+    system = np.vstack([np.linalg.cholesky(products).T, np.ones(n_members)])
+    weights = nnls(system, np.append(np.zeros(n_members), 1.0))[0]
+    shares: Floats = weights / weights.sum()
+    return shares
 
 
 def _improved(weights: Floats, by_member: Floats, sample: Sample) -> Floats:

@@ -26,7 +26,7 @@ class Draw(Stored, tag="draw"):
             return np.ones(len(sample))
         seed, counts = derive(self.seed, member), np.zeros(len(sample))
         if sample.groups is not None:
-            groups, times = np.unique(sample.groups[sample.rows]), np.zeros(sample.groups.max() + 1)
+            groups, times = sample.present_groups, np.zeros(sample.groups.max() + 1)
             count_draws(times, groups, len(groups) if self.balance else self._of(len(groups)), seed)
             if not self.balance:
                 return times[sample.groups]

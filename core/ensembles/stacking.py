@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from core.model.cross_fitting import CrossFit, cross_fit
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
 from core.data.splitters import cross_validation
@@ -18,6 +17,7 @@ from core.ensembles.blending import Blend
 from core.ensembles.forests import RandomForest
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.errors import Unsuitable
+from core.model.cross_fitting import CrossFit, cross_fit
 from core.model.learner import Learner, Model, filled
 from core.runtime.context import Context
 
