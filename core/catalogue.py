@@ -16,7 +16,7 @@ from core.learners.linear import Linear
 from core.learners.logistic import Logistic
 from core.learners.svm import Svm
 from core.learners.tree import Tree
-from core.model.learner import Learner
+from core.model.learner import Capability, Learner
 from core.trees.nodes import MAX_FEATURES
 
 _Method: TypeAlias = (
@@ -41,6 +41,11 @@ DEFAULT_LEARNER = RandomForest()
 
 for _method in METHODS.values():
     _method.model_rebuild()
+
+
+def methods_with(capability: Capability) -> list[str]:
+    """The methods that have a capability at their default options."""
+    return [name for name, method in METHODS.items() if capability in method().capabilities]
 
 
 def prepare(learner: Learner, shape: Shape, max_members: int, max_depth: int) -> Learner:

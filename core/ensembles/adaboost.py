@@ -21,7 +21,7 @@ from core.ensembles.base import Boosted, Ensemble, Listener, NewMembers, as_memb
 from core.ensembles.median import MedianBoosted
 from core.errors import Unsuitable
 from core.learners.tree import Tree
-from core.model.learner import Learner, Model, filled
+from core.model.learner import Capability, Learner, Model, filled
 from core.model.members import Members
 from core.runtime.context import Context
 from core.runtime.jit import kernel
@@ -59,6 +59,11 @@ class AdaBoost(Ensemble):
     learning_rate: float = Field(
         1.0, gt=0, le=100, description="The factor on each member's α.", examples=[1.0]
     )
+
+    @property
+    def capabilities(self) -> set[Capability]:
+        of_trees = self.estimator is None or self.estimator.is_one_tree
+        return {"members", "curves", "trees"} if of_trees else {"members", "curves"}
 
     def resolve(self, shape: Shape) -> Self:
         depth = math.ceil(2.5 * math.log2(shape.n_classes)) if shape.n_classes else 8

@@ -15,7 +15,7 @@ from core.ensembles.base import Ensemble, Listener, NewMembers, Summed, add_up, 
 from core.ensembles.drawing import Draw
 from core.errors import Unsuitable
 from core.learners.tree import Tree
-from core.model.learner import Learner, Model, filled
+from core.model.learner import Capability, Learner, Model, filled
 from core.model.options import FeatureCount, count_features
 from core.runtime.context import Context
 
@@ -73,6 +73,10 @@ class BaggingOptions(Ensemble):
         examples=[False],
     )
 
+    @property
+    def capabilities(self) -> set[Capability]:
+        return {"members", "curves", "trees", "proximities"}
+
     def check_task(self, shape: Shape) -> None:
         if not shape.n_classes and (self.balance or self.voting == "hard"):
             option = "balance" if self.balance else "hard voting"
@@ -127,11 +131,15 @@ class Bagging(BaggingOptions):
         examples=["all"],
     )
 
+    @property
+    def capabilities(self) -> set[Capability]:
+        return super().capabilities if self.estimator.is_one_tree else {"members", "curves"}
+
     def resolve(self, shape: Shape) -> Self:
         self.check_task(shape)
         estimator = self.estimator.resolve(self.member_shape(shape))
         resolved = self.model_copy(update={"estimator": estimator})
-        n_estimators = 100 if isinstance(estimator, Tree) else 10
+        n_estimators = 100 if estimator.is_one_tree else 10
         return resolved.with_defaults(n_estimators=n_estimators, max_features="all")
 
     def member_shape(self, shape: Shape) -> Shape:

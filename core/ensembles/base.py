@@ -38,6 +38,9 @@ class Summed(Model):
     def n_members(self) -> int:
         return len(self.members)
 
+    def as_members(self) -> Members:
+        return self.members
+
 
 @dataclass(frozen=True, eq=False)
 class Boosted(Summed, tag="boosted"):
@@ -54,6 +57,9 @@ class Boosted(Summed, tag="boosted"):
     @property
     def n_members(self) -> int:
         return len(self.members) // self.members_per_round
+
+    def member_shares(self) -> Floats:
+        return self.weights / float(self.weights.sum())
 
 
 def softmax(scores: Floats) -> Floats:

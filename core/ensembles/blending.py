@@ -20,6 +20,9 @@ class Blended(Model, tag="blended"):
     weights: Floats
     """One for each member: none is negative, and they add up to 1."""
 
+    def member_shares(self) -> Floats:
+        return self.weights
+
     def predict(self, table: Table, context: Context) -> Floats:
         by_member = np.stack(np.split(table.values, len(self.weights), axis=1))
         return add_up(by_member * self.weights[:, None, None])

@@ -12,7 +12,7 @@ from core.data.splitters import holdout
 from core.data.table import Sample, Shape
 from core.ensembles.base import Boosted, Ensemble, Listener, NewMembers
 from core.errors import Unsuitable
-from core.model.learner import filled
+from core.model.learner import Capability, filled
 from core.model.options import (
     FeatureCount,
     MaxBins,
@@ -103,6 +103,10 @@ class GradientBoosting(Ensemble):
         description="Rounds without a better loss before stopping.",
         examples=[30],
     )
+
+    @property
+    def capabilities(self) -> set[Capability]:
+        return {"curves", "trees"}
 
     def resolve(self, shape: Shape) -> Self:
         if self.loss and (self.loss == "log_loss") != bool(shape.n_classes):

@@ -24,6 +24,12 @@ class MedianBoosted(Model, tag="median_boosted"):
     def n_members(self) -> int:
         return len(self.members)
 
+    def as_members(self) -> Members:
+        return self.members
+
+    def member_shares(self) -> Floats:
+        return self.weights / float(self.weights.sum())
+
     def predict(self, table: Table, context: Context) -> Floats:
         def last(rows: tuple[int, int]) -> Floats:
             return self._medians(table, rows, 1, context)

@@ -18,7 +18,8 @@ from core.ensembles.forests import RandomForest
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.errors import Unsuitable
 from core.model.cross_fitting import CrossFit, cross_fit
-from core.model.learner import Learner, Model, filled
+from core.model.learner import Capability, Learner, Model, filled
+from core.model.members import ModelList
 from core.runtime.context import Context
 
 if TYPE_CHECKING:
@@ -40,6 +41,13 @@ class Stacked(Model, tag="stacked"):
     @property
     def n_members(self) -> int:
         return len(self.members)
+
+    def as_members(self) -> ModelList:
+        return ModelList(self.members, hard=False)
+
+    def member_shares(self) -> Floats | None:
+        # A final model with members of its own weighs those, and not the stack's.
+        return None if self.final.as_members() else self.final.member_shares()
 
 
 class StackingOptions(Ensemble):
@@ -65,6 +73,10 @@ class StackingOptions(Ensemble):
         description="The number of folds. Default: 5; in `auto`, fewer on a large table.",
         examples=[5],
     )
+
+    @property
+    def capabilities(self) -> set[Capability]:
+        return {"members"}
 
     @abstractmethod
     def default_members(self, shape: Shape) -> list[Learner]: ...

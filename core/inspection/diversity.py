@@ -12,13 +12,8 @@ import numpy as np
 
 from core.arrays import Array, Floats
 from core.data.table import Sample, Table
-from core.ensembles.base import Boosted
-from core.ensembles.blending import Blended
-from core.ensembles.median import MedianBoosted
-from core.ensembles.stacking import Stacked
 from core.evaluation.metrics import error
 from core.inspection.evaluation_set import EvaluationSet, Kind
-from core.inspection.members import members_of
 from core.model.learner import Model, filled
 from core.model.members import ROWS_PER_BLOCK, ModelList
 from core.model.stored import Stored
@@ -60,7 +55,7 @@ def measure_diversity(
         means = losses / weights
     return Diversity(
         errors=means[:-1] if sample.n_classes else np.sqrt(means[:-1]),
-        weights=_shares_of_the_say(model),
+        weights=model.inner.member_shares(),
         ensemble_error=error(sample, outputs, labels),
         disagreement=float(means[-1]),
         measured_on=judged_on.kind,
@@ -96,8 +91,8 @@ def _measure_block(
 
 def _opinions(judged_on: EvaluationSet, table: Table, context: Context) -> Iterator[Array]:
     """Each member's labels or values."""
-    model, has_classes = judged_on.model, judged_on.sample.n_classes > 0
-    members = ModelList(model.members, False) if isinstance(model, Stacked) else members_of(model)
+    model, table = judged_on.model.unwrap(table, context)
+    members, has_classes = model.as_members(), judged_on.sample.n_classes > 0
     if isinstance(members, Forest):
         for outputs in members.each(table, (0, len(table)), context):
             yield outputs.argmax(axis=1) if has_classes else outputs[:, 0]
@@ -106,12 +101,3 @@ def _opinions(judged_on: EvaluationSet, table: Table, context: Context) -> Itera
             context.check()
             outputs = member.predict(table, context)
             yield member.decide(outputs) if has_classes else outputs[:, 0]
-
-
-def _shares_of_the_say(model: Model) -> Floats | None:
-    weighing = model.final if isinstance(model, Stacked) else model
-    kinds = Blended if isinstance(model, Stacked) else Boosted | MedianBoosted
-    if not isinstance(weighing, kinds):
-        return None
-    shares: Floats = weighing.weights / weighing.weights.sum()
-    return shares

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints, Mask
 from core.data.randomness import permutation
-from core.data.table import Sample
+from core.data.table import Sample, Table
 from core.ensembles.bagging import Bagged
 from core.model.learner import Model
 from core.model.members import ROWS_PER_BLOCK
@@ -33,9 +33,9 @@ class EvaluationSet:
         rows = np.sort(sample.rows[permutation(len(sample.rows), 0)[:max_rows]])
         if kind != "oob":
             return cls(model, kind, sample.take(rows))
-        if not isinstance(model, Bagged):
+        if not isinstance(model.inner, Bagged):
             return None
-        draw = model.draw
+        draw = model.inner.draw
         unseen = np.array(
             context.map(
                 lambda member: draw.out_of_bag(sample, member)[rows], range(model.n_members)
@@ -52,14 +52,15 @@ class EvaluationSet:
 
     def predict(self, context: Context) -> tuple[Floats, Ints]:
         """The outputs and the labels."""
-        if self.unseen is not None and isinstance(self.model, Bagged):
-            outputs = self._out_of_bag(self.model, self.unseen, context)
+        model, table = self.model.unwrap(self.sample.table, context)
+        if self.unseen is not None and isinstance(model, Bagged):
+            outputs = self._out_of_bag(model, table, self.unseen, context)
         else:
-            outputs = self.model.predict(self.sample.table, context)
+            outputs = model.predict(table, context)
         return outputs, self.model.decide(outputs)
 
-    def _out_of_bag(self, model: Bagged, unseen: Mask, context: Context) -> Floats:
-        table, staged = self.sample.table, StagedScores(self.sample, model.baseline, averaged=True)
+    def _out_of_bag(self, model: Bagged, table: Table, unseen: Mask, context: Context) -> Floats:
+        staged = StagedScores(self.sample, model.baseline, averaged=True)
 
         def add_block(rows: tuple[int, int]) -> None:
             for first, votes in model.members.votes(table, rows, model.weights, context):

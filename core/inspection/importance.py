@@ -63,7 +63,7 @@ def measure_importance(
             return 0.0
         shuffled = judged_on.take(changed)
         shuffled.sample.table.values[:, feature] = sample.table.values[order[changed], feature]
-        if forest:
+        if forest and model.inner is model:
             # Binning every feature again would cost more than the trees do.
             bins = forest.binner.bins(sample.table, alone)
             new_bins = bins.take(changed, axis=1)
@@ -79,5 +79,9 @@ def measure_importance(
         return rises
 
     rises = np.array(context.map(shuffle, range(n_features)))
-    impurity = forest.gains / (forest.gains.sum() or 1) if forest else None
+    impurity = None
+    if forest:
+        _, derived = model.unwrap(sample.table.take(slice(1)), context)
+        gains = np.bincount(derived.sources, forest.gains, n_features)
+        impurity = gains / float(gains.sum() or 1)
     return Importance(rises, impurity, unshuffled, judged_on.kind, len(sample))

@@ -10,7 +10,7 @@ from pydantic import Field
 from core.arrays import Floats, Ints
 from core.data.table import Sample, Shape, Table
 from core.errors import Unsuitable
-from core.model.learner import Learner, Model, filled
+from core.model.learner import Capability, Learner, Model, filled
 from core.model.options import (
     FeatureCount,
     MaxBins,
@@ -35,6 +35,9 @@ class TreeModel(Model, tag="tree_model"):
 
     def predict(self, table: Table, context: Context) -> Floats:
         return self.forest.total(table, np.ones(1), np.zeros(self.forest.values.shape[1]), context)
+
+    def as_members(self) -> Forest:
+        return self.forest
 
     def classify(self, table: Table, context: Context) -> Ints:
         """Decides once for each leaf and not for each row, since AdaBoost asks in every round."""
@@ -72,6 +75,10 @@ class Tree(TreeOptions):
         description="Take each feature's best threshold, or draw one at random.",
         examples=["best"],
     )
+
+    @property
+    def capabilities(self) -> set[Capability]:
+        return {"trees"}
 
     def resolve(self, shape: Shape) -> Self:
         if self.criterion and (self.criterion == "squared_error") == bool(shape.n_classes):

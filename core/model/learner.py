@@ -1,7 +1,7 @@
 """The one interface: a learner fits a weighted sample and gives an immutable model."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,7 +10,19 @@ from core.data.table import Sample, Shape, Table
 from core.model.stored import Stored
 from core.runtime.context import Context
 
+if TYPE_CHECKING:
+    from core.model.members import Members
+
 T = TypeVar("T")
+
+Capability: TypeAlias = Literal["members", "curves", "trees", "proximities"]
+"""What a learner's models offer besides predictions.
+
+members      Members that each predict the target on their own.
+curves       An error after each member.
+trees        Nothing but trees, in one flat forest.
+proximities  Trees grown independently, so that sharing a leaf means that two rows are alike.
+"""
 
 
 def filled(option: T | None) -> T:
@@ -39,6 +51,14 @@ class Model(Stored, ABC):
     @property
     def n_members(self) -> int:
         return 1
+
+    def as_members(self) -> "Members | None":
+        """The trees or models whose votes it combines."""
+        return None
+
+    def member_shares(self) -> Floats | None:
+        """Each member's share of the vote, where members are weighed."""
+        return None
 
     @property
     def inner(self) -> "Model":
@@ -73,6 +93,15 @@ class Learner(BaseModel, ABC):
     def nested(self) -> list[tuple["Learner", int]]:
         """The learners inside this one, each with the number of times that it is fitted."""
         return []
+
+    @property
+    def capabilities(self) -> set[Capability]:
+        return set()
+
+    @property
+    def is_one_tree(self) -> bool:
+        """Members that are single trees are joined into one flat forest."""
+        return self.capabilities == {"trees"}
 
     def with_defaults(self, **defaults: Any) -> Self:
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
