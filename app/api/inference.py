@@ -23,7 +23,7 @@ from app.schemas.inference import (
     ServerMetadata,
 )
 from app.services.models import list_versions
-from app.services.predictions import Question, predict
+from app.services.predictions import NO_OPTIONS, Question, predict
 from app.web.bodies import prediction_body
 from app.web.openapi import json_body, takes
 from app.web.parameters import ServiceParam, example
@@ -106,7 +106,8 @@ async def infer(
     """Predict from one tensor per column, or from one `[N, features]` tensor."""
     body = await prediction_body(request, service.settings).read()
     exchange = Exchange(body, json_length)
-    return await predict(service, name, Question(exchange.read, len(body)), exchange.write)
+    question = Question(exchange.read, len(body), NO_OPTIONS)
+    return await predict(service, name, question, exchange.write)
 
 
 @router.get("/models/{name}/versions/{version}", responses=documented(404))

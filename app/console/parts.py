@@ -1,5 +1,6 @@
 """The parts of a model's page that take a while, which its script fetches one by one."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from anyio import to_thread
@@ -11,10 +12,10 @@ from app.console.rendering import render
 from app.ingest import ReadOptions
 from app.schemas.reports import NeighborsQuery, OutliersQuery
 from app.services import datasets, predictions, reports
-from app.services.predictions import Answer
+from app.services.predictions import NO_OPTIONS, Answer, PredictOptions
 from app.web.bodies import prediction_body
 from app.web.parameters import ServiceParam
-from app.web.predicting import NO_OPTIONS, question_in
+from app.web.predicting import question_in
 
 COVERAGE = 0.9
 MIN_ROWS_FOR_COVERAGE = 20
@@ -58,9 +59,10 @@ async def answer_part(service: ServiceParam, request: Request, model: Subject) -
     question = question_in(body, "application/json", NO_OPTIONS, service.settings)
     conformity = (await service.models.get(model.id)).model.fitted.conformity
     if model.task == "regression" and len(conformity) >= MIN_ROWS_FOR_COVERAGE:
-        question.coverage = COVERAGE
+        question.options = PredictOptions.model_validate({"coverage": COVERAGE})
 
-    def write(answer: Answer) -> Response:
+    def write(answers: Iterable[Answer]) -> Response:
+        answer = next(iter(answers))
         return render(request, "answer.html", model=model, answer=answer, coverage=COVERAGE)
 
     return await predictions.predict(service, model.id, question, write)

@@ -1,5 +1,6 @@
 """An Open Inference Protocol request as a question, and the answer as its reply."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -16,8 +17,8 @@ from app.kserve.tensors import read_tensors, to_bytes
 from app.schemas.inference import Datatype, InferenceRequest, TensorMetadata
 from app.services.predictions import Answer
 from app.services.served import Served
-from app.web.answers import dumps
 from app.web.bodies import parse_json
+from app.writers.json import dumps
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 
@@ -87,13 +88,15 @@ class Exchange:
                 )
         return served.encoder.from_columns({name: array.ravel() for name, array in arrays.items()})
 
-    def write(self, answer: Answer) -> Response:
-        model = answer.served.model
+    def write(self, slices: Iterable[Answer]) -> Response:
+        answers = list(slices)
+        model, warnings = answers[0].model, answers[0].warnings
         offered = {output.name: output.datatype for output in output_metadata(model.schema)}
         outputs, pieces = [], []
         for name, is_binary in self._wanted(list(offered)).items():
             datatype = offered[name]
-            values = np.asarray(getattr(answer, name), object if datatype == "BYTES" else None)
+            dtype = object if datatype == "BYTES" else None
+            values = np.concatenate([np.asarray(getattr(part, name), dtype) for part in answers])
             output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
             if is_binary:
                 pieces.append(to_bytes(values, datatype))
@@ -106,8 +109,8 @@ class Exchange:
         reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
         if self._request.id is not None:
             reply["id"] = self._request.id
-        if answer.warnings:
-            reply["parameters"] = {"warnings": " ".join(answer.warnings)}
+        if warnings:
+            reply["parameters"] = {"warnings": " ".join(warnings)}
         header = dumps(reply | {"outputs": outputs})
         if not pieces:
             return Response(header, media_type="application/json")

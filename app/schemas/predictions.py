@@ -3,30 +3,10 @@
 from pydantic import BaseModel, Field
 
 from app.encoding.schema import Label
-from app.ingest import ReadOptions
 from app.schemas import examples
 from app.schemas.common import Strict
 
-MAX_NEIGHBORS = 100
-
 Cell = float | str | bool | None
-
-
-class PredictOptions(ReadOptions):
-    coverage: float | None = Field(
-        None,
-        gt=0,
-        lt=1,
-        description="Adds `intervals` or `sets` that hold the truth for this share of new rows.",
-        examples=[0.9],
-    )
-    neighbors: int | None = Field(
-        None,
-        ge=1,
-        le=MAX_NEIGHBORS,
-        description="Adds this many of the most similar training rows, and `outlier_scores`.",
-        examples=[5],
-    )
 
 
 class RowsByName(Strict):
@@ -46,14 +26,8 @@ class RowsByPosition(Strict):
     )
 
 
-class SimilarRow(BaseModel):
-    row: int = Field(description="Its position in the training dataset, from 0.", examples=[7])
-    proximity: float = Field(description="The share of trees with both in a leaf.", examples=[0.8])
-    label: Label = Field(description="Its target.", examples=["aster"])
-
-
-class Predictions(BaseModel):
-    """Each list has an entry for each row, but for `classes` and `warnings`."""
+class PlainPredictions(BaseModel):
+    """The reply without what options add."""
 
     model_id: str = Field(description="The model that answered.", examples=[examples.ID])
     predictions: list[Label | None] = Field(description="Labels or values.", examples=[["aster"]])
@@ -66,22 +40,4 @@ class Predictions(BaseModel):
     )
     warnings: list[str] = Field(
         description="Categories and missing values that training did not have.", examples=[[]]
-    )
-    intervals: list[list[float | None]] | None = Field(
-        None, description="With `coverage`, for regression: `[low, high]`.", examples=[[[3.1, 4.6]]]
-    )
-    sets: list[list[Label]] | None = Field(
-        None,
-        description="With `coverage`, for classification: the labels that cannot be ruled out.",
-        examples=[[["aster"]]],
-    )
-    neighbors: list[list[SimilarRow]] | None = Field(
-        None,
-        description="With `neighbors`: the most similar training rows, nearest first.",
-        examples=[[[{"row": 7, "proximity": 0.8, "label": "aster"}]]],
-    )
-    outlier_scores: list[float | None] | None = Field(
-        None,
-        description="With `neighbors`: how unlike the training rows of its predicted class it is.",
-        examples=[[0.4]],
     )

@@ -46,8 +46,8 @@ class ModelCache:
     """Lives on the event loop. Only `forget_references` and `drop` may be called from threads."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
-        self._settings = settings
+        self.database = database
+        self.settings = settings
         self._loop = asyncio.get_running_loop()
         self._references: dict[str, Meaning] = {}
         self._kept: OrderedDict[Key, Weighed] = OrderedDict()
@@ -63,7 +63,7 @@ class ModelCache:
             # One that was already under way may have stalled for so long that it is out of date.
             while now - read_at >= TRUST_SECONDS:
                 model_id, read_at = await asyncio.shield(self._share_lookup(ref))
-        load = partial(serve, self._database, self._settings, model_id)
+        load = partial(serve, self.database, self.settings, model_id)
         return await self.keep((model_id, "model"), load)
 
     async def keep(self, key: Key, make: Callable[[], Kept]) -> Kept:
@@ -104,12 +104,12 @@ class ModelCache:
         return model_id, began
 
     def _resolve(self, ref: str) -> str:
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             return resolve(connection, ref)
 
     async def _make(self, key: Key, make: Callable[[], Kept]) -> Kept:
         self._kept[key] = made = await to_thread.run_sync(make, limiter=self._loaders)
-        excess = sum(kept.nbytes for kept in self._kept.values()) - self._settings.model_cache_bytes
+        excess = sum(kept.nbytes for kept in self._kept.values()) - self.settings.model_cache_bytes
         while excess > 0 and len(self._kept) > 1:
             excess -= self._kept.popitem(last=False)[1].nbytes
         return made

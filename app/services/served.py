@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.encoding import Encoder
+from app.encoding import Encoder, Schema
 from app.errors import Invalid
+from app.services.batching import MicroBatcher
 from app.services.loading import LoadedModel, load_model
-from app.services.pooling import Pool
 from app.services.references import find_model
 from app.settings import Settings
 from app.storage.database import Database
+from core.data.columns import Texts
 from core.data.table import Table
 from core.runtime.context import Context
 
@@ -24,7 +25,7 @@ BYTES_PER_LEVEL = 250
 class Served:
     model: LoadedModel
     encoder: Encoder
-    pool: Pool
+    batcher: MicroBatcher
     labels: NDArray[np.object_] | None
     """The classes, to be indexed by their numbers."""
     inline_rows: int
@@ -43,17 +44,24 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
         )
     model = load_model(database, model_id)
     classes, n_levels = model.schema.classes, model.schema.n_levels
-    one_row = Table(np.zeros((1, len(n_levels))), n_levels)
+    one_row = _any_row(model.schema)
     # The first call also builds whatever the model derives from its stored arrays.
     seconds = min(_seconds_to_predict(model, one_row) for _ in range(5))
     return Served(
         model=model,
         encoder=Encoder(model.schema, settings.max_predict_rows),
-        pool=Pool(model.fitted.model),
+        batcher=MicroBatcher(model.fitted.model),
         labels=None if classes is None else np.array(classes, object),
         inline_rows=int(INLINE_SECONDS / seconds),
         nbytes=model.size_bytes + BYTES_PER_LEVEL * int(n_levels.sum() + len(n_levels)),
     )
+
+
+def _any_row(schema: Schema) -> Table:
+    columns = schema.columns
+    values = np.array([[float(column.kind == "exposure") for column in columns]])
+    texts = {i: Texts.new(["text"]) for i, column in enumerate(columns) if column.kind == "text"}
+    return Table(values, schema.n_levels, columns, texts)
 
 
 def _seconds_to_predict(model: LoadedModel, table: Table) -> float:

@@ -12,17 +12,16 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.errors import Refusal, Unauthorized
 from app.services.context import Service
-from app.services.predictions import INLINE_BYTES, predict
+from app.services.predictions import INLINE_BYTES, NO_OPTIONS, predict
 from app.web.access import SIGN_IN_PATH, Guard, Headers
-from app.web.answers import as_json
-from app.web.predicting import NO_OPTIONS, PATH, question_in
+from app.web.answers import json_reply
+from app.web.predicting import PATH, question_in
 from app.web.problems import EXPECTED, explain
 
 PREFIX = "/api/v1"
 
 _ROUTE = PREFIX + PATH
 _PREDICT = re.compile(_ROUTE.format(ref="([^/]+)"))
-_JSON = (b"content-type", b"application/json")
 
 
 class Gateway:
@@ -67,15 +66,13 @@ async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None
             body += message["body"]
             more = message.get("more_body", False)
         question = question_in(body, "application/json", NO_OPTIONS, service.settings)
-        reply = await predict(service, ref, question, as_json)
+        reply = await predict(service, ref, question, json_reply)
     except Exception as error:
         await explain(_ROUTE, error)(scope, receive, send)
         if isinstance(error, EXPECTED):
             return
         raise
-    headers = [_JSON, (b"content-length", b"%d" % len(reply))]
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
-    await send({"type": "http.response.body", "body": reply})
+    await reply(scope, receive, send)
 
 
 def _turn_away(scope: Scope, path: str, headers: Headers, refusal: Refusal) -> ASGIApp:

@@ -5,14 +5,12 @@ import re
 from app.encoding import Inputs
 from app.errors import Invalid
 from app.ingest import ReadLimits, ReadOptions
-from app.schemas.predictions import PredictOptions
-from app.services.predictions import Question
+from app.services.predictions import NO_OPTIONS, PredictOptions, Question
 from app.services.served import Served
 from app.settings import Settings
 from app.storage.folder import scratch
 
 PATH = "/models/{ref}/predict"
-NO_OPTIONS = PredictOptions()
 
 _REQUEST_START = re.compile(rb'\s*\{\s*"(rows|columns|data)"\s*:\s*\[')
 # A list of records, or what a Windows editor or gzip puts first.
@@ -40,7 +38,7 @@ def question_in(
         with scratch(settings) as folder:
             return served.encoder.from_file(body, options, limits, folder)
 
-    return Question(read, len(body), is_file, options.coverage, options.neighbors)
+    return Question(read, len(body), options, is_file)
 
 
 def _refuse_read_options(options: PredictOptions) -> None:

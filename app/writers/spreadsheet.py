@@ -1,7 +1,7 @@
 """CSV that is safe to open in a spreadsheet: no cell starts a formula, and numbers stay numbers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,10 +9,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-Column = Sequence[Any] | NDArray[np.float64]
+from app.writers.json import ROWS_PER_SLICE, dumps
 
-# Writing holds the interpreter's lock, so long lists go in slices, between which others can run.
-ROWS_PER_SLICE = 2048
+Column = Sequence[Any] | NDArray[np.float64]
 
 # Spreadsheets skip leading blanks, and some read the full-width signs as the plain ones.
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
@@ -23,15 +22,22 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^$')
 
 def to_csv(columns: Mapping[str, Column]) -> bytes:
     """A header, then a line for each row."""
-    starts = range(0, max(map(len, columns.values()), default=0), ROWS_PER_SLICE)
-    slices = (
-        [part[start : start + ROWS_PER_SLICE] for part in columns.values()] for start in starts
-    )
-    return b"\r\n".join([b",".join(map(_cell, columns)), *map(_lines, slices), b""])
+    return b"".join([csv_header(columns), *csv_lines(columns)])
 
 
-def _lines(columns: list[Column]) -> bytes:
-    return b"\r\n".join(map(b",".join, zip(*map(_cells, columns), strict=True)))
+def csv_header(names: Iterable[str]) -> bytes:
+    return b",".join(map(_cell, names)) + b"\r\n"
+
+
+def csv_lines(columns: Mapping[str, Column]) -> Iterator[bytes]:
+    for start in range(0, max(map(len, columns.values()), default=0), ROWS_PER_SLICE):
+        cells = (_cells(column[start : start + ROWS_PER_SLICE]) for column in columns.values())
+        yield b"\r\n".join(map(b",".join, zip(*cells, strict=True))) + b"\r\n"
+
+
+def as_cells(values: Iterable[Any]) -> list[str]:
+    """Lists or objects as JSON, one to a cell."""
+    return [dumps(value).decode() for value in values]
 
 
 def _cells(column: Column) -> list[bytes]:

@@ -46,7 +46,7 @@ async def outliers(service: Service, model: Model, query: OutliersQuery) -> Outl
 
 async def neighbors(service: Service, model: Model, query: NeighborsQuery) -> NeighborsReport:
     require(model, "neighbors")
-    indexed = await cached_index(service, (await service.models.get(model.id)).model)
+    indexed = await cached_index(service.models, (await service.models.get(model.id)).model)
     return await asyncio.to_thread(_neighbors, service.database, model, indexed, query)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.errors import Invalid
-from app.services.context import Service
+from app.services.cache import ModelCache
 from app.services.loading import LoadedModel
 from app.services.models import get_model
 from app.services.reports.applicability import has_proximities, no_proximities
@@ -47,26 +47,26 @@ class Similar:
         ]
 
 
-async def similar_rows(service: Service, model: LoadedModel) -> Similar:
-    indexed, context = await cached_index(service, model), Context(service.settings.threads)
-    novelty = await service.models.keep(
+async def similar_rows(models: ModelCache, model: LoadedModel) -> Similar:
+    indexed, context = await cached_index(models, model), Context(models.settings.threads)
+    novelty = await models.keep(
         (model.id, "novelty"), lambda: Novelty.of(indexed.proximities, context)
     )
     return Similar(model, indexed, novelty)
 
 
-async def cached_index(service: Service, model: LoadedModel) -> Indexed:
+async def cached_index(models: ModelCache, model: LoadedModel) -> Indexed:
     def build() -> Indexed:
         if not has_proximities(model.learner):
             raise Invalid(no_proximities("neighbors"))
-        described = get_model(service.database, model.id)
+        described = get_model(models.database, model.id)
         needed = model.size_bytes + proximity.memory(count_rows(described), described.n_members)
-        if needed > (limit := service.settings.model_cache_bytes):
+        if needed > (limit := models.settings.model_cache_bytes):
             raise Invalid(
                 f"'neighbors' needs about {needed:,} bytes for this model and its index, and the "
                 f"model cache holds {limit:,}. Raise ENSEMBLED_MODEL_CACHE_BYTES, or train with "
                 "fewer trees."
             )
-        return index_rows(service.database, model, Context(service.settings.threads))
+        return index_rows(models.database, model, Context(models.settings.threads))
 
-    return await service.models.keep((model.id, "index"), build)
+    return await models.keep((model.id, "index"), build)

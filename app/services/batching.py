@@ -6,17 +6,15 @@ since no row affects another's result, each gets what it would have got alone.
 
 import asyncio
 
-import numpy as np
-
 from core.arrays import Floats
 from core.data.table import Table
 from core.model.learner import Model
 from core.runtime.context import Context
 
-_ONE_THREAD = Context()
+ONE_THREAD = Context()
 
 
-class Pool:
+class MicroBatcher:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._waiting: list[tuple[Table, asyncio.Future[Floats]]] = []
@@ -35,8 +33,7 @@ class Pool:
         if not waiting:
             return
         try:
-            values = np.concatenate([table.values for table, _ in waiting])
-            outputs = self._model.predict(Table(values, waiting[0][0].n_levels), _ONE_THREAD)
+            outputs = self._model.predict(Table.join([table for table, _ in waiting]), ONE_THREAD)
         except Exception as error:
             for _, future in waiting:
                 future.set_exception(error)

@@ -1,0 +1,70 @@
+"""Predicting: on the event loop when that is quicker than a thread hop, and off it otherwise."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from anyio import to_thread
+
+from app import metrics
+from app.encoding import Inputs
+from app.errors import TooLarge
+from app.services.batching import ONE_THREAD
+from app.services.context import Service
+from app.services.predictions.option import Answer
+from app.services.predictions.options import PredictOptions
+from app.services.predictions.predictor import Predictor
+from app.services.served import Served
+from core.runtime.context import Context
+
+Reply = TypeVar("Reply")
+
+INLINE_BYTES = 16 << 10
+
+
+@dataclass(slots=True)
+class Question:
+    read: Callable[[Served], Inputs]
+    n_bytes: int
+    options: PredictOptions
+    is_file: bool = False
+    """Even a small file takes too long to read on the event loop."""
+
+
+async def predict(
+    service: Service, ref: str, question: Question, write: Callable[[Iterable[Answer]], Reply]
+) -> Reply:
+    """Read, predict and `write`. The last is here so that it can share the thread."""
+    served = await service.models.get(ref)
+    predictor = await Predictor.prepare(served, question.options, service.models)
+
+    def read() -> Inputs:
+        inputs = question.read(served)
+        _check_reply(len(inputs.table), predictor.row_bytes, service.settings.max_predict_bytes)
+        predictor.add_warnings(inputs)
+        return inputs
+
+    def counted(inputs: Inputs, reply: Reply) -> Reply:
+        metrics.count_predictions(served.model.name, len(inputs.table))
+        return reply
+
+    is_small, inputs = question.n_bytes <= INLINE_BYTES, None
+    if is_small and not question.is_file and predictor.is_quick:
+        inputs = read()
+        if len(inputs.table) <= served.inline_rows:
+            outputs = await served.batcher.predict(inputs.table)
+            return counted(inputs, write([predictor.answer(inputs, outputs, ONE_THREAD)]))
+
+    def work() -> Reply:
+        rows = inputs or read()
+        return counted(rows, write(predictor.answers(rows, Context(service.settings.threads))))
+
+    return await to_thread.run_sync(work, limiter=None if is_small else service.batches)
+
+
+def _check_reply(n_rows: int, row_bytes: int, limit: int) -> None:
+    if n_rows * row_bytes > limit:
+        raise TooLarge(
+            f"The reply for {n_rows:,} rows would be over the limit of {limit:,} bytes. Send at "
+            f"most {limit // row_bytes:,} rows at a time, or raise ENSEMBLED_MAX_PREDICT_BYTES."
+        )

@@ -1,0 +1,49 @@
+"""`coverage`: intervals or label sets that hold the truth as often as asked."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from app.encoding import Label
+from app.services.predictions.option import Answer, Option
+from app.writers.spreadsheet import Column, as_cells
+from core.evaluation.conformal import intervals, label_sets
+from core.runtime.context import Context
+
+
+class Coverage(Option):
+    class Query(BaseModel):
+        coverage: float | None = Field(
+            None,
+            gt=0,
+            lt=1,
+            description="Adds `intervals` or `sets` that hold the truth for this share of rows.",
+            examples=[0.9],
+        )
+
+    class Reply(BaseModel):
+        intervals: list[list[float | None]] | None = Field(
+            None,
+            description="With `coverage`, for regression: `[low, high]`.",
+            examples=[[[3.1, 4.6]]],
+        )
+        sets: list[list[Label]] | None = Field(
+            None,
+            description="With `coverage`, for classification: the labels that cannot be ruled out.",
+            examples=[[["aster"]]],
+        )
+
+    is_quick = True
+
+    def fields(self, answer: Answer, context: Context) -> dict[str, Any]:
+        conformity, coverage = self.model.fitted.conformity, self.query.coverage
+        if answer.labels is None:
+            return {"intervals": intervals(conformity, answer.outputs, coverage)}
+        chosen = label_sets(conformity, answer.outputs, coverage)
+        return {"sets": [answer.labels[row].tolist() for row in chosen]}
+
+    def columns(self, answer: Answer) -> dict[str, Column]:
+        if answer.labels is None:
+            low, high = answer.extras["intervals"].T
+            return {"low": low, "high": high}
+        return {"set": as_cells(answer.extras["sets"])}
