@@ -18,7 +18,7 @@ def open_database(settings: Settings) -> Database:
     return database
 
 
-def upgrade(database: Database) -> None:
+def upgrade(database: Database, revision: str = "head") -> None:
     """Safe when several processes start together: one migrates, and the others wait for it."""
     config = Config()
     config.set_main_option("script_location", "migrations:.")
@@ -32,4 +32,4 @@ def upgrade(database: Database) -> None:
                 "and has been left untouched. Upgrade ensembled, or restore an older backup."
             )
         config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)

@@ -42,8 +42,12 @@ class Server:
         self.process = Process(self._command, self.settings, self._log)
         return self
 
-    def wait_until_ready(self) -> Self:
+    def wait_until_listening(self) -> Self:
         self.client.base_url = self.url = self.process.said(r"Serving at (http://[\d.:]+)")[1]
+        return self
+
+    def wait_until_ready(self) -> Self:
+        self.wait_until_listening()
         self.process.wait_until(self.is_ready)
         return self
 
