@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from core.arrays import Floats, Ints
 from core.data.table import Sample
@@ -61,7 +61,6 @@ class ClassificationMetrics(Metrics):
 
 
 class RegressionMetrics(Metrics):
-    rmse: float = Field(description="The same as `error`.", examples=[4.2])
     mae: float = Field(description="The mean absolute error.", examples=[3.1])
     r2: float | None = Field(description="The share of the variance explained.", examples=[0.87])
     pinball: float | None = Field(
@@ -70,6 +69,11 @@ class RegressionMetrics(Metrics):
     deviance: float | None = Field(
         None, description="The mean deviance of a Poisson, gamma or Tweedie model.", examples=[None]
     )
+
+    @computed_field(description="The same as `error`.", examples=[4.2])  # type: ignore[prop-decorator]
+    @property
+    def rmse(self) -> float:
+        return self.error
 
 
 class MemberError(BaseModel):
