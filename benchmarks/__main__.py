@@ -24,7 +24,7 @@ from benchmarks import (
 )
 from benchmarks.contenders import THREADS
 
-PARTS: dict[str, Callable[[Path], None]] = {
+PARTS: dict[str, Callable[[Path | None], None]] = {
     **{work: partial(fitting.main, work=work) for work in fitting.PEERS},
     "jobs": jobs.main,
     "predicting": predicting.main,
@@ -53,18 +53,25 @@ PACKAGES = [
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("folder", type=Path, help="real tables, with index.json and reference.json")
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        help="real tables, with index.json and reference.json; without it, generated ones",
+    )
     parser.add_argument(
         "parts", nargs="*", metavar="part", help=f"all, or some of: {', '.join(PARTS)}"
     )
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(PARTS):
-        parser.error(f"no such part: {', '.join(unknown)}")
+    folder, parts = arguments.folder and Path(arguments.folder), arguments.parts
+    if folder and not (folder / "index.json").exists():
+        folder, parts = None, [arguments.folder, *parts]
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"neither a part nor a folder with an index.json: {', '.join(unknown)}")
     providers = packages_distributions()
     versions = ", ".join(f"{name} {version(providers[name][0])}" for name in PACKAGES)
     print(f"{THREADS} threads, Python {platform.python_version()}, {versions}", flush=True)
-    for part in arguments.parts or PARTS:
-        PARTS[part](arguments.folder)
+    for part in parts or PARTS:
+        PARTS[part](folder)
 
 
 if __name__ == "__main__":

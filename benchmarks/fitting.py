@@ -7,7 +7,16 @@ from statistics import geometric_mean
 
 from benchmarks.contenders import CONTENDERS
 from benchmarks.race import Result, print_heading, print_row, race, timed
-from benchmarks.tables import Generated, Real, Source, load, real_tables, score, score_ratio, split
+from benchmarks.tables import (
+    Generated,
+    Source,
+    all_tables,
+    load,
+    named,
+    score,
+    score_ratio,
+    split,
+)
 
 PEERS = {
     "random_forest": ["oneDAL"],
@@ -30,13 +39,13 @@ SET_ASIDE = [
 ]
 
 
-def sources(work: str, folder: Path) -> list[Source]:
+def sources(work: str, folder: Path | None) -> list[Source]:
     def real(*names: str) -> list[Source]:
-        return [Real(folder, name) for name in names]
+        return [named(folder, name) for name in names]
 
     if work in ("random_forest", "extra_trees", "gradient_boosting"):
         large = [Generated(100_000), Generated(1_000_000), *SET_ASIDE]
-        return [*real("german_credit", "concrete"), *real_tables(folder, 4000), *large]
+        return [*real("german_credit", "concrete"), *all_tables(folder, 4000), *large]
     if work == "svm":
         return real("ionosphere", "vowel", "mammography", "letters")
     if work == "logistic":
@@ -79,5 +88,5 @@ def compare(
     )
 
 
-def main(folder: Path, work: str) -> None:
+def main(folder: Path | None, work: str) -> None:
     compare(f"Fit `{work}`", fit_turn, PEERS[work], work, sources(work, folder))

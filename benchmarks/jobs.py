@@ -8,7 +8,7 @@ from benchmarks.contenders import options
 from benchmarks.fitting import PEERS, fit_turn
 from benchmarks.race import Result, best_of, print_heading, print_row, race
 from benchmarks.service import running_service, timed_in
-from benchmarks.tables import Generated, Real, Source, load
+from benchmarks.tables import Generated, Source, load, named
 from tests.harness import Server, calls
 
 
@@ -42,12 +42,12 @@ def compare(server: Server, work: str, peers: list[str], tables: list[Source]) -
     print(f"\nGeometric mean **{geometric_mean(speed_ups):.1f}×**.")
 
 
-def main(folder: Path) -> None:
-    large = [Real(folder, "shuttle"), Generated(100_000), Generated(60_000, 20, 2, 8)]
-    small = [Real(folder, name) for name in ("german_credit", "vowel", "concrete")]
+def main(folder: Path | None) -> None:
+    large = [named(folder, "shuttle"), Generated(100_000), Generated(60_000, 20, 2, 8)]
+    small = [named(folder, name) for name in ("german_credit", "vowel", "concrete")]
     with running_service() as server:
         compare(server, "random_forest", ["scikit-learn"], small)
         for work in ("random_forest", "extra_trees"):
             compare(server, work, PEERS[work], large)
-        boosted = [*large, Real(folder, "flights")]
+        boosted = [*large, named(folder, "flights")]
         compare(server, "gradient_boosting", PEERS["gradient_boosting"], boosted)

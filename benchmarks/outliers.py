@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.race import Result, best_of, print_heading, print_row
 from benchmarks.service import running_service, timed_in
-from benchmarks.tables import Generated, Real
+from benchmarks.tables import Generated, Source, named
 from tests.harness import Server, calls
 
 N_TREES = 100
@@ -26,7 +26,7 @@ cat(seconds, memory("VmHWM") - idle)
 """
 
 
-def labelled_frame(source: Real | Generated) -> pd.DataFrame:
+def labelled_frame(source: Source) -> pd.DataFrame:
     frame, target, _ = source.frame()
     return frame.rename(columns={target: "y"})
 
@@ -52,18 +52,19 @@ def in_the_service(server: Server, frame: pd.DataFrame) -> Result:
     return Result(seconds, megabytes, 0, True)
 
 
-def main(folder: Path) -> None:
+def main(folder: Path | None) -> None:
     columns = ["Table", "By", "Seconds", "Peak MB"]
     print_heading(f"A forest of {N_TREES} trees and its outlier report", columns)
-    letters, million = labelled_frame(Real(folder, "letters")), Generated(1_000_000, 10)
+    source, million = named(folder, "letters"), Generated(1_000_000, 10)
+    letters = labelled_frame(source)
     with running_service() as server:
         ours = best_of([in_the_service(server, letters) for _ in range(3)])
         large = in_the_service(server, labelled_frame(million))
     r_seconds, r_megabytes = in_r(letters)
-    print_row("letters", "R randomForest", f"{r_seconds:.2f}", f"{r_megabytes:,.0f}")
-    for table, result in (("letters", ours), (million, large)):
+    print_row(source, "R randomForest", f"{r_seconds:.2f}", f"{r_megabytes:,.0f}")
+    for table, result in ((source, ours), (million, large)):
         print_row(table, "ensembled", f"{result.seconds:.2f}", f"{result.megabytes:,.0f}")
     print(
-        f"\nOn `letters`, **{r_seconds / ours.seconds:.0f}×** R's speed in "
+        f"\nOn `{source}`, **{r_seconds / ours.seconds:.0f}×** R's speed in "
         f"1/{r_megabytes / ours.megabytes:.0f} of its memory."
     )

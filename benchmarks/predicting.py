@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.contenders import CONTENDERS, THREADS
 from benchmarks.fitting import compare
 from benchmarks.race import Result, timed
-from benchmarks.tables import Generated, Real, Source, load, score, split
+from benchmarks.tables import Generated, Source, load, named, score, split
 from core.arrays import Floats
 from core.data.table import Sample
 
@@ -64,8 +64,8 @@ def _by_onnx_runtime(model: object, rows: np.ndarray, n_classes: int) -> Callabl
     return lambda: session.run(None, {"X": rows})[-1]
 
 
-def main(folder: Path) -> None:
-    tables = [Real(folder, name) for name in ("mammography", "shuttle", "abalone", "vowel")]
+def main(folder: Path | None) -> None:
+    tables = [named(folder, name) for name in ("mammography", "shuttle", "abalone", "vowel")]
     for work, peers in PEERS.items():
         title = f"Predict {N_ROWS:,} rows with `{work}`"
         compare(title, predict_turn, peers, work, [*tables, Generated(20_000)])

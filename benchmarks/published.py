@@ -44,7 +44,10 @@ def errors_on_a_split(
     return metrics("adaboost", estimator=member).test.error, chosen.test.error
 
 
-def main(folder: Path) -> None:
+def main(folder: Path | None) -> None:
+    if folder is None:
+        print("\nBreiman's comparison is left out: it needs a folder with his tables.")
+        return
     print_heading("Breiman's table", ["Table", "AdaBoost", "Published", "Forest", "Published"])
     for name, (adaboost, forest, depth) in PUBLISHED.items():
         sample = load(Real(folder, name))

@@ -63,8 +63,29 @@ class Generated:
 
 Source = Real | Generated
 
+# With no folder, a generated table of the same shape takes a real one's place.
+_STAND_INS = {
+    "ionosphere": Generated(351, 34),
+    "vowel": Generated(990, 10, 11),
+    "german_credit": Generated(1_000, 20, 2, 13),
+    "concrete": Generated(1_030, 8, 0),
+    "abalone": Generated(4_177, 8, 0, 1),
+    "mnist_5k": Generated(5_000, 784, 10),
+    "mammography": Generated(11_183, 6),
+    "letters": Generated(20_000, 16, 26),
+    "adult": Generated(48_842, 14, 2, 8),
+    "shuttle": Generated(58_000, 9, 7),
+    "flights": Generated(327_346, 14, 0, 4),
+}
 
-def real_tables(folder: Path, min_rows: int = 0) -> list[Real]:
+
+def named(folder: Path | None, name: str) -> Source:
+    return Real(folder, name) if folder else _STAND_INS[name]
+
+
+def all_tables(folder: Path | None, min_rows: int = 0) -> list[Source]:
+    if folder is None:
+        return [table for table in _STAND_INS.values() if table.n_rows >= min_rows]
     entries = _index(folder).values()
     return [Real(folder, entry["name"]) for entry in entries if entry["rows"] >= min_rows]
 

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks.contenders import THREADS
 from benchmarks.race import print_heading, print_row
-from benchmarks.tables import Real, load, real_tables, split
+from benchmarks.tables import all_tables, load, named, split
 from core.ensembles.forests import RandomForest
 from core.evaluation.conformal import intervals, label_sets
 from core.evaluation.training import train
@@ -20,23 +20,24 @@ COVERAGE, FLIPPED = 0.9, 0.03
 CONTEXT = Context(THREADS)
 
 
-def flipped_labels(folder: Path) -> None:
+def flipped_labels(folder: Path | None) -> None:
     columns = ["Table", "By label doubt", "By outlier score"]
     print_heading(f"Average precision in finding the {FLIPPED:.0%} of labels flipped", columns)
-    sample, random = load(Real(folder, "letters")), np.random.default_rng(0)
+    source = named(folder, "letters")
+    sample, random = load(source), np.random.default_rng(0)
     flipped = random.permutation(len(sample)) < FLIPPED * len(sample)
     shifts = flipped * random.integers(1, sample.n_classes, len(sample))
     sample = replace(sample, target=(sample.target + shifts) % sample.n_classes)
     forest = train(RandomForest(), split(sample)[0], None, 0, CONTEXT).fitted.model.members
     found = find_outliers(Proximities.of(forest, sample, CONTEXT), CONTEXT)
     figures = (np.nan_to_num(found.doubts), found.scores)
-    print_row("letters", *(f"{average_precision_score(flipped, by):.3f}" for by in figures))
+    print_row(source, *(f"{average_precision_score(flipped, by):.3f}" for by in figures))
 
 
-def coverage(folder: Path) -> None:
+def coverage(folder: Path | None) -> None:
     columns = ["Table", "Fresh rows", "Covered", "Sampling error"]
     print_heading(f"A forest's coverage when {COVERAGE:.0%} is asked for", columns)
-    for source in real_tables(folder, min_rows=1000):
+    for source in all_tables(folder, min_rows=1000):
         training, test = split(load(source))
         fitted = train(RandomForest(), training, None, 0, CONTEXT).fitted
         outputs = fitted.model.predict(test.table, CONTEXT)
@@ -49,6 +50,6 @@ def coverage(folder: Path) -> None:
         print_row(source, f"{len(test):,}", f"{covered.mean():.1%}", f"±{error:.1%}")
 
 
-def main(folder: Path) -> None:
+def main(folder: Path | None) -> None:
     flipped_labels(folder)
     coverage(folder)
