@@ -4,12 +4,15 @@ import os
 import subprocess
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 
 from core.catalogue import METHODS
+from core.data.columns import Column
 from core.data.table import Sample, Table
 from core.evaluation.training import Outcome, train
+from core.features.fitting import fit_model
 from core.inspection.warmup import warm_up_reports
 from core.objectives.task import supervised
 from core.runtime.context import Context
@@ -44,12 +47,19 @@ def _compiling_second_half() -> "subprocess.Popen[bytes]":
 def _second_half() -> None:
     _train("gradient_boosting", 3, n_estimators=2, early_stopping=True)
     _train("logistic", 3)
+    _derive_features()
     _train("svm", 3)
 
 
 def _train(method: str, n_classes: int, **options: object) -> Outcome:
     sample = _sample(n_classes)
     return train(METHODS[method].model_validate(options), sample, sample, 0, Context())
+
+
+def _derive_features() -> None:
+    sample = _sample(3)
+    table = replace(sample.table, columns=(Column("day", "date"), Column("kind", "category")))
+    fit_model(METHODS["logistic"](), replace(sample, table=table), 0, Context())
 
 
 def _sample(n_classes: int) -> Sample:

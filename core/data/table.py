@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from threading import RLock
+from threading import Lock
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
@@ -38,7 +38,7 @@ class Table:
     texts: Mapping[int, Texts] = field(default_factory=dict)
     """The strings of each text column, by its position."""
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
-    _lock: RLock = field(default_factory=RLock, init=False, repr=False)
+    _locks: dict[Hashable, Lock] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not self.columns:
@@ -96,7 +96,7 @@ class Table:
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something computed from these rows, such as their bins, that all members share."""
         if key not in self._derived:
-            with self._lock:
+            with self._locks.setdefault(key, Lock()):
                 if key not in self._derived:
                     self._derived[key] = compute()
         return cast(T, self._derived[key])

@@ -14,11 +14,11 @@ from core.data.splitters import cross_validation
 from core.data.table import Sample, Shape, Table
 from core.ensembles.base import Ensemble, Listener, OutOfFold
 from core.ensembles.blending import Blend
+from core.ensembles.cross_fitting import CrossFit, cross_fit
 from core.ensembles.forests import RandomForest
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.errors import Unsuitable
-from core.model.cross_fitting import CrossFit, cross_fit
-from core.model.learner import Capability, Learner, Model, filled
+from core.model.learner import Capability, Learner, Model, Reads, filled
 from core.model.members import ModelList
 from core.runtime.context import Context
 
@@ -77,6 +77,10 @@ class StackingOptions(Ensemble):
     @property
     def capabilities(self) -> set[Capability]:
         return {"members"}
+
+    @property
+    def reads(self) -> Reads:
+        return "columns"
 
     @abstractmethod
     def default_members(self, shape: Shape) -> list[Learner]: ...

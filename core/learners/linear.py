@@ -11,7 +11,7 @@ from core.data.table import Sample, Shape, Table
 from core.errors import Unsuitable
 from core.learners import affine
 from core.learners.preparation import TargetScale
-from core.model.learner import Learner, Model
+from core.model.learner import Learner, Model, Reads
 from core.runtime.context import Context
 
 _TOLERANCE = 1e-13
@@ -37,6 +37,10 @@ class Linear(Learner):
         description="The strength of the ridge penalty; 0 is ordinary least squares.",
         examples=[1.0],
     )
+
+    @property
+    def reads(self) -> Reads:
+        return "smooth"
 
     def resolve(self, shape: Shape) -> Self:
         if shape.n_classes:

@@ -11,7 +11,7 @@ from core.arrays import Floats, Ints
 from core.data.table import Sample, Shape, Table
 from core.errors import Unsuitable
 from core.learners import affine
-from core.model.learner import Learner, Model
+from core.model.learner import Learner, Model, Reads
 from core.runtime.context import Context
 
 _TOLERANCE = 1e-6
@@ -45,6 +45,10 @@ class Logistic(Learner):
         description="The inverse strength of the L2 penalty: smaller gives a smoother model.",
         examples=[1.0],
     )
+
+    @property
+    def reads(self) -> Reads:
+        return "smooth"
 
     def resolve(self, shape: Shape) -> Self:
         if not shape.n_classes:

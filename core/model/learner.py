@@ -24,6 +24,14 @@ trees        Nothing but trees, in one flat forest.
 proximities  Trees grown independently, so that sharing a leaf means that two rows are alike.
 """
 
+Reads: TypeAlias = Literal["ordered", "smooth", "columns"]
+"""The form in which a learner wants dates and text. See `core.features`.
+
+ordered  Numbers to cut anywhere, as trees do.
+smooth   Categories and waves, for linear and kernel models.
+columns  As they are: it derives features itself, inside each of its folds.
+"""
+
 
 def filled(option: T | None) -> T:
     """An option of a resolved learner."""
@@ -97,6 +105,12 @@ class Learner(BaseModel, ABC):
     @property
     def capabilities(self) -> set[Capability]:
         return set()
+
+    @property
+    def reads(self) -> Reads:
+        """By default, smooth features only if all its members want them."""
+        wanted = {member.reads for member, _ in self.nested()}
+        return "smooth" if wanted == {"smooth"} else "ordered"
 
     @property
     def is_one_tree(self) -> bool:

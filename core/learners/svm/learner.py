@@ -16,7 +16,7 @@ from core.learners.svm.dual import CACHE_BYTES, Dual
 from core.learners.svm.model import Supports, SvmClassifier, SvmRegressor
 from core.learners.svm.platt import HeldOut, fit_sigmoids
 from core.learners.svm.similarity import RBF, Formula, Points, mean_overlaps
-from core.model.learner import Learner, Model
+from core.model.learner import Learner, Model, Reads
 from core.runtime.context import Context
 
 MAX_ROWS = 50_000
@@ -63,6 +63,10 @@ class Svm(Learner):
         "cost nothing.",
         examples=[0.1],
     )
+
+    @property
+    def reads(self) -> Reads:
+        return "smooth"
 
     def resolve(self, shape: Shape) -> Self:
         if shape.n_rows > MAX_ROWS:

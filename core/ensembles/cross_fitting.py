@@ -9,6 +9,7 @@ from core.arrays import Floats, Ints, Mask
 from core.data.randomness import derive
 from core.data.splitters import Fold
 from core.data.table import Sample
+from core.features.fitting import fit_model
 from core.model.learner import Learner, Model
 from core.runtime.context import Context
 
@@ -64,7 +65,7 @@ def _fit_one(plan: _Plan, index: int, context: Context) -> Model | tuple[Floats,
     number, position = divmod(index, len(plan.learners))
     learner, sample, seed = plan.learners[position], plan.sample, derive(plan.seed, index)
     if (fold := plan.folds[number]) is None:
-        return learner.fit(sample, seed, context)
-    model = learner.fit(sample.only(fold.training), seed, context)
+        return fit_model(learner, sample, seed, context)
+    model = fit_model(learner, sample.only(fold.training), seed, context)
     outputs = model.predict(sample.table.take(np.flatnonzero(fold.test)), context)
     return outputs, model.decide(outputs)

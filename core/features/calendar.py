@@ -1,0 +1,93 @@
+"""A date's features: the instant, and its place in the day, week, month and year."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.data.table import Sample, Table
+from core.features.derived import Expansion
+from core.runtime.context import Context
+from core.runtime.jit import kernel
+
+DAY = 86_400_000
+HOUR_OF_DAY, WEEKDAY, DAY_OF_MONTH, DAY_OF_YEAR = range(4)
+
+_PERIOD_DAYS = np.array([1, 7, 30.44, 365.25])
+_N_VALUES = (24, 7, 31, 366)
+_LEAST_PERIODS = 1.5
+"""In a shorter span, most of a part's values occur once, and so only repeat the instant."""
+_YEARLY_HARMONICS = 3
+
+
+def calendar_parts(milliseconds: float) -> tuple[float, float, float, float]:
+    """The four parts, each from 0. Monday is first, and 1 March is day 60 of every year.
+
+    It uses nothing but arithmetic, so that the ONNX export can trace it into a graph.
+    """
+    days = milliseconds // DAY
+    # The calendar repeats every 400 years. Years here start in March, to end on the leap day.
+    of_era = (days + 719_468) % 146_097
+    year = (of_era - of_era // 1460 + of_era // 36_524 - of_era // 146_096) // 365
+    since_march = of_era - (year * 365 + year // 4 - year // 100)
+    month = (since_march * 5 + 2) // 153
+    return (
+        milliseconds % DAY / 3_600_000,
+        (days + 3) % 7,
+        since_march - (month * 153 + 2) // 5,
+        (since_march + 60) % 366,
+    )
+
+
+@dataclass(frozen=True)
+class Calendar(Expansion, tag="calendar"):
+    column: int
+    parts: tuple[int, ...]
+    """Those of `calendar_parts` that vary and repeat in the training rows."""
+    smooth: bool
+    """For a model that cannot cut a number: the year is waves, and the rest are categories."""
+
+    @classmethod
+    def fit(cls, sample: Sample, column: int, smooth: bool) -> Self:
+        instants = sample.table.values[sample.rows, column]
+        instants = np.unique(instants[~np.isnan(instants)])
+        if not len(instants):
+            return cls(column, (), smooth)
+        found = _parts_of(instants, np.arange(len(_N_VALUES)))[:, 1:]
+        repeats = np.ptp(instants) / DAY >= _LEAST_PERIODS * _PERIOD_DAYS
+        parts = np.flatnonzero(repeats & (np.ptp(found, axis=0) > 0))
+        return cls(column, tuple(parts.tolist()), smooth)
+
+    @cached_property
+    def n_levels(self) -> tuple[int, ...]:
+        if not self.smooth:
+            return (0,) * (1 + len(self.parts))
+        categories = [_N_VALUES[part] for part in self.parts if part != DAY_OF_YEAR]
+        return (0, *categories, *[0] * (2 * _YEARLY_HARMONICS * (DAY_OF_YEAR in self.parts)))
+
+    def apply(self, table: Table, context: Context) -> Floats:
+        values = _parts_of(table.values[:, self.column].copy(), np.array(self.parts, np.int64))
+        if not self.smooth:
+            return values
+        np.floor(values[:, 1:], out=values[:, 1:])
+        if DAY_OF_YEAR not in self.parts:
+            return values
+        turns = values[:, -1:] / _N_VALUES[DAY_OF_YEAR] * np.arange(1, _YEARLY_HARMONICS + 1)
+        return np.hstack([values[:, :-1], np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)])
+
+
+_calendar_parts = kernel(calendar_parts)
+
+
+@kernel
+def _parts_of(instants: Floats, parts: Ints) -> Floats:
+    """(rows, 1 + parts): the instant, and then the parts."""
+    values = np.empty((len(instants), 1 + len(parts)))
+    for row in range(len(instants)):
+        values[row, 0] = instants[row]
+        found = _calendar_parts(instants[row] // 1)
+        for place in range(len(parts)):
+            values[row, 1 + place] = found[parts[place]]
+    return values
