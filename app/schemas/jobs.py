@@ -13,7 +13,7 @@ from core.evaluation.curves import Curves
 MAX_MODEL_NAME = 100
 MAX_WAIT = 60
 
-Kind = Literal["train", "report"]
+Kind = Literal["train", "report", "scoring"]
 
 
 class JobRequest(Selection):
@@ -46,16 +46,26 @@ class JobRequest(Selection):
 
 
 class Job(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
     id: str = Field(description="An opaque id.", examples=[examples.ID])
-    kind: Kind = Field(description="What it makes: a model or a report.", examples=["train"])
+    kind: Kind = Field(
+        description="What it makes: a model, a report or a scored dataset.", examples=["train"]
+    )
+    name: str | None = Field(
+        description="The name of the model that it trains, or of the dataset that a scoring makes.",
+        examples=[examples.MODEL],
+    )
+    method: str | None = Field(
+        description="The method that it trains, if it trains.", examples=["random_forest"]
+    )
     state: State = Field(description="The last three are final.", examples=["succeeded"])
     progress: float = Field(description="The share done, from 0 to 1.", examples=[1.0])
     attempts: int = Field(description="Above 1 if a worker was lost while it ran.", examples=[1])
     dataset_id: str | None = Field(description="The dataset that it reads.", examples=[examples.ID])
     model_id: str | None = Field(
-        description="The model that it has made, or that it reports on.", examples=[examples.ID]
+        description="The model that it has made, or that it uses.", examples=[examples.ID]
+    )
+    result_dataset_id: str | None = Field(
+        description="The dataset that a scoring has made.", examples=[examples.ID]
     )
     error: str | None = Field(
         description="Why it did not succeed.", examples=["Its model was deleted."]

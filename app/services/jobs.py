@@ -24,12 +24,12 @@ def submit_training(
 ) -> Job:
     """Queue a job, or refuse it for whatever can be known to be wrong without training."""
     if idempotency_key and (first := service.jobs.by_idempotency_key(idempotency_key)):
-        return _shown(service, first)
+        return shown(service, first)
     database, settings = service.database, service.settings
-    dataset = _named_dataset(database, "dataset_id", request.dataset_id)
+    dataset = named_dataset(database, "dataset_id", request.dataset_id)
     test = None
     if request.test_dataset_id is not None:
-        test = _named_dataset(database, "test_dataset_id", request.test_dataset_id)
+        test = named_dataset(database, "test_dataset_id", request.test_dataset_id)
     training = Training(
         name=_free_name(database, request.name or _default_name(dataset.name, request.target)),
         dataset_id=dataset.id,
@@ -47,12 +47,12 @@ def submit_training(
         memory=memory_needed(learner, shape, settings.threads),
         idempotency_key=idempotency_key or None,
     )
-    return _shown(service, service.jobs.submit(order))
+    return shown(service, service.jobs.submit(order))
 
 
 def list_jobs(service: Service, wanted: JobFilter) -> JobPage:
     found, total = service.jobs.page(**wanted.model_dump())
-    return JobPage(items=[_shown(service, job) for job in found], total=total)
+    return JobPage(items=[shown(service, job) for job in found], total=total)
 
 
 def find_job_id(database: Database, ref: str) -> str:
@@ -66,27 +66,28 @@ def find_job_id(database: Database, ref: str) -> str:
 
 
 async def wait_for_job(service: Service, job_id: str, seconds: float) -> Job:
-    return _shown(service, await service.jobs.wait(job_id, seconds))
+    return shown(service, await service.jobs.wait(job_id, seconds))
 
 
 async def watch_job(service: Service, job_id: str) -> AsyncIterator[JobEvent]:
     """The job now and at each change, until it has ended."""
     async for job, curves in service.jobs.watch(job_id):
-        yield JobEvent(**dict(_shown(service, job)), curves=curves)
+        yield JobEvent(**dict(shown(service, job)), curves=curves)
 
 
 def cancel_job(service: Service, job_id: str) -> Job:
-    return _shown(service, service.jobs.cancel(job_id))
+    return shown(service, service.jobs.cancel(job_id))
 
 
-def _shown(service: Service, job: stored.Job) -> Job:
+def shown(service: Service, job: stored.Job) -> Job:
     if job.kind == "train" and job.state == "succeeded":
         # Whoever hears of a new version may at once predict by its name.
         service.models.forget_references()
-    return Job.model_validate(job)
+    method = job.request.get("learner", {}).get("method")
+    return Job(**vars(job) | {"name": job.request.get("name"), "method": method})
 
 
-def _named_dataset(database: Database, field: str, ref: str) -> Dataset:
+def named_dataset(database: Database, field: str, ref: str) -> Dataset:
     try:
         return get_dataset(database, ref)
     except NotFound as error:
