@@ -73,6 +73,8 @@ class Settings(BaseSettings):
     """Memory for the jobs on one worker, together."""
     model_cache_bytes: ByteSize = Field(ByteSize(min(2 * GIB, MEMORY_LIMIT // 8)), gt=0)
     """Memory for loaded models in each API process."""
+    request_memory_bytes: ByteSize = Field(ByteSize(min(1280 * MIB, MEMORY_LIMIT // 3)), gt=0)
+    """Memory for the bodies, tables and replies of all requests in each API process, together."""
 
     jobs_per_worker: int = Field(3, ge=1, le=32)
     """Jobs that run at once on a worker. As many small ones again may run beside them."""
