@@ -1,4 +1,4 @@
-"""A chart for each report: plain functions give Vega-Lite specifications, and `draw` gives SVG.
+"""What the reports' charts share: parts of Vega-Lite specifications, and `draw`, which gives SVG.
 
 Nothing is imported here, since the drawing process loads this package too.
 """

@@ -12,8 +12,9 @@ BLUE, ORANGE, _, RED, SKY, _, INK = PALETTE
 GREY = "#9A9A9A"
 DASHES = [[1, 0], [7, 3], [2, 3]]
 WIDTH = 600
+SHARES = {"domain": [0, 1]}
 MAX_BARS = 25
-ROWS_NAMED = {"oob": "out-of-bag", "test": "test", "train": "training"}
+ROWS_NAMED = {"oob": "out-of-bag", "test": "test", "train": "training", "dataset": "given"}
 
 _MAX_LABEL = 24
 _CONFIG = {
@@ -86,7 +87,7 @@ def short(label: Label | None) -> str:
     return text if len(text) <= _MAX_LABEL else f"{text[: _MAX_LABEL - 1]}…"
 
 
-def figure(value: float | None) -> str:
+def printed(value: float | None) -> str:
     if value is None:
         return "undefined"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"

@@ -76,6 +76,6 @@ def model_page(service: ServiceParam, request: Request, ref: str) -> Response:
         "model.html",
         model=model,
         dataset=datasets.get_dataset(service.database, model.dataset_id),
-        why_not=lambda report: reports.why_not(model, report),
+        why_not=lambda report: reports.REPORTS[report].why_not(model),
         why_no_onnx=export.why_not(model),
     )

@@ -10,9 +10,10 @@ from app.api.reports import ReportRoute, Subject
 from app.console.controls import controls_of
 from app.console.rendering import render
 from app.ingest import ReadOptions
-from app.schemas.reports import NeighborsQuery, OutliersQuery
 from app.services import datasets, predictions, reports
 from app.services.predictions import NO_OPTIONS, Answer, PredictOptions
+from app.services.reports.neighbors import NeighborsQuery
+from app.services.reports.outliers import OutliersQuery
 from app.web.bodies import prediction_body
 from app.web.parameters import ServiceParam
 from app.web.predicting import question_in
@@ -30,7 +31,7 @@ async def doubts_part(
     model: Subject,
     query: Annotated[OutliersQuery, Query()],
 ) -> Response:
-    report = await reports.outliers(service, model, query)
+    report = await reports.REPORTS["outliers"].get(service, model, query)
     return render(request, "doubts.html", model=model, report=report)
 
 
@@ -41,7 +42,7 @@ async def neighbors_part(
     model: Subject,
     query: Annotated[NeighborsQuery, Query()],
 ) -> Response:
-    report = await reports.neighbors(service, model, query)
+    report = await reports.REPORTS["neighbors"].get(service, model, query)
     return render(request, "neighbors.html", model=model, report=report)
 
 

@@ -9,11 +9,14 @@ from app.jobs.job import JOB_COLUMNS, UNFINISHED, Job, Order, State
 from app.logs import request_id
 from app.storage.columns import new_id, now
 from app.storage.database import take_turn
-from app.storage.tables import holds, jobs
+from app.storage.tables import holds, jobs, models
 
 
 def add(connection: sa.Connection, order: Order, max_queued: int) -> Job:
     take_turn(connection, "enqueue")
+    its_model = sa.select(models.c.id).where(models.c.id == order.model_id)
+    if order.model_id and not connection.scalar(its_model):
+        raise NotFound(f"Model {order.model_id} has been deleted.")
     keys = {"idempotency_key": order.idempotency_key, "work_key": order.work_key}
     for name, key in keys.items():
         if key is not None and (first := find(connection, jobs.c[name] == key)):
@@ -85,4 +88,5 @@ def end(
 
 def cancel_for_model(connection: sa.Connection, model_id: str) -> None:
     """Call this first in the transaction that deletes a model, to stop its reports."""
+    take_turn(connection, "enqueue")  # Or a job for it could be added unseen, and then fail.
     end(connection, jobs.c.model_id == model_id, "cancelled", error="Its model was deleted.")

@@ -145,6 +145,7 @@ reports = Table(
     metadata,
     Column("model_id", Text, ForeignKey("models.id", ondelete="CASCADE"), primary_key=True),
     Column("key", Text, primary_key=True),
+    Column("dataset_id", Text, ForeignKey("datasets.id", ondelete="CASCADE"), index=True),
     _reference("blob_id", "blobs.id"),
     _created_at(),
 )

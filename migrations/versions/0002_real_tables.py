@@ -13,6 +13,12 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("name", sa.Text()))
     _name_training_jobs()
     op.create_index("ix_jobs_name", "jobs", ["name"])
+    with op.batch_alter_table("reports") as reports:
+        reports.add_column(sa.Column("dataset_id", sa.Text()))
+        reports.create_foreign_key(
+            "fk_reports_dataset_id", "datasets", ["dataset_id"], ["id"], ondelete="CASCADE"
+        )
+        reports.create_index("ix_reports_dataset_id", ["dataset_id"])
 
 
 def _name_training_jobs() -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from xml.etree import ElementTree
@@ -260,3 +261,26 @@ def test_a_report_outlasts_a_crash_and_an_index_must_fit_the_cache(tmp_path):
         assert get(server.restart(), model, "outliers", wait=0) == before
         assert len(report_jobs(server, model)) == 1
         assert "ENSEMBLED_MODEL_CACHE_BYTES" in refused(ask(server, model, "neighbors"))
+
+
+def test_deleting_a_model_while_its_reports_are_awaited_fails_no_job(server):
+    for delay in (0, 0.01, 0.03):
+        model = train(server)
+        with ThreadPoolExecutor(12) as pool:
+            asked = [
+                pool.submit(ask, server, model, "bias-variance", rounds=1000 - n) for n in range(12)
+            ]
+            time.sleep(delay)
+            assert server.client.delete(model).status_code == 204
+        assert {reply.result().status_code for reply in asked} <= {404, 409}
+        assert {job["state"] for job in report_jobs(server, model)} <= {"cancelled"}
+
+
+def test_the_list_of_reports_says_which_a_model_has_and_what_they_take(sqlite_server):
+    model = train(sqlite_server, learner={"method": "tree"})
+    listed = {
+        item["name"]: item for item in ok(sqlite_server.client.get(f"{model}/reports"))["items"]
+    }
+    assert listed["neighbors"]["required"] == ["row"]
+    assert (listed["importance"]["why_not"], listed["bias-variance"]["is_slow"]) == (None, True)
+    assert listed["curves"]["why_not"] == refused(ask(sqlite_server, model, "curves"))

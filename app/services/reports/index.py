@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.encoding import Encoded
-from app.errors import Invalid
 from app.services.loading import LoadedModel, load_samples
-from app.services.reports.applicability import no_proximities
 from app.storage.database import Database
 from core.arrays import Floats, Ints
 from core.data.table import Sample, Table
@@ -37,8 +35,8 @@ def index_rows(database: Database, model: LoadedModel, context: Context) -> Inde
 
 
 def trees_of(model: LoadedModel) -> Forest:
-    if (forest := forest_of(model.fitted.model)) is None:
-        raise Invalid(no_proximities("neighbors"))
+    forest = forest_of(model.fitted.model)
+    assert forest is not None
     return forest
 
 

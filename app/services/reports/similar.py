@@ -7,9 +7,9 @@ from app.errors import Invalid
 from app.services.cache import ModelCache
 from app.services.loading import LoadedModel
 from app.services.models import get_model
-from app.services.reports.applicability import has_proximities, no_proximities
 from app.services.reports.figures import figures, labels_of
 from app.services.reports.index import Indexed, index_rows, trees_of
+from app.services.reports.report import lacks
 from app.services.reports.store import count_rows
 from core.arrays import Floats, Ints
 from core.data.table import Table
@@ -57,8 +57,8 @@ async def similar_rows(models: ModelCache, model: LoadedModel) -> Similar:
 
 async def cached_index(models: ModelCache, model: LoadedModel) -> Indexed:
     def build() -> Indexed:
-        if not has_proximities(model.learner):
-            raise Invalid(no_proximities("neighbors"))
+        if reason := lacks(model.learner, "proximities", "neighbors"):
+            raise Invalid(reason)
         described = get_model(models.database, model.id)
         needed = model.size_bytes + proximity.memory(count_rows(described), described.n_members)
         if needed > (limit := models.settings.model_cache_bytes):

@@ -1,39 +1,65 @@
 """The error after each member, and for AdaBoost what its rounds looked like."""
 
+import asyncio
+
 import numpy as np
 
 from app.charts import style
 from app.charts.drawing import Spec
-from app.charts.style import data, figure, named, number, titled
+from app.charts.style import data, named, number, printed, titled
 from app.schemas.models import Model
+from app.schemas.reports import (
+    ReportQuery,
+)
+from app.services.context import Service
+from app.services.references import find_model
+from app.services.reports.report import Report
+from app.storage.database import Database
 from core.evaluation.curves import Curves
 
 _MAX_POINTS = 1000
 _QUANTILES = ["least", "lower", "median", "upper", "greatest"]
 
 
-def curves(model: Model, report: Curves) -> Spec:
-    n_members = len(report.train)
-    shown: list[int] = np.unique(np.linspace(0, n_members - 1, _MAX_POINTS).astype(int)).tolist()
-    axis = {"tickMinStep": 1, "format": ",d"}
-    x = number("member", "Members", scale={"domain": [1, max(n_members, 2)]}, axis=axis)
-    panels = [_errors(model, report, shown, x)]
-    if report.weighted_error and report.weight_quantiles:
-        rounds = [
-            {"member": n + 1, "error": report.weighted_error[n]}
-            | dict(zip(_QUANTILES, report.weight_quantiles[n], strict=True))
-            for n in shown
-        ]
-        panels += [data(rounds) | _weighted_error(x, n_members), data(rounds) | _weights(x)]
-    separate = dict.fromkeys(["color", "strokeDash"], "independent")
-    chart = {"vconcat": panels, "resolve": {"scale": separate}}
-    notes = [f"Stopped: {model.stop_reason}"] if model.stop_reason else []
-    return titled(model, "Error as members are added", notes, chart)
+class ErrorCurves(Report[ReportQuery, Curves]):
+    """The training, test and out-of-bag error after each member."""
+
+    name, title = "curves", "Error curves"
+    query, reply = ReportQuery, Curves
+    needs = "curves"
+
+    async def answer(self, service: Service, model: Model, query: ReportQuery) -> Curves:
+        return await asyncio.to_thread(_from_training, service.database, model)
+
+    def chart(self, model: Model, report: Curves, query: ReportQuery) -> Spec:
+        n_members = len(report.train)
+        shown: list[int] = np.unique(
+            np.linspace(0, n_members - 1, _MAX_POINTS).astype(int)
+        ).tolist()
+        axis = {"tickMinStep": 1, "format": ",d"}
+        x = number("member", "Members", scale={"domain": [1, max(n_members, 2)]}, axis=axis)
+        panels = [_errors(model, report, shown, x)]
+        if report.weighted_error and report.weight_quantiles:
+            rounds = [
+                {"member": n + 1, "error": report.weighted_error[n]}
+                | dict(zip(_QUANTILES, report.weight_quantiles[n], strict=True))
+                for n in shown
+            ]
+            panels += [data(rounds) | _weighted_error(x, n_members), data(rounds) | _weights(x)]
+        separate = dict.fromkeys(["color", "strokeDash"], "independent")
+        chart = {"vconcat": panels, "resolve": {"scale": separate}}
+        notes = [f"Stopped: {model.stop_reason}"] if model.stop_reason else []
+        return titled(model, "Error as members are added", notes, chart)
+
+
+def _from_training(database: Database, model: Model) -> Curves:
+    with database.read() as connection:
+        return Curves.model_validate(find_model(connection, model.id).curves)
 
 
 def _errors(model: Model, report: Curves, shown: list[int], x: Spec) -> Spec:
     series = [("Training", report.train), ("Test", report.test), ("Out of bag", report.oob)]
-    lines = {f"{name}: {figure(errors[-1])}": errors for name, errors in series if errors}
+    lines = {f"{name}: {printed(errors[-1])}": errors for name, errors in series if errors}
     rows = [
         {"member": n + 1, "error": errors[n], "line": name}
         for name, errors in lines.items()
