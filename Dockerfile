@@ -4,6 +4,7 @@ FROM base AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY app app
+COPY client client
 COPY core core
 COPY migrations migrations
 RUN --mount=type=cache,target=/root/.cache/pip \

@@ -1,13 +1,16 @@
 """The package, installed outside the checkout. Its dependencies are this environment's."""
 
+import os
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
 from tests.harness import calls
-from tests.harness.processes import ROOT
+from tests.harness.processes import ROOT, environment
 
+PACKAGES = ["app", "core", "migrations", "client/ensembled_client"]
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
 
 
@@ -31,15 +34,34 @@ def test_a_git_url_installs_what_is_committed(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     pip("install", "--target", tmp_path, f"git+{ROOT.as_uri()}")
-    listing = ["git", "ls-tree", "-r", "--name-only", "HEAD", "app", "core", "migrations"]
+    listing = ["git", "ls-tree", "-r", "--name-only", "HEAD", *PACKAGES]
     assert files(tmp_path) == set(subprocess.check_output(listing, cwd=ROOT, text=True).split())
     assert (tmp_path / "bin/ensembled").exists()
+
+
+@pytest.mark.slow
+def test_the_client_and_the_command_line_each_work_alone(sqlite_server, tmp_path):
+    service, client = tmp_path / "service", tmp_path / "client"
+    pip("install", "--target", service, ROOT)
+    pip("install", "--target", client, ROOT / "client")
+    assert {path.name for path in service.iterdir()}.isdisjoint(p.name for p in client.iterdir())
+    # -S keeps the checkout off the path, where an editable install would put it.
+    libraries = sysconfig.get_path("purelib")
+    listing = "import ensembled_client as e; print(e.Client().models().total)"
+    for site, command in (
+        (service, [service / "bin/ensembled", "jobs"]),
+        (client, ["-c", listing]),
+    ):
+        env = environment(
+            {"url": sqlite_server.url, "PYTHONPATH": f"{site}{os.pathsep}{libraries}"}
+        )
+        assert subprocess.check_output([sys.executable, "-S", *command], cwd=site, env=env)
 
 
 def files(folder):
     return {
         str(path.relative_to(folder))
-        for package in ("app", "core", "migrations")
+        for package in PACKAGES
         for path in (folder / package).rglob("*")
         if path.is_file() and path.suffix != ".pyc"
     }

@@ -1,0 +1,122 @@
+"""pandas and Polars frames to Parquet and back, with their types."""
+
+import io
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import types
+
+LIBRARIES = ("pandas", "polars")
+
+_BOOLEANS = pa.array(["false", "true"])
+
+
+def library_of(data: object) -> str | None:
+    packages = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    return next((library for library in LIBRARIES if library in packages), None)
+
+
+def to_arrow(data: Any) -> pa.Table:
+    """From a frame, a list of rows, a dict of columns, or whatever else Arrow takes."""
+    if library_of(data) == "pandas":
+        return _from_pandas(data)
+    if isinstance(data, list):
+        return from_rows(data)
+    if library_of(data) == "polars":
+        return data.lazy().collect().to_arrow()
+    return pa.table(data)
+
+
+def to_parquet(table: pa.Table) -> BinaryIO:
+    file = io.BytesIO()
+    pq.write_table(table, file)
+    file.seek(0)
+    return file
+
+
+def numbered_categories(table: pa.Table) -> list[str]:
+    """Categories such as 1, 2 and 3, which Parquet alone would pass off as numbers."""
+    return [
+        field.name
+        for field in table.schema
+        if types.is_dictionary(field.type)
+        and (types.is_integer(field.type.value_type) or types.is_floating(field.type.value_type))
+    ]
+
+
+def read_parquet(content: bytes, categories: list[str] | None = None) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(content), read_dictionary=categories).read()
+
+
+def from_rows(rows: list[dict[str, Any]]) -> pa.Table:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pa.table({name: _column([row.get(name) for row in rows]) for name in names})
+
+
+def to_frame(table: pa.Table, library: str | None) -> Any:
+    """In `library`, or else in the first that is installed."""
+    library = library or next(filter(find_spec, LIBRARIES), None)
+    if library is None:
+        raise ImportError("This call gives a DataFrame. Install pandas or polars.")
+    table = pa.table(list(map(_with_booleans, table.columns)), table.column_names)
+    if library == "polars":
+        return import_module("polars").from_arrow(table)
+    pandas = import_module("pandas")
+    nullable = {pa.bool_(): pandas.BooleanDtype(), pa.int64(): pandas.Int64Dtype()}
+    return pandas.DataFrame(
+        {
+            name: column.to_pandas(
+                date_as_object=False, types_mapper=nullable.get if column.null_count else None
+            )
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+    )
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """An index that has a name, or holds dates, goes along as the rows' labels."""
+    frame = frame.set_axis(list(map(str, frame.columns)), axis="columns")
+    if frame.columns.has_duplicates:
+        name = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"The frame has several columns named {name!r}. Rename them.")
+    for name, column in list(frame.items()):
+        if not _has_plain_type(column):
+            frame[name] = column.astype(object).map(str, na_action="ignore")
+    if hasattr(frame.index, "to_timestamp"):
+        frame.index = frame.index.to_timestamp()
+    has_labels = any(frame.index.names) or frame.index.dtype.kind == "M"
+    return pa.Table.from_pandas(frame, preserve_index=has_labels)
+
+
+def _has_plain_type(column: Any) -> bool:
+    """Mixed objects, periods and intervals have none, and go as text."""
+    try:
+        kind = pa.array(column, from_pandas=True).type
+    except (pa.ArrowException, OverflowError):
+        return False
+    return not isinstance(_value_type(kind), pa.BaseExtensionType)
+
+
+def _value_type(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if types.is_dictionary(kind) else kind
+
+
+def _column(values: list[Any]) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if value is None else str(value) for value in values])
+
+
+def _with_booleans(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The service keeps booleans as the text `true` and `false`."""
+    if _value_type(column.type) not in (pa.string(), pa.large_string()):
+        return column
+    text = column.cast(pa.string())
+    return (
+        text.cast(pa.bool_()) if pc.all(pc.is_in(text.drop_null(), _BOOLEANS)).as_py() else column
+    )

@@ -1,0 +1,124 @@
+"""Trained models: predicting, scoring, reports and aliases."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from .connection import Document, given, path
+from .datasets import Dataset, stored
+from .errors import warn
+from .reports import as_rows, flattened
+from .resources import Destination, Resource
+from .sources import opened
+
+PARQUET = "application/vnd.apache.parquet"
+
+_LONGEST_PAGE, _CELLS_PER_PAGE = 100_000, 2_000_000
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A notebook shows it as a picture."""
+
+    svg: str = field(repr=False)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def save(self, to: str | os.PathLike[str]) -> None:
+        Path(to).write_text(self.svg, encoding="utf-8")
+
+
+class Model(Resource):
+    """One version of a model. Every `options` is passed to the service as it is."""
+
+    collection = "models"
+
+    def __repr__(self) -> str:
+        if "version" not in self.json:
+            return f"<Model {self.id}>"
+        return f"<Model {self.name}@{self.version}: {self.learner['method']}, {self.task}>"
+
+    def predict(self, rows: Any, **options: Any) -> Any:
+        """A frame with a line for each of `rows`, and with their index if they have one."""
+        from . import frames
+
+        library = frames.library_of(rows)
+        table = frames.read_parquet(self.predict_as(PARQUET, rows, **options))
+        answer = frames.to_frame(table, library or self._library)
+        return answer.set_axis(rows.index) if library == "pandas" else answer
+
+    def predict_as(self, media_type: str, rows: Any, **options: Any) -> bytes:
+        """The service's own reply, in `application/json`, `text/csv` or Parquet."""
+        with opened(rows) as source:
+            reply = self._connection.upload(
+                self._path("predict"), source.file, options, media_type, repeatable=True
+            )
+        warn(json.loads(reply.headers.get("X-Warnings", "[]")))
+        return reply.content
+
+    def score(self, data: Any, *, read: Document | None = None, **options: Any) -> Dataset:
+        """Predict a table of any size as a job, and give the dataset of its answers."""
+        dataset = stored(self._connection, data, self._library, read)
+        if isinstance(options.get("keep"), str):
+            options["keep"] = [options["keep"]]
+        job = self._connection.submit(
+            self._path("scorings"), {"dataset_id": dataset, **given(options)}
+        )
+        scored = self._connection.follow(job, "Scoring")["result_dataset_id"]
+        described = self._connection.get(path("datasets", scored))
+        warn(described["warnings"])
+        return Dataset(self._connection, described, dataset._library or self._library)
+
+    def report(self, name: str, data: Any = None, **options: Any) -> Any:
+        """A report as a frame, on `data` if it is given. pandas has its other fields in `attrs`."""
+        from . import frames
+
+        rows, rest = as_rows(self.report_json(name, data, **options))
+        library = frames.library_of(data) or self._library
+        frame = frames.to_frame(frames.from_rows(rows), library)
+        if frames.library_of(frame) == "pandas":
+            frame.attrs = rest
+        return frame
+
+    def report_json(self, name: str, data: Any = None, **options: Any) -> Document:
+        """A report as the service gives it. Without a `limit`, it has the items of every page."""
+        query = self._query(data, options)
+        report: Document = self._connection.when_ready(self._path(name), query).json()
+        items, start = report.get("items"), int(query.get("offset", 0))
+        while items and "limit" not in query and start + len(items) < report.get("total", 0):
+            width = len(flattened(items[0]))
+            limit = min(_CELLS_PER_PAGE // width, _LONGEST_PAGE)
+            page = query | {"offset": start + len(items), "limit": limit}
+            items += self._connection.when_ready(self._path(name), page).json()["items"]
+        return report
+
+    def chart(self, name: str, data: Any = None, **options: Any) -> Chart:
+        """The chart of what `report` gives."""
+        query = self._query(data, options)
+        return Chart(self._connection.when_ready(self._path(f"{name}.svg"), query).text)
+
+    def promote(self, alias: str = "production") -> Self:
+        """Point an alias at this version. A bare name then means the one in `production`."""
+        self.json = self._connection.call("PUT", self._path("aliases", alias)).json()
+        return self
+
+    def demote(self, alias: str = "production") -> Self:
+        """Take an alias off this version."""
+        self._connection.call("DELETE", self._path("aliases", alias))
+        self.json = self._connection.get(self._path())
+        return self
+
+    def download(self, to: Destination) -> None:
+        """Write the model as ONNX."""
+        self._save("onnx", {}, to)
+
+    def delete(self) -> None:
+        self._connection.call("DELETE", self._path())
+
+    def _query(self, data: Any, options: Document) -> Document:
+        if data is not None:
+            options["dataset_id"] = stored(self._connection, data, self._library)
+        return given(options)
