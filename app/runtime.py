@@ -13,7 +13,7 @@ from app.errors import Refusal
 from app.jobs import leases
 from app.jobs.handler import Handler
 from app.jobs.service import Jobs
-from app.jobs.worker import Workshop
+from app.jobs.worker import JobPlugin
 from app.settings import Settings
 from app.storage import blobs, folder
 from app.storage.database import Database
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def foundation(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[Settings]:
+def shared_parts(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[Settings]:
     """What all the API processes of one service share: a database, a cluster and the kernels.
 
     Gives the settings for those processes, which name the cluster's scheduler.
@@ -43,16 +43,18 @@ def foundation(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[
                 with database.write() as connection:
                     leases.forfeit(connection, leases.RUNNING)
         if settings.scheduler is None:
-            settings = stack.enter_context(embedded_cluster(settings, Workshop(settings, handlers)))
+            settings = stack.enter_context(
+                embedded_cluster(settings, JobPlugin(settings, handlers))
+            )
         kernels.compile_once()
         yield settings
 
 
 @contextmanager
 def running(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[Jobs]:
-    """All that one API process needs. It lays the foundation too, unless `serve` has."""
+    """All that one API process needs. It starts the shared parts too, unless `serve` has."""
     with ExitStack() as stack:
-        settings = stack.enter_context(foundation(settings, handlers))
+        settings = stack.enter_context(shared_parts(settings, handlers))
         database = stack.enter_context(closing(Database(settings)))
         jobs = Jobs(settings, database)
         jobs.dispatcher.start()

@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.race import print_heading, print_row
 from benchmarks.tables import Generated
 from tests.harness import calls, wait_until
-from tests.harness.cluster import Cluster
+from tests.harness.cluster import LocalCluster
 
 TABLE = Generated(200_000)
 FOREST = {"method": "random_forest", "n_estimators": 200, "min_samples_leaf": 5}
@@ -40,11 +40,11 @@ def main() -> None:
     _report(one, two, help_given, table_sent["bytes"])
 
 
-def _cluster(folder: Path, n_workers: int) -> Cluster:
-    return Cluster(folder, n_workers, n_replicas=1, data_dir=folder / "data")
+def _cluster(folder: Path, n_workers: int) -> LocalCluster:
+    return LocalCluster(folder, n_workers, n_replicas=1, data_dir=folder / "data")
 
 
-def _train(cluster: Cluster, dataset_id: str) -> Turn:
+def _train(cluster: LocalCluster, dataset_id: str) -> Turn:
     api, began = cluster.replicas[0], time.perf_counter()
     job_id = calls.submit(api, dataset_id, FOREST)
     model_id = calls.model_of(api, job_id)

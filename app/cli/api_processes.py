@@ -1,4 +1,4 @@
-"""`ensembled serve`: one or more API processes, on a foundation that they share."""
+"""`ensembled serve`: one or more API processes, which share a database and a cluster."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ from uvicorn.supervisors import Multiprocess
 from app import metrics
 from app.errors import Conflict
 from app.main import create_app
-from app.runtime import foundation
+from app.runtime import shared_parts
 from app.services.handlers import HANDLERS
 from app.settings import Settings
 from app.storage.folder import scratch
@@ -30,7 +30,7 @@ def run_api(settings: Settings, host: str, port: int, n_processes: int) -> None:
     # Leave by way of the `with` blocks. Uvicorn sends the signal again once it has drained.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
-    with _bind(host, port) as listener, foundation(settings, HANDLERS) as shared:
+    with _bind(host, port) as listener, shared_parts(settings, HANDLERS) as shared:
         config = uvicorn.Config(
             partial(_application, shared),
             factory=True,

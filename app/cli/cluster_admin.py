@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ByteSize
 
-from app.cluster import nodes, roster, tls
+from app.cluster import nodes, registry, tls
 from app.errors import NotFound
 from app.settings import Settings
 from app.storage.folder import write_once
@@ -24,7 +24,7 @@ def make_credentials(folder: Path, with_secrets: bool) -> Iterator[str]:
 
 def list_workers(settings: Settings, only_here: bool) -> str:
     with nodes.connect(settings) as client:
-        workers = roster.members(client)
+        workers = registry.live_workers(client)
     if only_here:
         workers = [w for w in workers if w.name.startswith(f"{socket.gethostname()}/")]
         if not workers:

@@ -10,7 +10,7 @@ from typing import Any
 
 from app import logs
 from app.cluster import nodes
-from app.jobs.worker import Workshop
+from app.jobs.worker import JobPlugin
 from app.services.handlers import HANDLERS
 from app.settings import Settings
 from app.storage.migrate import open_database
@@ -29,7 +29,7 @@ def run_worker(settings: Settings, host: str | None) -> None:
     open_database(settings).close()
     settings = settings.model_copy(update={"scheduler": nodes.scheduler_address(settings)})
     _log.info("Worker for %s", settings.scheduler)
-    _until_signalled(nodes.run_worker(settings, Workshop(settings, HANDLERS), host))
+    _until_signalled(nodes.run_worker(settings, JobPlugin(settings, HANDLERS), host))
 
 
 def _until_signalled(work: Coroutine[Any, Any, None]) -> None:

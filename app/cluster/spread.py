@@ -17,10 +17,10 @@ from typing import Generic, TypeVar
 
 from distributed import Client
 
-from app.cluster import roster
-from app.cluster.board import Board
-from app.cluster.courier import Courier, pack
-from app.cluster.roster import Member
+from app.cluster import registry
+from app.cluster.broadcast import Broadcast, pack
+from app.cluster.registry import WorkerInfo
+from app.cluster.work_queue import WorkQueue
 from app.logs import fields
 from core.runtime.context import Context
 
@@ -29,8 +29,8 @@ Result = TypeVar("Result")
 
 # Work that is over sooner than this is not worth sending anywhere.
 HEAD_START_SECONDS = 0.05
-ROLL_CALL_SECONDS = 2
-SENDINGS_AT_ONCE = 2
+RECRUIT_SECONDS = 2
+TRANSFERS_AT_ONCE = 2
 
 _log = logging.getLogger(__name__)
 
@@ -46,16 +46,16 @@ class _Tasks(Generic[Shared, Result]):
 
 
 class Spread:
-    """`helping` is pickled, and called on each helper for a run that stops when the job does."""
+    """`helping` is pickled, and called on each helper for a context that stops with the job."""
 
     def __init__(
         self, client: Client, own_id: str, helping: Callable[[], AbstractContextManager[Context]]
     ) -> None:
         self._client, self._helping = client, helping
-        self._couriers: dict[Member, Courier] = {}
+        self._broadcasts: dict[WorkerInfo, Broadcast] = {}
         self._not_helping = {own_id}
-        # Each sending holds a copy of the table, and they all share one network link.
-        self._sending = Semaphore(SENDINGS_AT_ONCE)
+        # Each transfer holds a copy of the table, and they all share one network link.
+        self._transfers = Semaphore(TRANSFERS_AT_ONCE)
 
     def __call__(
         self,
@@ -64,73 +64,86 @@ class Spread:
         n_tasks: int,
         context: Context,
     ) -> Iterator[list[Result]]:
-        tasks, board = _Tasks(task, shared), Board[Result](n_tasks)
-        own_seat = board.join()
-        seats: dict[Member, int] = {}
-        rate, next_roll_call = 0.0, 0.0
+        tasks, queue = _Tasks(task, shared), WorkQueue[Result](n_tasks)
+        own_consumer = queue.join()
+        consumers: dict[WorkerInfo, int] = {}
+        rate, next_recruiting = 0.0, 0.0
         try:
-            while not board.is_done:
+            while not queue.is_done:
                 context.check()
-                if time.monotonic() > next_roll_call:
-                    self._recruit(seats, tasks, board)
-                    next_roll_call = time.monotonic() + ROLL_CALL_SECONDS
-                if batch := board.take(own_seat, context.threads, rate, is_reader=True):
+                if time.monotonic() > next_recruiting:
+                    self._recruit(consumers, tasks, queue)
+                    next_recruiting = time.monotonic() + RECRUIT_SECONDS
+                if batch := queue.take(own_consumer, context.threads, rate, is_reader=True):
                     began = time.perf_counter()
-                    board.deliver(own_seat, tasks.do(batch, context))
+                    queue.deliver(own_consumer, tasks.do(batch, context))
                     rate = len(batch) / (time.perf_counter() - began)
-                if wave := board.collect():
+                if wave := queue.collect():
                     yield wave
         finally:
-            board.close()
+            queue.close()
 
     def _recruit(
-        self, seats: dict[Member, int], tasks: _Tasks[Shared, Result], board: Board[Result]
+        self,
+        consumers: dict[WorkerInfo, int],
+        tasks: _Tasks[Shared, Result],
+        queue: WorkQueue[Result],
     ) -> None:
         """Dismiss the helpers that have fallen silent, and take on workers that are new or back."""
-        alive: list[Member] = []
+        alive: list[WorkerInfo] = []
         with suppress(OSError):
-            alive = [m for m in roster.members(self._client) if m.id not in self._not_helping]
-        for silent in seats.keys() - alive:
-            board.dismiss(seats.pop(silent))
+            alive = [
+                w for w in registry.live_workers(self._client) if w.id not in self._not_helping
+            ]
+        for silent in consumers.keys() - alive:
+            queue.dismiss(consumers.pop(silent))
         # Those that have the data already come first.
-        new = sorted(set(alive) - seats.keys(), key=lambda member: member not in self._couriers)
-        for member in new[: max(0, board.n_open - 1 - len(seats))]:
-            seats[member] = board.join()
-            feed = [self._feed, member, seats[member], tasks, board]
+        new = sorted(
+            set(alive) - consumers.keys(), key=lambda worker: worker not in self._broadcasts
+        )
+        for worker in new[: max(0, queue.n_open - 1 - len(consumers))]:
+            consumers[worker] = queue.join()
+            feed = [self._feed, worker, consumers[worker], tasks, queue]
             Thread(target=copy_context().run, args=feed, name="feeder", daemon=True).start()
 
     def _feed(
-        self, helper: Member, seat: int, tasks: _Tasks[Shared, Result], board: Board[Result]
+        self,
+        helper: WorkerInfo,
+        consumer: int,
+        tasks: _Tasks[Shared, Result],
+        queue: WorkQueue[Result],
     ) -> None:
         time.sleep(HEAD_START_SECONDS)
         rate, cost = 0.0, {"tasks": 0, "batches": 0, "overhead_seconds": 0.0}
         try:
-            with self._sending:
-                if not board.has(seat):
+            with self._transfers:
+                if not queue.has(consumer):
                     return
-                courier = self._couriers.setdefault(helper, Courier(self._client, helper.address))
+                broadcast = self._broadcasts.setdefault(
+                    helper, Broadcast(self._client, helper.address)
+                )
                 began = time.perf_counter()
-                sent = courier.send(tasks)
+                sent = broadcast.send(tasks)
                 cost["sending_seconds"] = time.perf_counter() - began
-            while board.has(seat):
-                if batch := board.take(seat, helper.threads, rate):
+            while queue.has(consumer):
+                if batch := queue.take(consumer, helper.threads, rate):
                     began = time.perf_counter()
-                    results, busy = courier.submit(_help, self._helping, sent, batch).result()
+                    results, busy = broadcast.submit(_help, self._helping, sent, batch).result()
                     if results is None:
-                        board.dismiss(seat)
+                        queue.dismiss(consumer)
                         break
-                    board.deliver(seat, pickle.loads(results))
+                    queue.deliver(consumer, pickle.loads(results))
                     seconds = time.perf_counter() - began
                     rate = len(batch) / seconds
                     cost["tasks"] += len(batch)
                     cost["batches"] += 1
                     cost["overhead_seconds"] += seconds - busy
         except Exception as error:
-            if board.has(seat):
+            if queue.has(consumer):
                 details = fields(worker=helper.address, error=type(error).__name__)
                 _log.warning("A helping worker was lost. The others take its share", extra=details)
             self._not_helping.add(helper.id)
-            board.dismiss(seat)
+            queue.dismiss(consumer)
         _log.info("Worker helped", extra=fields(worker=helper.address, **cost))
 
 

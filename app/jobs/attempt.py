@@ -25,8 +25,8 @@ from app.storage.tables import jobs
 from core.errors import Cancelled, Unsuitable
 from core.runtime.context import Cluster, Context
 
-PULSE_SECONDS = 0.2
-PATIENCE_SECONDS = 120
+HEARTBEAT_SECONDS = 0.2
+RETRY_SECONDS = 120
 OUT_OF_MEMORY = (
     "The job ran out of memory. Use fewer rows, features or members, or shallower trees, "
     "or raise ENSEMBLED_MAX_JOB_BYTES if the machine has more to give."
@@ -49,7 +49,7 @@ class Attempt:
         self._blob_ids: list[str] = []
         self._stopped_because: str | None = None
 
-    def carry_out(self, handler: Handler, request: dict[str, Any], cluster: Cluster | None) -> None:
+    def run(self, handler: Handler, request: dict[str, Any], cluster: Cluster | None) -> None:
         context = replace(self.context, cluster=cluster)
         work = Work(
             self.lease.job_id,
@@ -61,10 +61,10 @@ class Attempt:
             self._store,
         )
         began, outcome = time.monotonic(), "stopped"
-        with pulsing(self._pulse):
+        with heartbeat(self._beat):
             try:
                 publish = handler(work)
-                if _patiently(lambda: self._succeed(publish), DatabaseAway):
+                if _retrying(lambda: self._succeed(publish), DatabaseAway):
                     outcome = "succeeded"
             except DatabaseAway:
                 self._record(lambda c: leases.forfeit(c, self.lease.is_held))
@@ -92,10 +92,10 @@ class Attempt:
 
     def _store(self, data: bytes) -> str:
         self.context.check()
-        self._blob_ids.append(_patiently(lambda: blobs.write(self._database, data), DatabaseAway))
+        self._blob_ids.append(_retrying(lambda: blobs.write(self._database, data), DatabaseAway))
         return self._blob_ids[-1]
 
-    def _pulse(self) -> None:
+    def _beat(self) -> None:
         progress, curves = self._progress, self._curves
         news: dict[str, Any] = {"progress": progress} if progress != self._sent[0] else {}
         if curves is not None and curves is not self._sent[1]:
@@ -126,20 +126,20 @@ class Attempt:
             with self._database.write() as connection:
                 change(connection)
 
-        _patiently(write, DatabaseAway, StorageFull)
+        _retrying(write, DatabaseAway, StorageFull)
 
 
 @contextmanager
-def pulsing(pulse: Callable[[], None]) -> Iterator[None]:
-    """Call `pulse` on another thread, a few times a second, also after the database was away."""
+def heartbeat(beat: Callable[[], None]) -> Iterator[None]:
+    """Call `beat` on another thread, a few times a second, also after the database was away."""
     done = Event()
 
     def repeat() -> None:
-        while not done.wait(PULSE_SECONDS):
+        while not done.wait(HEARTBEAT_SECONDS):
             with suppress(Refusal):
-                pulse()
+                beat()
 
-    Thread(target=copy_context().run, args=[repeat], name="pulse", daemon=True).start()
+    Thread(target=copy_context().run, args=[repeat], name="heartbeat", daemon=True).start()
     try:
         yield
     finally:
@@ -152,9 +152,9 @@ def stop_if_lost(database: Database, lease: Lease, context: Context) -> None:
             context.cancel()
 
 
-def _patiently(action: Callable[[], T], *passing: type[Exception]) -> T:
+def _retrying(action: Callable[[], T], *passing: type[Exception]) -> T:
     """Finished work is worth waiting out a restart of the database for."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + RETRY_SECONDS
     while time.monotonic() < deadline:
         try:
             return action()

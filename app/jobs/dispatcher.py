@@ -14,7 +14,7 @@ from threading import Event, Thread
 from distributed import Client, Future, KilledWorker, fire_and_forget
 from distributed.scheduler import NoValidWorkerError, NoWorkerError
 
-from app.cluster import nodes, roster, tls
+from app.cluster import nodes, registry, tls
 from app.errors import Conflict, Refusal
 from app.jobs import leases, queue
 from app.jobs.leases import Lease
@@ -33,7 +33,7 @@ class Dispatcher:
         self, settings: Settings, database: Database, on_change: Callable[[str], None]
     ) -> None:
         tls.security(settings.certificates_dir)  # Refuse to start without the certificates.
-        self.workers: list[roster.Member] = []
+        self.workers: list[registry.WorkerInfo] = []
         self._settings, self._database, self._on_change = settings, database, on_change
         self._client: Client | None = None
         self._failures: SimpleQueue[tuple[Lease, Future[None]]] = SimpleQueue()
@@ -69,7 +69,7 @@ class Dispatcher:
     def _step(self) -> None:
         has_failures = not self._failures.empty()
         if has_failures or time.monotonic() >= self._next_tick:
-            self._call_the_roll()
+            self._refresh_workers()
             tick = TICK_SECONDS if self.workers else EAGER_TICK_SECONDS
             self._next_tick = time.monotonic() + tick
             self._expire_leases()
@@ -78,12 +78,12 @@ class Dispatcher:
         if self._client is not None and self.workers:
             self._dispatch(self._client)
 
-    def _call_the_roll(self) -> None:
+    def _refresh_workers(self) -> None:
         address = nodes.scheduler_address(self._settings)
         try:
             if self._client is None:
                 self._client = nodes.connect(self._settings)
-            self.workers = roster.members(self._client)
+            self.workers = registry.live_workers(self._client)
         except OSError as error:
             _log.warning(
                 "The scheduler at %s cannot be reached: %s", address, error.__cause__ or error
@@ -122,7 +122,7 @@ class Dispatcher:
         self.wake()
 
     def _settle(self, lease: Lease, future: Future[None]) -> None:
-        error = future.exception(timeout=roster.ANSWER_SECONDS)
+        error = future.exception(timeout=registry.ANSWER_SECONDS)
         with self._database.write() as connection:
             if isinstance(error, NoValidWorkerError | NoWorkerError):
                 leases.give_back(connection, lease.is_held)

@@ -1,4 +1,4 @@
-"""A job as its callers see it."""
+"""A job as it is ordered, and as its row records it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -33,7 +33,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Job:
+class JobRecord:
     id: str
     kind: str
     state: State
@@ -53,4 +53,4 @@ class Job:
         return self.state not in UNFINISHED
 
 
-JOB_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
+JOB_COLUMNS = [jobs.c[field.name] for field in fields(JobRecord)]

@@ -12,7 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.cluster.roster import Member
+from app.cluster.registry import WorkerInfo
 from app.jobs import queue
 from app.jobs.placement import MAX_ATTEMPTS, SMALL_BYTES, Demand, place
 from app.logs import fields
@@ -44,8 +44,8 @@ class Lease:
 
 
 def claim(
-    connection: sa.Connection, workers: Sequence[Member], settings: Settings
-) -> list[tuple[Lease, Member]]:
+    connection: sa.Connection, workers: Sequence[WorkerInfo], settings: Settings
+) -> list[tuple[Lease, WorkerInfo]]:
     """Lease as many queued jobs as these workers have room for."""
     take_turn(connection, "claim")
     running = defaultdict(list)

@@ -8,7 +8,7 @@ if it is what kills its worker, it takes no other job with it, and if not, nothi
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from app.cluster.roster import Member
+from app.cluster.registry import WorkerInfo
 
 MAX_ATTEMPTS = 3
 SMALL_BYTES = 64 << 20
@@ -28,9 +28,9 @@ class Demand:
 def place(
     queued: Sequence[Demand],
     running: Mapping[str, Sequence[Demand]],
-    workers: Sequence[Member],
+    workers: Sequence[WorkerInfo],
     slots: int,
-) -> Iterator[tuple[Demand, Member]]:
+) -> Iterator[tuple[Demand, WorkerInfo]]:
     """`running` is by worker id."""
     loads = {worker: list(running.get(worker.id, ())) for worker in workers}
     large_one_waits = False
@@ -49,7 +49,7 @@ def place(
             large_one_waits = True
 
 
-def _fits(demand: Demand, load: Sequence[Demand], worker: Member, slots: int) -> bool:
+def _fits(demand: Demand, load: Sequence[Demand], worker: WorkerInfo, slots: int) -> bool:
     if not load:
         return True
     together = [demand, *load]

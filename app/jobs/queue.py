@@ -5,14 +5,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.errors import Busy, NotFound
-from app.jobs.job import JOB_COLUMNS, UNFINISHED, Job, Order, State
+from app.jobs.job import JOB_COLUMNS, UNFINISHED, JobRecord, Order, State
 from app.logs import request_id
 from app.storage.columns import new_id, now
 from app.storage.database import take_turn
 from app.storage.tables import holds, jobs, models
 
 
-def add(connection: sa.Connection, order: Order, max_queued: int) -> Job:
+def add(connection: sa.Connection, order: Order, max_queued: int) -> JobRecord:
     take_turn(connection, "enqueue")
     its_model = sa.select(models.c.id).where(models.c.id == order.model_id)
     if order.model_id and not connection.scalar(its_model):
@@ -40,7 +40,7 @@ def add(connection: sa.Connection, order: Order, max_queued: int) -> Job:
         "request_id": request_id.get(),
         **keys,
     }
-    job = Job(*connection.execute(sa.insert(jobs).returning(*JOB_COLUMNS), row).one())
+    job = JobRecord(*connection.execute(sa.insert(jobs).returning(*JOB_COLUMNS), row).one())
     for dataset_id in set(order.dataset_ids):
         try:
             connection.execute(sa.insert(holds), {"job_id": job.id, "dataset_id": dataset_id})
@@ -49,9 +49,9 @@ def add(connection: sa.Connection, order: Order, max_queued: int) -> Job:
     return job
 
 
-def find(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Job | None:
+def find(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> JobRecord | None:
     row = connection.execute(sa.select(*JOB_COLUMNS).where(condition)).first()
-    return None if row is None else Job(*row)
+    return None if row is None else JobRecord(*row)
 
 
 def count(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> int:
@@ -61,9 +61,9 @@ def count(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> int
 
 def newest(
     connection: sa.Connection, limit: int, offset: int, *conditions: sa.ColumnElement[bool]
-) -> list[Job]:
+) -> list[JobRecord]:
     query = sa.select(*JOB_COLUMNS).where(*conditions).order_by(jobs.c.id.desc())
-    return [Job(*row) for row in connection.execute(query.limit(limit).offset(offset))]
+    return [JobRecord(*row) for row in connection.execute(query.limit(limit).offset(offset))]
 
 
 def end(

@@ -15,7 +15,7 @@ from app.errors import Invalid, NotFound
 from app.jobs import queue
 from app.jobs.changes import Changes
 from app.jobs.dispatcher import Dispatcher
-from app.jobs.job import JOB_COLUMNS, Job, Order
+from app.jobs.job import JOB_COLUMNS, JobRecord, Order
 from app.logs import fields
 from app.settings import Settings
 from app.storage.database import Database, DatabaseAway
@@ -38,7 +38,7 @@ class Jobs:
         self._is_draining = False
         self.dispatcher = Dispatcher(settings, database, self._changes.announce)
 
-    def submit(self, order: Order) -> Job:
+    def submit(self, order: Order) -> JobRecord:
         workers = self.dispatcher.workers
         limit = max((worker.memory for worker in workers), default=self._settings.max_job_bytes)
         if order.memory > limit:
@@ -53,21 +53,21 @@ class Jobs:
         _log.info("Job submitted", extra=fields(job_id=job.id, kind=job.kind))
         return job
 
-    def get(self, job_id: str) -> Job:
-        return Job(*self._row(job_id))
+    def get(self, job_id: str) -> JobRecord:
+        return JobRecord(*self._row(job_id))
 
-    def by_idempotency_key(self, key: str) -> Job | None:
+    def by_idempotency_key(self, key: str) -> JobRecord | None:
         with self.database.read() as connection:
             return queue.find(connection, jobs.c.idempotency_key == key)
 
-    def page(self, limit: int, offset: int, **equal: str | None) -> tuple[list[Job], int]:
+    def page(self, limit: int, offset: int, **equal: str | None) -> tuple[list[JobRecord], int]:
         """The newest jobs whose columns have these values, and how many there are in all."""
         conditions = [jobs.c[name] == value for name, value in equal.items() if value is not None]
         with self.database.read() as connection:
             found = queue.newest(connection, limit, offset, *conditions)
             return found, queue.count(connection, *conditions)
 
-    def cancel(self, job_id: str) -> Job:
+    def cancel(self, job_id: str) -> JobRecord:
         """A job that has ended stays as it is."""
         with self.database.write() as connection:
             queue.end(connection, jobs.c.id == job_id, "cancelled")
@@ -75,23 +75,23 @@ class Jobs:
         self.dispatcher.wake()
         return self.get(job_id)
 
-    async def wait(self, job_id: str, seconds: float) -> Job:
+    async def wait(self, job_id: str, seconds: float) -> JobRecord:
         """The job as soon as it has ended, or as it is when the time is up."""
         deadline = time.monotonic() + seconds
         with self._changes.listening(job_id) as changed:
             job = await asyncio.to_thread(self.get, job_id)
             while not job.has_ended and await self._pause(changed, deadline):
-                job = await _afresh(self.get, job_id, job)
+                job = await _reread(self.get, job_id, job)
         return job
 
-    async def watch(self, job_id: str) -> AsyncIterator[tuple[Job, Curves | None]]:
+    async def watch(self, job_id: str) -> AsyncIterator[tuple[JobRecord, Curves | None]]:
         """The job now and at each change until it ends, with its curves whenever they are new."""
         with self._changes.listening(job_id) as changed:
             job, curves = await asyncio.to_thread(self._with_curves, job_id)
             yield job, curves
             while not job.has_ended and await self._pause(changed, math.inf):
                 before, earlier_curves = job, curves
-                job, curves = await _afresh(self._with_curves, job_id, (job, curves))
+                job, curves = await _reread(self._with_curves, job_id, (job, curves))
                 if (job, curves) != (before, earlier_curves):
                     yield job, None if curves == earlier_curves else curves
 
@@ -116,9 +116,9 @@ class Jobs:
         changed.clear()
         return True
 
-    def _with_curves(self, job_id: str) -> tuple[Job, Curves | None]:
+    def _with_curves(self, job_id: str) -> tuple[JobRecord, Curves | None]:
         *job, curves = self._row(job_id, jobs.c.curves)
-        return Job(*job), curves
+        return JobRecord(*job), curves
 
     def _row(self, job_id: str, *more: sa.Column[Any]) -> tuple[Any, ...]:
         with self.database.read() as connection:
@@ -129,7 +129,7 @@ class Jobs:
         return tuple(row)
 
 
-async def _afresh(read: Callable[[str], T], job_id: str, last: T) -> T:
+async def _reread(read: Callable[[str], T], job_id: str, last: T) -> T:
     """Someone who is waiting already goes on waiting while the database restarts."""
     try:
         return await asyncio.to_thread(read, job_id)

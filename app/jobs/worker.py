@@ -20,7 +20,7 @@ from app import kernels, logs
 from app.cluster.spread import Spread
 from app.errors import Conflict, Refusal
 from app.jobs import leases
-from app.jobs.attempt import OUT_OF_MEMORY, Attempt, pulsing, stop_if_lost
+from app.jobs.attempt import OUT_OF_MEMORY, Attempt, heartbeat, stop_if_lost
 from app.jobs.handler import Handler
 from app.jobs.leases import Lease
 from app.jobs.placement import SMALL_BYTES
@@ -33,7 +33,7 @@ from core.runtime.context import Context
 _log = logging.getLogger(__name__)
 
 
-class Workshop(WorkerPlugin):
+class JobPlugin(WorkerPlugin):
     """Dask sets this up before the worker joins, so any worker that can be seen is ready."""
 
     name = "ensembled"
@@ -55,7 +55,7 @@ class Workshop(WorkerPlugin):
         sweep_scratch(self.settings)
         # Dask's own pool takes a new thread for each task, and each thread keeps some memory.
         worker.executors["default"] = ThreadPoolExecutor(worker.state.nthreads, "task")
-        _give_way(self.settings.worker_niceness)
+        _lower_priority(self.settings.worker_niceness)
 
     def teardown(self, worker: Worker) -> None:
         with suppress(Refusal), self.database.write() as connection:
@@ -63,7 +63,7 @@ class Workshop(WorkerPlugin):
         for attempt in list(self._attempts):
             attempt.context.cancel()
 
-    def carry_out(self, lease: Lease) -> None:
+    def run(self, lease: Lease) -> None:
         with self.database.read() as connection:
             columns = jobs.c["kind", "request", "memory", "request_id", "lease", "attempts"]
             job = connection.execute(sa.select(*columns).where(jobs.c.id == lease.job_id)).first()
@@ -83,8 +83,8 @@ class Workshop(WorkerPlugin):
                 self._idle_bytes = _resident_bytes()
             self._attempts.append(attempt)
         try:
-            with pulsing(self._watch_memory):
-                attempt.carry_out(self._handlers[job.kind], job.request, self._cluster(lease))
+            with heartbeat(self._watch_memory):
+                attempt.run(self._handlers[job.kind], job.request, self._cluster(lease))
         finally:
             if job.memory > SMALL_BYTES:
                 gc.collect()  # A traceback's cycles may hold the job's arrays.
@@ -110,24 +110,24 @@ class Workshop(WorkerPlugin):
         os._exit(0)
 
 
-def workshop() -> Workshop:
+def _plugin() -> JobPlugin:
     """Inside a task, the plugin of the worker that runs it."""
-    plugin = get_worker().plugins[Workshop.name]
-    assert isinstance(plugin, Workshop)
+    plugin = get_worker().plugins[JobPlugin.name]
+    assert isinstance(plugin, JobPlugin)
     return plugin
 
 
 def run_job(lease: Lease) -> None:
     """The task that the dispatcher submits."""
-    workshop().carry_out(lease)
+    _plugin().run(lease)
 
 
 @contextmanager
 def _helping(lease: Lease) -> Iterator[Context]:
-    """A run for tasks of another worker's job, which stops when that job does."""
-    here = workshop()
+    """A context for tasks of another worker's job, which stops when that job does."""
+    here = _plugin()
     context = Context(here.settings.threads)
-    with pulsing(partial(stop_if_lost, here.database, lease, context)):
+    with heartbeat(partial(stop_if_lost, here.database, lease, context)):
         yield context
 
 
@@ -135,7 +135,7 @@ def _resident_bytes() -> int:
     return int(psutil.Process().memory_info().rss)
 
 
-def _give_way(niceness: int) -> None:
+def _lower_priority(niceness: int) -> None:
     """Let the API have the processor first, and be the first to go if memory runs out."""
     os.nice(niceness)
     with suppress(OSError):

@@ -79,7 +79,7 @@ def cancel_job(service: Service, job_id: str) -> Job:
     return shown(service, service.jobs.cancel(job_id))
 
 
-def shown(service: Service, job: stored.Job) -> Job:
+def shown(service: Service, job: stored.JobRecord) -> Job:
     if job.kind == "train" and job.state == "succeeded":
         # Whoever hears of a new version may at once predict by its name.
         service.models.forget_references()

@@ -10,7 +10,7 @@ import pytest
 
 from app.cluster import tls
 from tests.harness import calls, wait_until
-from tests.harness.cluster import Cluster
+from tests.harness.cluster import LocalCluster
 from tests.harness.processes import is_gone
 
 SPREAD = {
@@ -30,7 +30,7 @@ SPREAD = {
 def standing_layout(tmp_path_factory, postgres):
     settings = {"database_url": postgres.new_database(), "lease_seconds": 8}
     folder = tmp_path_factory.mktemp("cluster")
-    with closing(Cluster(folder, n_workers=2, n_replicas=2, **settings)) as cluster:
+    with closing(LocalCluster(folder, n_workers=2, n_replicas=2, **settings)) as cluster:
         yield cluster
 
 

@@ -9,7 +9,7 @@ from tests.harness.processes import ENSEMBLED, Process, run, wait_until
 from tests.harness.server import Server
 
 
-class Cluster:
+class LocalCluster:
     """The parts start all at once, so they also race to migrate the database."""
 
     def __init__(self, folder: Path, n_workers: int, n_replicas: int, **settings: object) -> None:

@@ -1,11 +1,11 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.cluster.roster import Member
+from app.cluster.registry import WorkerInfo
 from app.jobs.placement import SMALL_BYTES, Demand, place
 
 GIB = 1 << 30
-A, B = (Member(name, name, name, threads=4, memory=8 * GIB) for name in "ab")
+A, B = (WorkerInfo(name, name, name, threads=4, memory=8 * GIB) for name in "ab")
 
 
 def job(name, memory=GIB, last_try=False):

@@ -10,7 +10,7 @@ ANSWER_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Member:
+class WorkerInfo:
     id: str
     """New for each process, and unique across clusters, which an address is not."""
     name: str
@@ -19,17 +19,19 @@ class Member:
     memory: int
 
 
-def members(client: Client) -> list[Member]:
+def live_workers(client: Client) -> list[WorkerInfo]:
     """Raises `OSError` if the scheduler does not answer."""
     if client.status != "running":
         raise ConnectionError("the connection to the scheduler is lost")
-    found: list[Member] = client.run_on_scheduler(_members, callback_timeout=ANSWER_SECONDS)
+    found: list[WorkerInfo] = client.run_on_scheduler(
+        _live_workers, callback_timeout=ANSWER_SECONDS
+    )
     return found
 
 
-def _members(dask_scheduler: Scheduler) -> list[Member]:
+def _live_workers(dask_scheduler: Scheduler) -> list[WorkerInfo]:
     return [
-        Member(
+        WorkerInfo(
             w.server_id,
             str(w.name),
             w.address,

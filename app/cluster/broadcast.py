@@ -2,7 +2,7 @@
 
 The tasks of a job come in several rounds (a stack's folds, then its members), each with its own
 small description around the same tables. A table stays on the worker, with whatever has been
-derived from it there, until the courier is dropped.
+derived from it there, until the broadcast is dropped.
 """
 
 import io
@@ -20,7 +20,7 @@ from core.data.table import Table
 _log = logging.getLogger(__name__)
 
 
-class Courier:
+class Broadcast:
     def __init__(self, client: Client, address: str) -> None:
         self._client, self._address = client, address
         self._delivered: dict[Table, Future[Table]] = {}

@@ -10,12 +10,13 @@ Result = TypeVar("Result")
 
 BATCH_SECONDS = 1.0
 WAIT_SECONDS = 0.1
-# How many of its batches a helper may be ahead of the reader. Unread results take memory.
+# How many of its batches a helper may be ahead of the reader, which is the job's own worker.
+# Unread results take memory.
 BATCHES_AHEAD = 8
 
 
-class Board(Generic[Result]):
-    """Each worker has a seat. All methods may be called from any thread."""
+class WorkQueue(Generic[Result]):
+    """Each worker joins as a consumer, known by a number. Safe to call from any thread."""
 
     def __init__(self, n_tasks: int) -> None:
         self._n_tasks = n_tasks
@@ -23,7 +24,7 @@ class Board(Generic[Result]):
         self._held: dict[int, list[int]] = {}
         self._results: dict[int, Result] = {}
         self._n_collected = 0
-        self._seats = count()
+        self._consumers = count()
         self._changed = Condition()
 
     @property
@@ -35,19 +36,19 @@ class Board(Generic[Result]):
         return len(self._open)
 
     def join(self) -> int:
-        """A new seat. A worker that returns gets another, so old results cannot pass for new."""
+        """A new number, also for a worker that returns, whose late results must not count."""
         with self._changed:
-            seat = next(self._seats)
-            self._held[seat] = []
-            return seat
+            consumer = next(self._consumers)
+            self._held[consumer] = []
+            return consumer
 
-    def has(self, seat: int) -> bool:
-        return seat in self._held
+    def has(self, consumer: int) -> bool:
+        return consumer in self._held
 
-    def dismiss(self, seat: int) -> None:
-        """Open the seat's batch to the others. Whatever it delivers later is ignored."""
+    def dismiss(self, consumer: int) -> None:
+        """Put the consumer's batch back in the queue. Whatever it delivers later is ignored."""
         with self._changed:
-            for index in self._held.pop(seat, ()):
+            for index in self._held.pop(consumer, ()):
                 heapq.heappush(self._open, index)
             self._changed.notify_all()
 
@@ -56,14 +57,14 @@ class Board(Generic[Result]):
             self._held.clear()
             self._changed.notify_all()
 
-    def take(self, seat: int, threads: int, rate: float, is_reader: bool = False) -> list[int]:
+    def take(self, consumer: int, threads: int, rate: float, is_reader: bool = False) -> list[int]:
         """The lowest open tasks, for a worker that does `rate` a second. May wait, and give none.
 
         Batches are long enough to hide a round trip, and shrink towards the end so that all the
         workers finish together.
         """
         with self._changed:
-            if seat not in self._held:
+            if consumer not in self._held:
                 return []
             fair_share = len(self._open) / len(self._held)
             rounds = max(1, int(min(rate * BATCH_SECONDS, fair_share / 2) / threads))
@@ -73,14 +74,14 @@ class Board(Generic[Result]):
                 if not (is_reader and self._n_collected in self._results):
                     self._changed.wait(WAIT_SECONDS)
                 return []
-            self._held[seat] = [heapq.heappop(self._open) for _ in range(size)]
-            return self._held[seat]
+            self._held[consumer] = [heapq.heappop(self._open) for _ in range(size)]
+            return self._held[consumer]
 
-    def deliver(self, seat: int, results: list[Result]) -> None:
+    def deliver(self, consumer: int, results: list[Result]) -> None:
         with self._changed:
-            if seat in self._held:
-                self._results.update(zip(self._held[seat], results, strict=True))
-                self._held[seat] = []
+            if consumer in self._held:
+                self._results.update(zip(self._held[consumer], results, strict=True))
+                self._held[consumer] = []
                 self._changed.notify_all()
 
     def collect(self) -> list[Result]:
