@@ -124,6 +124,13 @@ def parse_exactly(text: Values, date_format: str) -> Values:
     return pa.array(days * DAY + time, TIMESTAMP, mask=~real)
 
 
+def usual_offset(text: Values, date_format: str) -> int:
+    """The minutes ahead of UTC at which most of these times are written."""
+    found = pc.extract_regex(joined(text), pattern_of(date_format)).drop_null()
+    offsets = _offsets(dict(zip(found.type.names, found.flatten(), strict=True)))
+    return int(pc.mode(offsets)[0]["mode"].as_py()) if len(offsets) else 0
+
+
 def _days(parts: dict[str, Values]) -> tuple[Ints, Values]:
     year, month, day = (_integers(parts, part, 1) for part in ("year", "month", "day"))
     if "name" in parts:
@@ -144,9 +151,13 @@ def _time_of_day(parts: dict[str, Values]) -> tuple[Ints, Values]:
     real = (hour < 24) & (minute < 60) & (second < 61)
     morning, afternoon = _equals(parts, "half", "a"), _equals(parts, "half", "p")
     hour = np.where(morning | afternoon, hour % 12 + 12 * afternoon, hour)
-    zone = _integers(parts, "zone_hour") * 60 + _integers(parts, "zone_minute")
-    minutes = hour * 60 + minute + np.where(_equals(parts, "sign", "-"), zone, -zone)
+    minutes = hour * 60 + minute - _offsets(parts)
     return (minutes * 60 + second) * 1000 + _integers(parts, "fraction"), real
+
+
+def _offsets(parts: dict[str, Values]) -> Ints:
+    zone = _integers(parts, "zone_hour") * 60 + _integers(parts, "zone_minute")
+    return np.where(_equals(parts, "sign", "-"), -zone, zone)
 
 
 def _integers(parts: dict[str, Values], part: str, absent: int = 0) -> Ints:

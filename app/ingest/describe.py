@@ -8,18 +8,22 @@ from app.errors import Invalid
 from app.ingest import dates
 from app.ingest.inference import Tally
 from app.ingest.messages import quoted, shortened
+from app.ingest.options import ColumnType
 from app.ingest.profile import Column, Spelling
 from app.ingest.text import Values
 from core.arrays import Array
 
 
-def describe_text(name: str, tally: Tally, n_rows: int, spelling: Spelling) -> Column:
+def describe_strings(
+    name: str, kind: ColumnType, tally: Tally, n_rows: int, spelling: Spelling
+) -> Column:
     return Column(
         name=name,
-        type="categorical",
+        type=kind,
         n_missing=n_rows - tally.total,
         n_distinct=len(tally.text),
         examples=list(map(shortened, tally.commonest(5))),
+        max_length=pc.max(pc.utf8_length(tally.text)).as_py(),
         spelling=spelling,
     )
 

@@ -13,7 +13,7 @@ from app.ingest.messages import quoted
 from app.ingest.text import GAPS, Values, joined, trimmed, without
 from core.arrays import Ints
 
-_PROBES = 100
+_PROBES = 300
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,17 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_vali
 from app.ingest.dates import pattern_of
 from app.ingest.numbers import DecimalMark
 
-ColumnType: TypeAlias = Literal["numeric", "categorical", "datetime"]
+ColumnType: TypeAlias = Literal["numeric", "categorical", "datetime", "text"]
 Ragged: TypeAlias = Literal["error", "pad", "skip"]
 Format: TypeAlias = Literal["csv", "parquet", "json", "xlsx"]
 _Declaration = Annotated[
-    str, StringConstraints(pattern=r"^[\s\S]+:(numeric|categorical|datetime)$")
+    str, StringConstraints(pattern=r"^[\s\S]+:(numeric|categorical|datetime|text)$")
 ]
 
+STRING_TYPES = ("categorical", "text")
+"""Both are stored as strings, and may be a target, a group or a category."""
+LONGEST_TEXT = 100_000
+"""The characters of one value of a text feature."""
 WHITESPACE = "whitespace"
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -65,8 +69,8 @@ class ReadOptions(BaseModel):
     )
     type: list[_Declaration] = Field(
         [],
-        description="`COLUMN:TYPE`, where the type is `numeric`, `categorical` or `datetime`. "
-        "Repeatable.",
+        description="`COLUMN:TYPE`, where the type is `numeric`, `categorical`, `datetime` or "
+        "`text`. Repeatable.",
         examples=[["soil:categorical"]],
     )
 

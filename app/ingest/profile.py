@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from app.ingest.numbers import DecimalMark
-from app.ingest.options import ColumnType, ReadAs
+from app.ingest.options import STRING_TYPES, ColumnType, ReadAs
 
 
 class Spelling(BaseModel):
@@ -16,6 +16,12 @@ class Spelling(BaseModel):
     )
     date_format: str | None = Field(
         default=None, description="The form of the dates.", examples=["%d/%m/%Y"]
+    )
+    utc_offset: int = Field(
+        default=0,
+        description="The minutes ahead of UTC at which most of the times were written. A date's "
+        "weekday and hour are taken on that clock.",
+        examples=[60],
     )
     unit: str | None = Field(
         default=None, description="The unit written after the numbers.", examples=["kg"]
@@ -42,6 +48,9 @@ class Column(BaseModel):
         description="Whether every number is whole, or every date is without a time of day.",
         examples=[False],
     )
+    max_length: int | None = Field(
+        default=None, description="The characters of the longest text.", examples=[None]
+    )
     row_labels: bool = Field(
         default=False,
         description="Whether it is an unnamed index column, as pandas and R write.",
@@ -56,6 +65,10 @@ class Column(BaseModel):
     spelling: Spelling = Field(
         default=Spelling(), description="How the values were written.", examples=[{}]
     )
+
+    @property
+    def holds_strings(self) -> bool:
+        return self.type in STRING_TYPES
 
 
 class Profile(BaseModel):

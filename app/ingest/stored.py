@@ -29,7 +29,7 @@ def write_table(
     cells: pa.Table, columns: list[Column], destination: Path | RawIOBase, reading: Reading
 ) -> None:
     schema = pa.schema([(c.name, _stored_type(c, cells[c.name])) for c in columns])
-    texts = {column.name for column in columns if column.type == "categorical"}
+    texts = {column.name for column in columns if column.holds_strings}
     integers = {field.name for field in schema if field.type == pa.int64()}
     repetitive = {column.name for column in columns if 8 * column.n_distinct < len(cells)}
     height = max(_GROUP_CELLS // len(columns), 1024)
@@ -55,7 +55,7 @@ def write_table(
 
 
 def _stored_type(column: Column, cells: Values) -> pa.DataType:
-    if column.type == "categorical":
+    if column.holds_strings:
         return pa.dictionary(pa.int32(), pa.string())
     if column.type == "datetime":
         return pa.date32() if column.whole else dates.TIMESTAMP
@@ -65,7 +65,7 @@ def _stored_type(column: Column, cells: Values) -> pa.DataType:
 
 
 def _typed(cells: Values, column: Column, kind: pa.DataType) -> Values:
-    if column.type == "categorical":
+    if column.holds_strings:
         return convert.to_levels(cells, column.spelling)
     if column.type == "datetime":
         return convert.to_timestamps(cells, column.spelling).cast(kind, safe=False)

@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.errors import Invalid
-from app.ingest import convert, numbers
-from app.ingest.describe import describe_dates, describe_numbers, describe_text
+from app.ingest import convert, dates, numbers
+from app.ingest.describe import describe_dates, describe_numbers, describe_strings
 from app.ingest.inference import Tally, check_one_reading, date_readings
 from app.ingest.messages import counted, listed, quoted, shortened
 from app.ingest.numbers import DecimalMark, Readings
+from app.ingest.options import STRING_TYPES, ColumnType
+from app.ingest.phrases import is_free_text
 from app.ingest.profile import Column, Spelling
 from app.ingest.reading import Reading
 from app.ingest.text import Values, holds, is_text, joined
@@ -86,8 +88,8 @@ class _TextColumn:
         self._warnings: list[str] = []
 
     def verdict(self) -> Verdict | None:
-        if self._declared == "categorical":
-            return self._as_text()
+        if self._declared in STRING_TYPES:
+            return self._as_strings(self._declared)
         stated = self._tally.stated
         if self._declared == "numeric":
             return self._as_numbers()
@@ -101,15 +103,22 @@ class _TextColumn:
             return self._as_numbers()
         if len(stated.text) > _FEW_WORDS and self._unit:
             self._warn(f"numbers with the unit {quoted(self._unit)}", "numeric", "to drop the unit")
-        return self._as_text()
+        return self._as_words()
 
     @cached_property
     def _unit(self) -> str | None:
         return numbers.shared_unit(self._tally.stated.text)
 
-    def _as_text(self, stray_words: list[str] | None = None) -> Verdict:
+    def _as_words(self) -> Verdict:
+        tally = self._tally
+        is_free = len(tally.text) and is_free_text(tally.probes, len(tally.text), tally.total)
+        return self._as_strings("text" if is_free else "categorical")
+
+    def _as_strings(
+        self, kind: ColumnType = "categorical", stray_words: list[str] | None = None
+    ) -> Verdict:
         spelling = Spelling(missing=self._reading.options.missing)
-        column = describe_text(self._name, self._tally, len(self._cells), spelling)
+        column = describe_strings(self._name, kind, self._tally, len(self._cells), spelling)
         column.stray_words = list(map(shortened, stray_words or []))
         return Verdict(column, self._warnings)
 
@@ -119,7 +128,7 @@ class _TextColumn:
         words = stated.unread(stamps)
         if words.total and not self._declared:
             self._warn(f"dates and also {_some(words)}", "datetime", "to read those as missing")
-            return self._as_text()
+            return self._as_strings()
         if rivals:
             if self._habits is None:
                 return None
@@ -128,6 +137,7 @@ class _TextColumn:
             else:
                 check_one_reading(self._name, stated, readings)
         self._spelling.date_format = date_format
+        self._spelling.utc_offset = dates.usual_offset(stated.probes, date_format)
         self._read_as_missing(words)
         n_missing = len(self._cells) - stated.total + words.total
         column = describe_dates(self._name, readings[date_format], n_missing, self._spelling)
@@ -144,12 +154,12 @@ class _TextColumn:
             if words.total == stated.total > 0:
                 raise self._holds_no("numbers", "Give another `type`, or mend the values.")
         elif not stated.is_mostly(values) or numbers.are_identifiers(stated.text, values):
-            return self._as_text()
+            return self._as_words()
         elif words.total:
             remedy = f"to read those as missing, or `type={self._name}:categorical`"
             self._warn(f"numbers and also {_some(words)}", "numeric", remedy)
             are_few = len(words.text) <= _FEW_WORDS or 10 * words.total <= stated.total
-            return self._as_text(words.commonest(_FEW_WORDS) if are_few else None)
+            return self._as_strings(stray_words=words.commonest(_FEW_WORDS) if are_few else None)
         if not mark and (doubtful := readings.doubtful(",") or readings.doubtful(".")):
             if self._habits is None:
                 return None
@@ -177,7 +187,7 @@ class _TextColumn:
 
     def _warn(self, content: str, kind: str, purpose: str) -> None:
         self._warnings.append(
-            f"Column {quoted(self._name)} holds {content}, so it is read as text. Give "
+            f"Column {quoted(self._name)} holds {content}, so it is read as categories. Give "
             f"`type={self._name}:{kind}` {purpose}."
         )
 
