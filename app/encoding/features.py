@@ -18,7 +18,7 @@ from app.encoding.spellings import spelling_in_json
 from app.errors import Invalid
 from app.ingest import convert, dates
 from app.ingest.messages import counted, listed, quoted
-from app.ingest.profile import Spelling
+from app.ingest.profile import ParseFormat
 from app.ingest.text import Values, is_text
 from core.arrays import Array, Floats
 from core.data.table import UNSEEN
@@ -47,11 +47,11 @@ class FeatureReader:
         if (usual := self._usual(cells)) is not None:
             return usual
         kinds = set(map(type, cells))
-        allowed = _SCALARS if self.feature.type == "categorical" else _SCALARS - {bool}
+        allowed = _SCALARS if self.feature.holds_strings else _SCALARS - {bool}
         if not kinds <= allowed:
             row = next(row for row, cell in enumerate(cells) if type(cell) not in allowed)
             raise self._unreadable(cells[row], row)
-        if self.feature.type == "categorical":
+        if self.feature.holds_strings:
             values = np.array(list(map(self._levels.code, cells)))
             return self.check(values, warnings, cells.__getitem__)
         if self.feature.type == "datetime":
@@ -69,7 +69,7 @@ class FeatureReader:
         """From a tensor, where a date may be given as its epoch milliseconds."""
         if cells.dtype.kind not in "fiub":
             return self.from_list([_decoded(cell) for cell in cells.tolist()], warnings)
-        if self.feature.type == "categorical":
+        if self.feature.holds_strings:
             return self.from_list(_shortest(cells).tolist(), warnings)
         values = cells.astype(np.float64)
         if self.feature.type == "numeric" and self.feature.spelling.missing:
@@ -77,10 +77,10 @@ class FeatureReader:
         return self.check(values, warnings)
 
     def from_arrow(
-        self, cells: Values, warnings: list[str], spelling: Spelling | None = None
+        self, cells: Values, warnings: list[str], spelling: ParseFormat | None = None
     ) -> Floats:
         spelling = spelling or self.feature.spelling
-        if self.feature.type != "categorical":
+        if not self.feature.holds_strings:
             return self.check(self._parsed(cells, spelling), warnings)
         if pa.types.is_timestamp(cells.type) or spelling.missing:
             cells = convert.to_text(cells, spelling)
@@ -121,7 +121,7 @@ class FeatureReader:
         except (KeyError, TypeError, ValueError):
             return None
 
-    def _parsed(self, cells: Values, spelling: Spelling) -> Floats:
+    def _parsed(self, cells: Values, spelling: ParseFormat) -> Floats:
         numeric = self.feature.type == "numeric"
         if numeric and pa.types.is_float64(cells.type) and not spelling.missing:
             return np.asarray(cells)
@@ -142,6 +142,7 @@ class FeatureReader:
         wanted = {
             "numeric": "a number",
             "categorical": "text",
+            "text": "text",
             "datetime": f"a date such as {datetime(2024, 1, 31):{date_format}}",
         }[self.feature.type]
         return Invalid(

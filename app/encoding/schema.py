@@ -1,19 +1,29 @@
 """What a model remembers of its training table, to read new rows in the same way."""
 
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
+from app.encoding.levels import Levels
 from app.ingest import ColumnType
-from app.ingest.profile import Spelling
-from core.arrays import Ints
+from app.ingest.options import STRING_TYPES
+from app.ingest.profile import ParseFormat
+from core.arrays import Floats, Ints
 from core.data.columns import Column, Kind
+from core.data.table import Table
 
 Task: TypeAlias = Literal["classification", "regression"]
 Label: TypeAlias = int | float | str
 
-_KINDS: dict[str, Kind] = {"numeric": "number", "categorical": "category", "datetime": "date"}
+_KINDS: dict[str, Kind] = {
+    "numeric": "number",
+    "categorical": "category",
+    "datetime": "date",
+    "text": "category",
+}
 
 
 class Feature(BaseModel):
@@ -22,7 +32,16 @@ class Feature(BaseModel):
     levels: list[str] = []
     """The categories of the training rows, most frequent first. A level's code is its position."""
     has_missing: bool = False
-    spelling: Spelling = Spelling()
+    spelling: ParseFormat = ParseFormat()
+
+    @field_validator("type")
+    @classmethod
+    def _text_as_categories(cls, kind: ColumnType) -> ColumnType:
+        return "categorical" if kind == "text" else kind
+
+    @property
+    def holds_strings(self) -> bool:
+        return self.type in STRING_TYPES
 
     @property
     def column(self) -> Column:
@@ -35,12 +54,19 @@ class Schema(BaseModel):
     classes: list[Label] | None
     features: list[Feature]
 
-    @property
+    @cached_property
     def n_levels(self) -> Ints:
         """A category has at least one, since none would mean a number."""
-        counts = [max(len(f.levels), f.type == "categorical") for f in self.features]
+        counts = [max(len(f.levels), f.holds_strings) for f in self.features]
         return np.array(counts, np.int64)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[Column, ...]:
         return tuple(feature.column for feature in self.features)
+
+    def table(self, values: Floats, texts: Mapping[int, Sequence[str]]) -> Table:
+        """New rows as the core takes them. A text feature's values are places in its `texts`."""
+        for index, strings in texts.items():
+            codes = np.array([*map(Levels(self.features[index].levels).code, strings), np.nan])
+            values[:, index] = codes[np.nan_to_num(values[:, index], nan=-1).astype(np.int64)]
+        return Table(values, self.n_levels, self.columns)

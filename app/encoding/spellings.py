@@ -7,17 +7,19 @@ from app.ingest import dates
 from app.ingest.convert import stated
 from app.ingest.inference import Tally, check_one_reading, date_readings
 from app.ingest.numbers import DecimalMark, Readings, ambiguous_number, shared_mark
-from app.ingest.profile import Spelling
+from app.ingest.profile import ParseFormat
 from app.ingest.reading import Reading
 from app.ingest.text import Values, is_text
 
 
-def spelling_in_json(feature: Feature, text: Values) -> Spelling:
+def spelling_in_json(feature: Feature, text: Values) -> ParseFormat:
     mark = _mark(feature, Readings.of(stated(text, feature.spelling)), None)
     return feature.spelling.model_copy(update={"decimal": mark})
 
 
-def spellings_in_file(features: list[Feature], cells: pa.Table, reading: Reading) -> list[Spelling]:
+def spellings_in_file(
+    features: list[Feature], cells: pa.Table, reading: Reading
+) -> list[ParseFormat]:
     options = reading.options
     readings = {
         feature.name: Readings.of(stated(cells[feature.name], feature.spelling))
@@ -27,7 +29,7 @@ def spellings_in_file(features: list[Feature], cells: pa.Table, reading: Reading
     shown = shared_mark(one.evident_mark for one in readings.values())
     between_commas = reading.read_as.delimiter == ","
     return [
-        Spelling(
+        ParseFormat(
             decimal=_mark(feature, readings[feature.name], shown, between_commas)
             if feature.name in readings
             else options.decimal,

@@ -11,7 +11,7 @@ from app.encoding.levels import Levels
 from app.export.builder import ML, Builder
 from app.export.trees import tree_ensemble
 from app.ingest import convert, numbers
-from app.ingest.profile import Spelling
+from app.ingest.profile import ParseFormat
 from core.arrays import Array, Floats
 from core.ensembles.bagging import Bagged
 from core.ensembles.base import Boosted
@@ -24,6 +24,7 @@ _INPUTS = {
     "numeric": (np.float64, "A number. NaN is missing."),
     "datetime": (np.float64, "Milliseconds since 1970-01-01 UTC. NaN is missing."),
     "categorical": (object, "A category, as written in training. Empty text is missing."),
+    "text": (object, "A text, as written in training. Empty text is missing."),
 }
 
 
@@ -67,7 +68,7 @@ def _trees_of(model: Model) -> tuple[Forest, Floats]:
 def _column(graph: Builder, feature: Feature, n_levels: int) -> str:
     """Adds the feature's input, and gives it as the trees take it."""
     graph.input(feature.name, *_INPUTS[feature.type])
-    if feature.type == "categorical":
+    if feature.holds_strings:
         return _bins(graph, feature, n_levels)
     column = feature.name
     for code in _missing_codes(feature.spelling) if feature.type == "numeric" else []:
@@ -90,7 +91,7 @@ def _bins(graph: Builder, feature: Feature, n_levels: int) -> str:
     )
 
 
-def _missing_codes(spelling: Spelling) -> list[float]:
+def _missing_codes(spelling: ParseFormat) -> list[float]:
     """The numbers, such as -999, that the service reads as missing."""
     written = numbers.parse(pa.array(spelling.missing, pa.string()), spelling.decimal or ".")
     candidates = pa.array([*written.drop_null().to_pylist(), np.inf, -np.inf], pa.float64())

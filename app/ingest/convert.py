@@ -4,11 +4,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.ingest import dates, numbers
-from app.ingest.profile import Spelling
+from app.ingest.profile import ParseFormat
 from app.ingest.text import GAPS, Values, is_text, joined, trimmed, without
 
 
-def to_text(cells: Values, spelling: Spelling) -> Values:
+def to_text(cells: Values, spelling: ParseFormat) -> Values:
     if pa.types.is_timestamp(cells.type):
         cells = dates.written(cells, dates_only=False)
         cells = pc.replace_substring(cells, "T00:00:00", "")
@@ -17,7 +17,7 @@ def to_text(cells: Values, spelling: Spelling) -> Values:
     return without(trimmed(cells), ["", *spelling.missing])
 
 
-def to_levels(cells: Values, spelling: Spelling) -> pa.DictionaryArray:
+def to_levels(cells: Values, spelling: ParseFormat) -> pa.DictionaryArray:
     """The same as `to_text`, as a dictionary. Each different text is cleaned only once."""
     encoded = joined(cells if is_text(cells) else to_text(cells, spelling)).dictionary_encode()
     levels = to_text(encoded.dictionary, spelling)
@@ -26,13 +26,13 @@ def to_levels(cells: Values, spelling: Spelling) -> pa.DictionaryArray:
     return levels.dictionary_encode().take(encoded.indices)
 
 
-def stated(text: Values, spelling: Spelling) -> Values:
+def stated(text: Values, spelling: ParseFormat) -> Values:
     """Trimmed text, with null for whatever means a missing number or date."""
     text = without(trimmed(text), GAPS.union(spelling.missing))
     return numbers.without_unit(text, spelling.unit) if spelling.unit else text
 
 
-def to_numbers(cells: Values, spelling: Spelling) -> Values:
+def to_numbers(cells: Values, spelling: ParseFormat) -> Values:
     """Floats, or integers if the cells are; null for what is missing or is not a number."""
     if is_text(cells):
         cells = numbers.parse(stated(cells, spelling), spelling.decimal or ".")
@@ -46,7 +46,7 @@ def to_numbers(cells: Values, spelling: Spelling) -> Values:
     return pc.if_else(pc.is_in(cells.cast(pa.float64(), safe=False), codes), None, cells)
 
 
-def to_timestamps(cells: Values, spelling: Spelling) -> Values:
+def to_timestamps(cells: Values, spelling: ParseFormat) -> Values:
     """Null for what is missing or is not a date."""
     if pa.types.is_timestamp(cells.type):
         return cells
@@ -55,7 +55,7 @@ def to_timestamps(cells: Values, spelling: Spelling) -> Values:
     return stamps.take(text.indices)
 
 
-def to_exact_numbers(cells: Values, spelling: Spelling) -> Values:
+def to_exact_numbers(cells: Values, spelling: ParseFormat) -> Values:
     """Like `to_numbers`, but integers where floats would merge long ids."""
     values = to_numbers(cells, spelling)
     if is_text(cells) and (pc.max(pc.abs(values)).as_py() or 0) >= numbers.EXACT_BELOW:

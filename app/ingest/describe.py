@@ -9,26 +9,28 @@ from app.ingest import dates
 from app.ingest.inference import Tally
 from app.ingest.messages import quoted, shortened
 from app.ingest.options import ColumnType
-from app.ingest.profile import Column, Spelling
+from app.ingest.profile import Column, ParseFormat
 from app.ingest.text import Values
 from core.arrays import Array
 
 
 def describe_strings(
-    name: str, kind: ColumnType, tally: Tally, n_rows: int, spelling: Spelling
+    name: str, kind: ColumnType, tally: Tally, n_rows: int, spelling: ParseFormat
 ) -> Column:
+    lengths = np.asarray(pc.utf8_length(tally.text))
     return Column(
         name=name,
         type=kind,
         n_missing=n_rows - tally.total,
         n_distinct=len(tally.text),
         examples=list(map(shortened, tally.commonest(5))),
-        max_length=pc.max(pc.utf8_length(tally.text)).as_py(),
+        max_length=int(lengths.max(initial=0)),
+        mean_length=round(float(lengths @ tally.counts) / max(tally.total, 1), 1),
         spelling=spelling,
     )
 
 
-def describe_numbers(name: str, values: Values, spelling: Spelling) -> Column:
+def describe_numbers(name: str, values: Values, spelling: ParseFormat) -> Column:
     ordered = _sorted(values)
     landmarks = _landmarks(ordered)
     if np.isinf(landmarks).any():
@@ -50,7 +52,7 @@ def describe_numbers(name: str, values: Values, spelling: Spelling) -> Column:
     )
 
 
-def describe_dates(name: str, stamps: Values, n_missing: int, spelling: Spelling) -> Column:
+def describe_dates(name: str, stamps: Values, n_missing: int, spelling: ParseFormat) -> Column:
     ordered = _sorted(stamps.cast(pa.int64()))
     whole = not (ordered % dates.DAY).any()
     return Column(

@@ -18,7 +18,7 @@ _Declaration = Annotated[
 
 STRING_TYPES = ("categorical", "text")
 """Both are stored as strings, and may be a target, a group or a category."""
-LONGEST_TEXT = 100_000
+LONGEST_TEXT = 20_000
 """The characters of one value of a text feature."""
 WHITESPACE = "whitespace"
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}

@@ -6,7 +6,7 @@ from app.ingest.numbers import DecimalMark
 from app.ingest.options import STRING_TYPES, ColumnType, ReadAs
 
 
-class Spelling(BaseModel):
+class ParseFormat(BaseModel):
     """How a column's values were written. Predictions are read in the same way."""
 
     decimal: DecimalMark | None = Field(
@@ -51,6 +51,9 @@ class Column(BaseModel):
     max_length: int | None = Field(
         default=None, description="The characters of the longest text.", examples=[None]
     )
+    mean_length: float | None = Field(
+        default=None, description="The characters of an average text.", examples=[None]
+    )
     row_labels: bool = Field(
         default=False,
         description="Whether it is an unnamed index column, as pandas and R write.",
@@ -62,8 +65,8 @@ class Column(BaseModel):
         "until it is uploaded with a `type`.",
         examples=[[]],
     )
-    spelling: Spelling = Field(
-        default=Spelling(), description="How the values were written.", examples=[{}]
+    spelling: ParseFormat = Field(
+        default=ParseFormat(), description="How the values were written.", examples=[{}]
     )
 
     @property

@@ -14,7 +14,7 @@ from app.ingest.messages import counted, listed, quoted, shortened
 from app.ingest.numbers import DecimalMark, Readings
 from app.ingest.options import STRING_TYPES, ColumnType
 from app.ingest.phrases import is_free_text
-from app.ingest.profile import Column, Spelling
+from app.ingest.profile import Column, ParseFormat
 from app.ingest.reading import Reading
 from app.ingest.text import Values, holds, is_text, joined
 
@@ -42,7 +42,7 @@ def judge(name: str, cells: Values, reading: Reading, habits: Habits | None) -> 
     """None if the column has two readings and the file's habits are not yet known."""
     options = reading.options
     declared = options.declared_types.get(name)
-    spelling = Spelling(missing=options.missing)
+    spelling = ParseFormat(missing=options.missing)
     if not is_text(cells):
         if pa.types.is_timestamp(cells.type):
             if declared in (None, "datetime"):
@@ -59,7 +59,7 @@ def judge(name: str, cells: Values, reading: Reading, habits: Habits | None) -> 
 def _plain_numbers(name: str, cells: Values, reading: Reading) -> Verdict | None:
     """A short cut past tallying, for bare numbers whose first cells show the decimal mark."""
     options = reading.options
-    spelling = Spelling(missing=options.missing)
+    spelling = ParseFormat(missing=options.missing)
     first = convert.stated(cells[:_FIRST_CELLS], spelling).drop_null()
     if reading.read_as.format != "csv" or options.has_digit_dates or not len(first):
         return None
@@ -83,7 +83,7 @@ class _TextColumn:
     def __init__(self, name: str, cells: Values, reading: Reading, habits: Habits | None) -> None:
         self._name, self._cells, self._reading, self._habits = name, cells, reading, habits
         self._declared = reading.options.declared_types.get(name)
-        self._spelling = Spelling(missing=reading.options.missing)
+        self._spelling = ParseFormat(missing=reading.options.missing)
         self._tally = Tally.of(cells, reading.options.missing)
         self._warnings: list[str] = []
 
@@ -117,7 +117,7 @@ class _TextColumn:
     def _as_strings(
         self, kind: ColumnType = "categorical", stray_words: list[str] | None = None
     ) -> Verdict:
-        spelling = Spelling(missing=self._reading.options.missing)
+        spelling = ParseFormat(missing=self._reading.options.missing)
         column = describe_strings(self._name, kind, self._tally, len(self._cells), spelling)
         column.stray_words = list(map(shortened, stray_words or []))
         return Verdict(column, self._warnings)
