@@ -10,7 +10,6 @@ from benchmarks.contenders import THREADS
 from benchmarks.race import print_heading, print_row
 from benchmarks.tables import all_tables, load, named, split
 from core.ensembles.forests import RandomForest
-from core.evaluation.conformal import intervals, label_sets
 from core.evaluation.training import train
 from core.inspection.outliers import find_outliers
 from core.inspection.proximity import Proximities
@@ -42,9 +41,11 @@ def coverage(folder: Path | None) -> None:
         fitted = train(RandomForest(), training, None, 0, CONTEXT).fitted
         outputs = fitted.model.predict(test.table, CONTEXT)
         if test.n_classes:
-            covered = label_sets(fitted.conformity, outputs, COVERAGE)[test.rows, test.labels]
+            covered = fitted.conformal.label_sets(outputs, fitted.decide(outputs), COVERAGE)[
+                test.rows, test.labels
+            ]
         else:
-            low, high = intervals(fitted.conformity, outputs, COVERAGE).T
+            low, high = fitted.conformal.intervals(outputs, COVERAGE).T
             covered = (low <= test.target) & (test.target <= high)
         error = (COVERAGE * (1 - COVERAGE) * (1 / len(test) + 1 / len(training))) ** 0.5
         print_row(source, f"{len(test):,}", f"{covered.mean():.1%}", f"±{error:.1%}")

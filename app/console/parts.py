@@ -58,7 +58,7 @@ async def question_part(service: ServiceParam, request: Request, model: Subject)
 async def answer_part(service: ServiceParam, request: Request, model: Subject) -> Response:
     body = await prediction_body(request, service.settings).read()
     question = question_in(body, "application/json", NO_OPTIONS, service.settings)
-    conformity = (await service.models.get(model.id)).model.fitted.conformity
+    conformity = (await service.models.get(model.id)).model.fitted.conformal.scores
     if model.task == "regression" and len(conformity) >= MIN_ROWS_FOR_COVERAGE:
         question.options = PredictOptions.model_validate({"coverage": COVERAGE})
 

@@ -1,13 +1,18 @@
 """What can be known to be wrong with a job from its datasets' profiles alone."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 
-from app.encoding.schema import Task
+from app.encoding.levels import Levels
+from app.encoding.schema import Label, Task
 from app.encoding.selection import Selection
 from app.errors import Invalid
 from app.ingest import Column, Profile
-from app.ingest.messages import listed, quoted
+from app.ingest.messages import listed, quoted, shortened
 from core.data.table import LARGEST_TARGET
+
+_BINARY = "classification", 2
+_MAY_ALSO_BE = {"exclude": ("weight", "group"), "time": ("features", "exclude", "group")}
 
 
 def check_names(selection: Selection, columns: dict[str, Column]) -> None:
@@ -17,6 +22,7 @@ def check_names(selection: Selection, columns: dict[str, Column]) -> None:
         "group": [] if selection.group is None else [selection.group],
         "features": selection.features or [],
         "exclude": selection.exclude,
+        "time": [selection.time] if selection.time else [],
     }
     taken: dict[str, str] = {}
     for role, names in roles.items():
@@ -30,7 +36,7 @@ def check_names(selection: Selection, columns: dict[str, Column]) -> None:
                     f"`{role}` names {quoted(name)}, but the dataset has no such column. {hint}"
                 )
             earlier = taken.setdefault(name, role)
-            if earlier != role and (role != "exclude" or earlier in ("target", "features")):
+            if earlier != role and earlier not in _MAY_ALSO_BE.get(role, ()):
                 raise Invalid(
                     f"Column {quoted(name)} is named in both `{earlier}` and `{role}`. Keep one."
                 )
@@ -80,6 +86,40 @@ def check_weights(column: Column, where: str) -> None:
     )
 
 
+def check_time(column: Column) -> None:
+    if column.type not in ("datetime", "numeric"):
+        fault = f"holds {listed(column.examples, 3) or 'nothing'}"
+    elif column.n_distinct < 2:
+        fault = "has fewer than two different values"
+    else:
+        return
+    raise Invalid(
+        f"The `time` column {quoted(column.name)} {fault}. Choose a column of dates or numbers "
+        "that vary, or leave `time` out."
+    )
+
+
+def check_two_classes(selection: Selection, target: Column, task: Task) -> None:
+    for field in ("positive", "costs"):
+        if getattr(selection, field) is not None and (task, target.n_distinct) != _BINARY:
+            raise Invalid(
+                f"`{field}` is for two classes, and the target {quoted(target.name)} has "
+                f"{target.n_distinct:,} values. Leave it out."
+            )
+    # The examples are both classes, unless a long one was cut short.
+    if selection.positive is not None and shortened(str(selection.positive)) == str(
+        selection.positive
+    ):
+        class_number(selection.positive, target.examples)
+
+
+def class_number(positive: bool | Label, classes: Sequence[Label]) -> int:
+    code = Levels(list(map(str, classes))).code(positive)
+    if not code >= 0:
+        raise Invalid(f"`positive` is {quoted(positive)}, but the classes are {listed(classes)}.")
+    return int(code)
+
+
 def check_test_dataset(
     profile: Profile, target: Column, task: Task, features: list[Column], weight: str | None
 ) -> None:
@@ -94,8 +134,8 @@ def check_test_dataset(
         )
     for column in [target, *features]:
         other = columns[column.name]
-        numbers_as_levels = (column.type, other.type) == ("categorical", "numeric")
-        if other.type != column.type and other.n_distinct and not numbers_as_levels:
+        as_strings = column.holds_strings and other.type != "datetime"
+        if other.type != column.type and other.n_distinct and not as_strings:
             raise Invalid(
                 f"Column {quoted(column.name)} is {column.type} in the dataset but {other.type} in "
                 f"the test dataset. Upload that with `type={column.name}:{column.type}`."

@@ -28,19 +28,35 @@ class Labelled:
     classes: list[Label] | None
     weights: Floats
     groups: Ints | None
+    times: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def followed_by(self, other: "Labelled") -> "Labelled":
+        """With another dataset's rows after these. Their groups are new ones."""
+        groups = self.groups
+        if groups is not None:
+            theirs = np.arange(len(other)) if other.groups is None else other.groups
+            groups = np.append(groups, theirs + groups.max() + 1)
+        rows, target = np.append(self.rows, other.rows), np.append(self.target, other.target)
+        return Labelled(rows, target, self.classes, np.append(self.weights, other.weights), groups)
 
     def where(self, mask: Mask) -> "Labelled":
         groups = (
             None if self.groups is None else np.unique(self.groups[mask], return_inverse=True)[1]
         )
+        times = None if self.times is None else self.times[mask]
         return Labelled(
-            self.rows[mask], self.target[mask], self.classes, self.weights[mask], groups
+            self.rows[mask], self.target[mask], self.classes, self.weights[mask], groups, times
         )
 
-    def sample(self, table: Table) -> Sample:
-        return Sample(
-            table, self.target, supervised(len(self.classes or [])), self.weights, self.groups
-        )
+    def sample(self, table: Table | None = None) -> Sample:
+        """Without a table, it serves to split the rows."""
+        if table is None:
+            table = Table(np.empty((len(self), 0)), np.empty(0, np.int64))
+        task = supervised(len(self.classes or []))
+        return Sample(table, self.target, task, self.weights, self.groups, times=self.times)
 
 
 def read_labels(

@@ -1,17 +1,27 @@
 """From a dataset's profile and a job's fields to what will be learnt, without reading a row."""
 
+import re
+from collections.abc import Sized
+
 from pydantic import BaseModel, Field
 
 from app.encoding import checks
-from app.encoding.schema import Feature, Task
+from app.encoding.schema import Feature, Label, Task
 from app.encoding.selection import Selection
 from app.errors import Invalid
 from app.ingest import Column, Profile
 from app.ingest.messages import listed, quoted
 from core.data.table import Shape
+from core.evaluation.leaks import FEWEST_ENTITIES
+from core.evaluation.thresholds import Costs
+from core.objectives.metric import MetricName
 from core.objectives.task import supervised
 
+COUNTS_ROWS = "It counts the rows."
+
 _MOST_AMBIGUOUS_VALUES = 20
+_FEWEST_IDS = 20
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number|index))\.?$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 
 
 class Ignored(BaseModel):
@@ -25,6 +35,14 @@ class Size(BaseModel):
     n_classes: int
 
 
+class Candidates(BaseModel):
+    """Columns that only their values can tell more about."""
+
+    times: list[str]
+    ids: list[str]
+    entities: list[str]
+
+
 class Plan(BaseModel):
     target: str
     task: Task
@@ -35,6 +53,15 @@ class Plan(BaseModel):
     group: str | None
     test_fraction: float
     seed: int
+    time: str | None = None
+    refit: bool | None = False
+    """None until it is known whether there is a `time`."""
+    cv: int | None = None
+    metric: MetricName | None = None
+    positive: bool | Label | None = None
+    costs: Costs | None = None
+    candidates: Candidates | None = None
+    """None in a plan of format 1, which took the columns and the rows as they came."""
     max_classes: int
     shape: Size
     """A close estimate of the training sample's."""
@@ -60,13 +87,16 @@ def plan(
             f"The `group` column {quoted(selection.group)} has fewer than two groups. "
             "Leave `group` out."
         )
+    if selection.time:
+        checks.check_time(columns[selection.time])
+    checks.check_two_classes(selection, target, task)
     if test_profile:
         checks.check_test_dataset(test_profile, target, task, features, selection.weight)
     test_fraction = 0 if test_profile else selection.test_fraction
     n_rows = max(1, round((profile.n_rows - target.n_missing) * (1 - test_fraction)))
-    n_levels = tuple(
-        max(min(c.n_distinct, n_rows), 1) if c.type == "categorical" else 0 for c in features
-    )
+    if (selection.cv or 0) > n_rows:
+        raise Invalid(f"`cv` is {selection.cv}, but there are only {n_rows} training rows.")
+    n_levels = tuple(max(min(c.n_distinct, n_rows), 1) if c.holds_strings else 0 for c in features)
     return Plan(
         target=target.name,
         task=task,
@@ -75,7 +105,9 @@ def plan(
         weight=selection.weight,
         group=selection.group,
         test_fraction=test_fraction,
-        seed=selection.seed,
+        time=selection.time or None,
+        candidates=_candidates(profile, selection, features),
+        **selection.model_dump(include={"seed", "refit", "cv", "metric", "positive", "costs"}),
         max_classes=max_classes,
         shape=Size(
             n_rows=n_rows,
@@ -100,12 +132,10 @@ def _task(target: Column, asked: Task | None, max_classes: int) -> Task:
             f"The target {name} holds {n_values} different whole numbers, which may be classes or "
             "amounts. Set `task` to `classification` or `regression`."
         )
-    task = asked or (
-        "classification" if target.type == "categorical" or n_values == 2 else "regression"
-    )
+    task = asked or ("classification" if target.holds_strings or n_values == 2 else "regression")
     if task == "classification":
         checks.check_class_count(target.name, n_values, max_classes)
-    elif target.type == "categorical":
+    elif target.holds_strings:
         raise Invalid(
             f"Regression needs numbers, but the target {name} holds {listed(target.examples, 3)}. "
             f"Set `task` to `classification`, or upload the file with `type={target.name}:numeric`."
@@ -124,16 +154,49 @@ def _features(profile: Profile, selection: Selection) -> tuple[list[Column], lis
     for column in profile.columns:
         if column.name in left_out:
             continue
-        if reason := _reason_to_ignore(column, profile.n_rows):
+        if column.name != selection.time and (reason := _reason_to_ignore(column, profile.n_rows)):
             ignored.append(Ignored(name=column.name, reason=reason))
         else:
             features.append(column)
-    if not features:
+    check_features_left(features, ignored)
+    return features, ignored
+
+
+def check_features_left(features: Sized, ignored: list[Ignored]) -> None:
+    if not len(features):
         reasons = "".join(f" {quoted(one.name)}: {one.reason}" for one in ignored[:5])
         raise Invalid(
             f"No column is left to learn from.{reasons} Name the columns to use in `features`."
         )
-    return features, ignored
+
+
+def _candidates(profile: Profile, selection: Selection, features: list[Column]) -> Candidates:
+    n_rows, roles = profile.n_rows, (selection.target, selection.weight, selection.time)
+    others = [column for column in profile.columns if column.name not in roles]
+    times = [
+        column.name
+        for column in others
+        if column.type == "datetime" and column.n_distinct > 2 and column.n_missing < n_rows / 10
+    ]
+    entities = [
+        column.name
+        for column in others
+        if column.type != "datetime"
+        and (column.whole or column.type != "numeric")
+        and FEWEST_ENTITIES <= column.n_distinct <= (n_rows - column.n_missing) / 1.2
+    ]
+    ids = [c.name for c in features if c.name not in roles and _may_be_id(c, n_rows)]
+    return Candidates(
+        times=times if selection.time is None else [],
+        ids=ids if selection.features is None else [],
+        entities=entities if selection.group is None else [],
+    )
+
+
+def _may_be_id(column: Column, n_rows: int) -> bool:
+    if column.type != "numeric" or not column.whole or "year" in column.name.lower():
+        return False
+    return column.n_distinct >= max(0.9 * n_rows, _FEWEST_IDS)
 
 
 def _reason_to_ignore(column: Column, n_rows: int) -> str | None:
@@ -142,9 +205,12 @@ def _reason_to_ignore(column: Column, n_rows: int) -> str | None:
     if column.n_distinct == 0:
         return "It has no values."
     all_different = column.whole and column.n_distinct == n_rows
-    if all_different and column.min in (0, 1) and column.max == (column.min or 0) + n_rows - 1:
-        return "It counts the rows."
-    is_text = column.type == "categorical" and not column.stray_words
+    consecutive = all_different and column.max == (column.min or 0) + n_rows - 1
+    if consecutive and (column.min in (0, 1) or _may_be_id(column, n_rows)):
+        return COUNTS_ROWS
+    if _may_be_id(column, n_rows) and _ID_NAME.search(column.name):
+        return "It is named as an id, and nearly every row has its own."
+    is_text = column.holds_strings and not column.stray_words
     if is_text and column.n_distinct > 0.9 * (n_rows - column.n_missing):
         return "It is text that is over 90% distinct."
     return None

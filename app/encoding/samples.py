@@ -1,23 +1,21 @@
 """A stored table to the samples that a job trains and tests on."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.encoding.labels import Labelled, as_floats, read_labels, share_classes
-from app.encoding.levels import Levels, by_frequency, distinct_values
+from app.encoding.checks import class_number
+from app.encoding.levels import by_frequency
 from app.encoding.planning import Plan
 from app.encoding.schema import Feature, Schema
-from app.errors import Invalid
+from app.encoding.source import Cells, Source
+from app.encoding.splitting import Partition, arrange, choose
 from app.ingest import StoredTable
-from app.ingest.convert import to_numbers
-from app.ingest.messages import listed, quoted
-from app.ingest.stored import StoredColumns
-from app.ingest.text import Values
-from core.arrays import Floats, Ints
-from core.data.splitters import holdout
+from app.ingest.messages import listed
+from core.arrays import Floats, Ints, Mask
 from core.data.table import UNSEEN, Sample, Table
+from core.objectives.metric import Metric, RowLoss
 
 
 @dataclass(frozen=True)
@@ -30,80 +28,86 @@ class Encoded:
     """Each test row's position in the test dataset, or without one, in the dataset."""
     schema: Schema
     warnings: list[str]
+    refit: "Encoded | None" = None
+    """With `refit`: every row, as the served model is fitted to them."""
 
 
 def encode(
-    table: StoredTable, plan: Plan, test_table: StoredTable | None = None, threads: int = 1
+    table: StoredTable,
+    plan: Plan,
+    test_table: StoredTable | None = None,
+    threads: int = 1,
+    loss: RowLoss | None = None,
+    partition: Partition | None = None,
 ) -> Encoded:
-    """The same tables and plan always give the same samples."""
-    warnings: list[str] = []
-    columns = StoredColumns(table)
-    test_columns = None if test_table is None else StoredColumns(test_table)
-    training = read_labels(columns, plan, warnings)
-    if training.classes is not None and len(training.classes) < 2:
-        raise Invalid(
-            f"Only one class of {quoted(plan.target)} has a weight above 0. Mend the weights."
-        )
-    if test_columns is None:
-        training, test = _split(training, plan, warnings)
+    """Split as a model's `partition` says, or else as a new job would."""
+    source = Source(table, plan, test_table, threads)
+    if partition is None:
+        choice = choose(source, plan)
+        plan, partition = choice.plan, choice.partition
     else:
-        test = read_labels(test_columns, plan, warnings, "test row")
-        training, test = share_classes(training, test, plan, warnings)
-    training_values = np.empty((len(training.rows), len(plan.features)), order="F")
-    test_values = np.empty((len(test.rows), len(plan.features)), order="F")
+        arrange(source, plan, partition.copies)
+    return encode_source(source, plan, partition, loss, threads)
+
+
+def encode_source(
+    source: Source, plan: Plan, partition: Partition, loss: RowLoss | None, threads: int
+) -> Encoded:
+    """It takes the source's cells."""
+    parts = [partition.training, partition.test] + [source.is_own] * bool(plan.refit)
+    rows = [np.flatnonzero(part) for part in parts]
+    values = [np.empty((len(each), len(plan.features)), order="F") for each in rows]
+    served = -1 if plan.refit else 0
 
     def fill(index: int, planned: Feature) -> Feature:
-        values, levels = _encoded(columns[planned.name], planned, training.rows)
-        np.take(values, training.rows, out=training_values[:, index], mode="clip")
-        if test_columns is not None:
-            values = _encoded_like(test_columns[planned.name], planned, levels)
-        np.take(values, test.rows, out=test_values[:, index], mode="clip")
-        has_missing = bool(np.isnan(training_values[:, index]).any())
+        cells, levels = _coded(source.pop(planned.name), rows[served])
+        for its_rows, its_values in zip(rows, values, strict=True):
+            np.take(cells, its_rows, out=its_values[:, index], mode="clip")
+        has_missing = bool(np.isnan(values[served][:, index]).any())
         return planned.model_copy(update={"levels": levels, "has_missing": has_missing})
 
     with ThreadPoolExecutor(threads) as pool:
         features = list(pool.map(fill, range(len(plan.features)), plan.features))
-    schema = Schema(target=plan.target, task=plan.task, classes=training.classes, features=features)
-    if test_columns is not None:
-        _warn_of_new_levels(test_values, features, warnings)
-    return Encoded(
-        training=training.sample(Table(training_values, schema.n_levels, schema.columns)),
-        test=test.sample(Table(np.ascontiguousarray(test_values), schema.n_levels, schema.columns))
-        if len(test.rows)
-        else None,
-        training_rows=training.rows,
-        test_rows=test.rows,
-        schema=schema,
-        warnings=warnings,
+    labelled = source.labelled
+    schema = Schema(target=plan.target, task=plan.task, classes=labelled.classes, features=features)
+    if source.has_test_dataset:
+        _warn_of_new_levels(values[1], features, source.warnings)
+    metric = Metric.choose(plan.metric, labelled.sample().task, loss, _positive(source, plan))
+
+    def sample(part: Mask, cells: Floats) -> Sample:
+        table = Table(cells, schema.n_levels, schema.columns)
+        return replace(labelled.where(part).sample(table), judged_by=metric)
+
+    test = sample(parts[1], np.ascontiguousarray(values[1])) if len(rows[1]) else None
+    positions = [labelled.rows[each] for each in rows]
+    encoded = Encoded(
+        sample(parts[0], values[0]), test, positions[0], positions[1], schema, source.warnings
     )
+    if not plan.refit:
+        return encoded
+    whole = Encoded(sample(parts[2], values[2]), None, positions[2], positions[2][:0], schema, [])
+    return replace(encoded, refit=whole)
 
 
-def _split(labelled: Labelled, plan: Plan, warnings: list[str]) -> tuple[Labelled, Labelled]:
-    held = np.zeros(len(labelled.rows), np.bool_)
-    if plan.test_fraction:
-        no_features = Table(np.empty((len(held), 0)), np.empty(0, np.int64))
-        held = holdout(labelled.sample(no_features), plan.test_fraction, plan.seed)
-        if not held.any():
-            warnings.append("There are too few rows or groups to hold any out, so none is tested.")
-    return labelled.where(~held), labelled.where(held)
-
-
-def _encoded(values: Values, feature: Feature, training_rows: Ints) -> tuple[Floats, list[str]]:
-    if feature.type != "categorical":
-        return as_floats(values), []
-    distinct, places = distinct_values(values)
-    seen = by_frequency(distinct, places[training_rows])
-    codes = np.append(np.full(len(distinct), UNSEEN), np.nan)
+def _coded(cells: Cells, training_rows: Ints) -> tuple[Floats, list[str]]:
+    """Number the levels that the training rows have, most frequent first."""
+    if cells.distinct is None:
+        return cells.values, []
+    places = np.nan_to_num(cells.values, nan=len(cells.distinct)).astype(np.int64)
+    seen = by_frequency(cells.distinct, places[training_rows])
+    # A missing cell's place is past the levels, and that of an unseen one is -1.
+    codes = np.append(np.full(len(cells.distinct), UNSEEN), [np.nan, UNSEEN])
     codes[seen] = np.arange(len(seen))
-    return codes[places], distinct.take(seen).to_pylist()
+    return codes[places], cells.distinct.take(seen).to_pylist()
 
 
-def _encoded_like(values: Values, feature: Feature, levels: list[str]) -> Floats:
-    if values.null_count == len(values):
-        return np.full(len(values), np.nan)
-    if feature.type == "categorical":
-        return Levels(levels, feature.spelling.missing).encode(values)
-    return as_floats(to_numbers(values, feature.spelling) if feature.type == "numeric" else values)
+def _positive(source: Source, plan: Plan) -> int:
+    classes = source.labelled.classes
+    if classes is None or len(classes) != 2:
+        return 1
+    if plan.positive is not None:
+        return class_number(plan.positive, classes)
+    return int(source.labelled.target[: source.n_own].mean() <= 0.5)
 
 
 def _warn_of_new_levels(values: Floats, features: list[Feature], warnings: list[str]) -> None:

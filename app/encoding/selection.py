@@ -1,8 +1,12 @@
 """The fields of a job that say what to learn, from which columns and rows."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.encoding.schema import Task
+from app.encoding.schema import Label, Task
+from core.evaluation.thresholds import Costs
+from core.objectives.metric import MetricName
 
 
 class Selection(BaseModel):
@@ -18,7 +22,7 @@ class Selection(BaseModel):
     features: list[str] | None = Field(
         default=None,
         min_length=1,
-        description="The columns to learn from. By default all but row labels, row numbers, "
+        description="The columns to learn from. By default all but row labels, ids, "
         "empty columns and text that is over 90% distinct.",
         examples=[["height_cm", "soil"]],
     )
@@ -32,12 +36,50 @@ class Selection(BaseModel):
         "It is not a feature.",
         examples=[None],
     )
+    time: str | Literal[False] | None = Field(
+        default=None,
+        description="A column of dates or numbers. Rows that are held out then come after those "
+        "that are trained on. By default a date column is used if the rows are in its order, or "
+        "if its latest rows are harder to predict. `false` turns that off.",
+        examples=[None],
+    )
     test_fraction: float = Field(
         default=0.2,
         ge=0,
         lt=1,
-        description="The share of each class to hold out for testing; 0 trains on every row.",
+        description="The share of the rows to hold out for testing: of each class, or the "
+        "latest. 0 trains on every row.",
         examples=[0.2],
+    )
+    refit: bool | None = Field(
+        default=None,
+        description="After measuring, fit again on every row of the dataset, and serve that. By "
+        "default true with a `time`, so that the model has the latest rows.",
+        examples=[None],
+    )
+    cv: int | None = Field(
+        default=None,
+        ge=2,
+        le=100,
+        description="Also cross-validate on the training rows, with this many folds.",
+        examples=[None],
+    )
+    metric: MetricName | None = Field(
+        default=None,
+        description="What ranks models, guides a search and a stack's weights, and measures "
+        "importance. By default `brier`, `rmse`, or the loss's own.",
+        examples=[None],
+    )
+    positive: bool | Label | None = Field(
+        default=None,
+        description="Of two classes, the one that thresholds and `average_precision` are about. "
+        "By default the rarer.",
+        examples=[None],
+    )
+    costs: Costs | None = Field(
+        default=None,
+        description="Of two classes: label by the `threshold` that costs least on unseen rows.",
+        examples=[None],
     )
     seed: int = Field(
         default=0,

@@ -1,14 +1,32 @@
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from app.encoding import Ignored
 from app.encoding.schema import Label, Task
+from app.encoding.splitting import Split
 from app.schemas import examples
 from app.schemas.common import Page, Paging
 from core.catalogue import AnyLearner
-from core.evaluation.metrics import MetricSet
+from core.evaluation.metrics import AnyMetrics, MetricSet
+from core.objectives.metric import MetricName
+
+
+class Suspect(BaseModel):
+    """Columns that may flatter the model. Only you can know whether they do."""
+
+    kind: Literal["decides_target", "identifies_rows"] = Field(
+        description="Each column nearly decides the target alone; or the column names entities, "
+        "such as customers, that have rows on both sides of the split.",
+        examples=["identifies_rows"],
+    )
+    columns: list[str] = Field(description="Their names.", examples=[["customer"]])
+    metrics: AnyMetrics | None = Field(
+        description="Of the same learner without those columns, or on entities that it did not "
+        "see. Null if it cannot be fitted so."
+    )
 
 
 class ModelDetails(BaseModel):
@@ -27,6 +45,22 @@ class ModelDetails(BaseModel):
     weight: str | None = Field(description="The column of row weights.", examples=["exposure"])
     group: str | None = Field(description="The column that kept rows together.", examples=["plot"])
     seed: int = Field(description="The seed that it was trained with.", examples=[0])
+    split: Split = Field(description="Which rows it was tested on, and why.")
+    refit: bool = Field(
+        False,
+        description="Whether it was fitted again on every row, after `metrics` were measured.",
+        examples=[False],
+    )
+    metric: MetricName = Field(description="What it is ranked by.", examples=["brier"])
+    positive: Label | None = Field(
+        description="Of two classes, the one that thresholds and `average_precision` are about.",
+        examples=[None],
+    )
+    threshold: float | None = Field(
+        None,
+        description="With `costs`, the probability from which the label is `positive`.",
+        examples=[None],
+    )
     learner: AnyLearner = Field(
         description="The method, with every default filled in.", examples=[examples.JOB["learner"]]
     )
@@ -43,6 +77,14 @@ class ModelDetails(BaseModel):
         examples=[["2 rows have no target and were left out."]],
     )
     metrics: MetricSet = Field(description="Its errors on training, test and out-of-bag rows.")
+    suspects: list[Suspect] = Field(
+        [], description="The figures behind any warning of a flattering column.", examples=[[]]
+    )
+    request: dict[str, Any] | None = Field(
+        None,
+        description="The job's request as it was sent. Null for a model of release 0.1.0.",
+        examples=[examples.JOB],
+    )
 
 
 class Model(ModelDetails):
@@ -64,6 +106,9 @@ class Model(ModelDetails):
 class ModelPage(Page[Model]):
     """In the order that `sort` names."""
 
+    ranks: SkipJsonSchema[dict[str, int | None]] = Field({}, exclude=True)
+    """For the console: by id, the place among the models that were tested on the same rows."""
+
 
 class ModelFilter(Paging):
     dataset_id: str | None = Field(
@@ -72,9 +117,10 @@ class ModelFilter(Paging):
     name: str | None = Field(
         None, description="Only versions of this name.", examples=[examples.MODEL]
     )
-    sort: Literal["newest", "error"] = Field(
+    sort: Literal["newest", "metric", MetricName] = Field(
         "newest",
-        description="`error` puts the lowest test error first. The out-of-bag error stands in "
-        "where there is no test, and models with neither come last.",
-        examples=["error"],
+        description="`metric`, or a metric's name, puts the best first among models that were "
+        "tested on the same rows. The group with the most test rows leads. Without a test, `cv` "
+        "or the out-of-bag rows stand in, and models with no such figure come last.",
+        examples=["metric"],
     )

@@ -17,6 +17,7 @@ from app.services.training import Training
 from app.storage.database import Database
 from app.storage.tables import jobs, models
 from core.catalogue import memory_needed, prepare
+from core.objectives.metric import Metric
 
 
 def submit_training(
@@ -30,15 +31,22 @@ def submit_training(
     test = None
     if request.test_dataset_id is not None:
         test = named_dataset(database, "test_dataset_id", request.test_dataset_id)
+        if test.id == dataset.id:
+            raise Invalid(
+                "'test_dataset_id' is the dataset that is trained on, so it cannot show the error "
+                "on new rows. Choose another, or leave it out."
+            )
     training = Training(
         name=_free_name(database, request.name or _default_name(dataset.name, request.target)),
         dataset_id=dataset.id,
         test_dataset_id=test.id if test else None,
         plan=plan(dataset, request, settings.max_classes, test),
         learner=request.learner,
+        request=request.model_dump(mode="json", exclude_unset=True),
     )
     shape = training.plan.expected_shape()
     learner = prepare(request.learner, shape, settings.max_members, settings.max_nesting)
+    Metric.choose(request.metric, shape.task, learner.loss_function())
     order = stored.Order(
         kind="train",
         name=training.name,

@@ -1,19 +1,25 @@
 """A stored model, and the rows that it was trained and tested on, back in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import sqlalchemy as sa
 from pydantic import BaseModel
 
 from app.encoding import Encoded, Plan, Schema, encode
+from app.encoding.splitting import Partition
 from app.schemas.models import ModelDetails
 from app.services.datasets import read_table
 from app.services.references import find_model
 from app.storage import blobs
 from app.storage.database import Database
-from core.evaluation.training import Fitted
-from core.model.learner import Learner
-from core.model.stored import from_bytes
+from app.storage.tables import reports
+from core.evaluation.fitted import Fitted
+from core.model.learner import Learner, Model
+from core.model.stored import Thing, from_bytes
 from core.runtime.context import Context
+
+# The keys of what is stored beside a model, so that predicting need not load it.
+PARTITION, MEASURED = "partition", "measured"
 
 
 class Encoding(BaseModel):
@@ -41,6 +47,11 @@ def load_model(database: Database, ref: str) -> LoadedModel:
     with database.read() as connection:
         row = find_model(connection, ref)
     encoding = Encoding.model_validate(row.encoding, strict=False)
+    details = ModelDetails.model_validate(row.description, strict=False)
+    fitted = from_bytes(blobs.read(database, row.blob_id), Fitted)
+    if details.classes and details.positive is not None:
+        # Format 1 has no positive class, and the migration wrote it in the description.
+        fitted = replace(fitted, positive=details.classes.index(details.positive))
     return LoadedModel(
         id=row.id,
         name=row.name,
@@ -48,20 +59,40 @@ def load_model(database: Database, ref: str) -> LoadedModel:
         dataset_id=row.dataset_id,
         test_dataset_id=row.test_dataset_id,
         size_bytes=row.size_bytes,
-        learner=ModelDetails.model_validate(row.description, strict=False).learner,
-        fitted=from_bytes(blobs.read(database, row.blob_id), Fitted),
+        learner=details.learner,
+        fitted=fitted,
         plan=encoding.plan,
         schema=encoding.training_schema,
     )
 
 
 def load_samples(database: Database, model: LoadedModel, context: Context) -> Encoded:
-    """The very samples that training had."""
-    return encode_datasets(database, model.plan, model.dataset_id, model.test_dataset_id, context)
+    """The very samples of the model that is served. After a refit, none is a test sample."""
+    encoded = _encode_again(database, model, context)
+    return encoded.refit or encoded
 
 
-def encode_datasets(
-    database: Database, plan: Plan, dataset_id: str, test_dataset_id: str | None, context: Context
-) -> Encoded:
-    test_table = read_table(database, test_dataset_id) if test_dataset_id else None
-    return encode(read_table(database, dataset_id), plan, test_table, context.threads)
+def load_measured(
+    database: Database, model: LoadedModel, context: Context
+) -> tuple[Model, Encoded]:
+    """The model as it was before any refit, with the samples that it was fitted and tested on."""
+    measured = _part(database, model.id, MEASURED, Fitted) or model.fitted
+    return measured.model, replace(_encode_again(database, model, context), refit=None)
+
+
+def _encode_again(database: Database, model: LoadedModel, context: Context) -> Encoded:
+    return encode(
+        read_table(database, model.dataset_id),
+        model.plan,
+        read_table(database, model.test_dataset_id) if model.test_dataset_id else None,
+        context.threads,
+        model.learner.loss_function(),
+        _part(database, model.id, PARTITION, Partition),
+    )
+
+
+def _part(database: Database, model_id: str, key: str, kind: type[Thing]) -> Thing | None:
+    query = sa.select(reports.c.blob_id).filter_by(model_id=model_id, key=key)
+    with database.read() as connection:
+        blob_id = connection.scalar(query)
+    return from_bytes(blobs.read(database, blob_id), kind) if blob_id else None

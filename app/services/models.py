@@ -10,7 +10,8 @@ from app.jobs.queue import cancel_for_model
 from app.schemas.models import Model, ModelFilter, ModelPage
 from app.services.context import Service
 from app.services.paging import read_page
-from app.services.references import LATEST, find_model
+from app.services.ranking import Standing, rank
+from app.services.references import DEFAULT_ALIAS, LATEST, find_model, resolve
 from app.storage import blobs
 from app.storage.database import Database, take_turn, upsert
 from app.storage.tables import aliases, models, reports
@@ -20,13 +21,20 @@ _SHOWN = [models.c[name] for name in Model.model_fields if name in models.c]
 
 def list_models(database: Database, wanted: ModelFilter) -> ModelPage:
     filters = wanted.model_dump(include={"dataset_id", "name"}, exclude_none=True)
-    query = sa.select(*_SHOWN, models.c.description).filter_by(**filters)
-    if wanted.sort == "error":
-        query = query.order_by(models.c.error.nulls_last())
+    query: sa.Select[Any] = sa.select(*_SHOWN, models.c.description).filter_by(**filters)
     with database.read() as connection:
-        rows, total = read_page(connection, query.order_by(models.c.id.desc()), wanted)
-        pointers = _aliases(connection)
-    return ModelPage(items=[_described(row, pointers[row.id]) for row in rows], total=total)
+        pointers, query = _aliases(connection), query.order_by(models.c.id.desc())
+        if wanted.sort == "newest":
+            rows, total = read_page(connection, query, wanted)
+            return ModelPage(items=[_described(row, pointers[row.id]) for row in rows], total=total)
+        standings = connection.execute(query.with_only_columns(models.c.id, models.c.standing))
+        places = rank(((row.id, Standing(**row.standing)) for row in standings), wanted.sort)
+        items = [
+            _described(row, pointers[model_id])
+            for model_id in list(places)[wanted.offset :][: wanted.limit]
+            for row in connection.execute(query.where(models.c.id == model_id))
+        ]
+    return ModelPage(items=items, total=len(places), ranks=places)
 
 
 def get_model(database: Database, ref: str) -> Model:
@@ -65,6 +73,13 @@ def set_alias(service: Service, ref: str, alias: str) -> Model:
     with service.database.write() as connection:
         take_turn(connection, "aliases")
         model = find_model(connection, ref)
+        if (ref, alias) == (model.name, DEFAULT_ALIAS) and (
+            resolve(connection, f"{ref}@{LATEST}") != model.id
+        ):
+            raise Invalid(
+                f"{ref!r} means {ref}@{model.version}, which has this alias already. Name the "
+                f"version to promote, such as {ref}@{LATEST}."
+            )
         connection.execute(
             upsert(connection, aliases)
             .values(name=model.name, alias=alias, model_id=model.id)

@@ -122,13 +122,13 @@ models = Table(
     _reference("test_dataset_id", "datasets.id", nullable=True),
     _required("method", Text),
     _required("task", Text),
-    Column("error", sa.Double),
     _required("size_bytes", sa.BigInteger),
     _reference("blob_id", "blobs.id"),
     _created_at(),
     _required("description", Json),
     _required("encoding", Json),
     Column("curves", Json),
+    Column("standing", Json),
     sa.UniqueConstraint("name", "version"),
 )
 
@@ -140,6 +140,7 @@ aliases = Table(
     _reference("model_id", "models.id"),
 )
 
+# Also the parts of a model that only reports need, which `app.services.loading` names.
 reports = Table(
     "reports",
     metadata,

@@ -204,8 +204,9 @@ class Sample:
 
     def normalised(self) -> Self:
         """With a mean weight of 1, so that the weights' scale cannot act as a penalty."""
-        relative = self.weights / self.weights.max()
-        return self.reweighted(relative / relative[self.rows].mean())
+        weights = self.weights[self.rows]
+        # The mean of equal weights may be off by a rounding, and they must become exactly 1.
+        return self.reweighted(self.weights / np.clip(weights.mean(), weights.min(), weights.max()))
 
     def predicted(self, outputs: Floats, labels: Ints) -> Predicted:
         return Predicted(self.task, self.target, self.weights, outputs, labels)

@@ -141,7 +141,8 @@ def measure(sample: Sample, outputs: Floats, labels: Ints) -> AnyMetrics:
 
 def figures_of(metrics: BaseModel) -> dict[str, float | None]:
     """The single figures among some metrics, by name."""
-    return {name: value for name, value in metrics if value is None or isinstance(value, float)}
+    fields = metrics.model_dump(exclude={"confusion", "per_class"}).items()
+    return {name: value for name, value in fields if value is None or isinstance(value, float)}
 
 
 def summarise_folds(folds: list[AnyMetrics]) -> CrossValidation:

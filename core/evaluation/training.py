@@ -1,31 +1,50 @@
-"""Fit a learner and measure it. The model that is served is the one that was measured."""
+"""Fit a learner, measure it, and calibrate it on rows that it did not see."""
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from core.arrays import Floats
+from core.data.randomness import derive
+from core.data.splitters import Fold, cross_validation, split
 from core.data.table import LARGEST_TARGET, Sample
-from core.ensembles.base import Ensemble, NewMembers, OutOfFold, Summed
+from core.ensembles.base import Ensemble, OutOfFold
 from core.ensembles.blending import Blended
-from core.ensembles.median import MedianBoosted
+from core.ensembles.cross_fitting import cross_fit
 from core.ensembles.stacking import Stacked
 from core.errors import Unsuitable
-from core.evaluation.conformal import nonconformity
-from core.evaluation.curves import Curves, CurveScorer
-from core.evaluation.metrics import MemberError, MetricSet, StackErrors, error, measure
+from core.evaluation.curves import Curves
+from core.evaluation.fitted import Fitted, Unseen
+from core.evaluation.metrics import (
+    AnyMetrics,
+    MemberError,
+    MetricSet,
+    StackErrors,
+    error,
+    measure,
+    summarise_folds,
+)
+from core.evaluation.observer import Observer
+from core.evaluation.thresholds import Costs
+from core.features.fitting import fit_features, fit_model
 from core.model.learner import Learner, Model
-from core.model.stored import Stored
+from core.objectives.metric import Metric
 from core.runtime.context import Context
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted(Stored, tag="fitted"):
-    model: Model
-    conformity: Floats
-    """See `core.evaluation.conformal`. Empty if the model saw every row."""
+class Assessment(NamedTuple):
+    """What a job asks for beyond the usual metrics."""
+
+    n_folds: int | None = None
+    costs: Costs | None = None
+    test_is_apart: bool = False
+    """Whether the test rows were collected apart, and so may be unlike the training rows."""
+
+
+_USUAL = Assessment()
 
 
 @dataclass(frozen=True)
@@ -43,7 +62,7 @@ class Outcome:
 
     @property
     def stop_reason(self) -> str | None:
-        return getattr(self.fitted.model, "stop_reason", None)
+        return getattr(self.fitted.model.inner, "stop_reason", None)
 
 
 def train(
@@ -53,91 +72,98 @@ def train(
     seed: int,
     context: Context,
     on_curves: Callable[[Curves], None] | None = None,
+    assessment: Assessment = _USUAL,
 ) -> Outcome:
     test = test if test and len(test.rows) else None
     for sample in filter(None, (training, test)):
         if np.abs(sample.target).max() > LARGEST_TARGET:
             raise Unsuitable(f"The target has values beyond ±{LARGEST_TARGET:g}: rescale it.")
     learner = learner.resolve(training.shape)
-    observer = _Observer(training, test, context.inner(), on_curves)
-    started, fitting = time.perf_counter(), context.part(0, 0.98)
+    metric = training.judged_by or Metric.choose(None, training.task, learner.loss_function())
+    training, test = replace(training, judged_by=metric), test and replace(test, judged_by=metric)
+    folds = _folds(training, assessment.n_folds, seed)
+    share = 0.98 / (1 + len(folds))
+
+    started = time.perf_counter()
+    features = fit_features(learner, training.normalised(), context.inner())
+    fitting, fitting_context = features.of(training, context), context.part(0, share)
+    observer = Observer(fitting, test and features.of(test, context), context.inner(), on_curves)
     if isinstance(learner, Ensemble):
-        model = learner.grow(training, seed, fitting, observer.hear)
+        model = learner.grow(fitting.normalised(), seed, fitting_context, observer.hear)
     else:
-        model = learner.fit(training, seed, fitting)
+        model = learner.fit(fitting.normalised(), seed, fitting_context)
     # A cluster goes on fitting while this machine scores, so there the time is not taken off.
     fit_seconds = time.perf_counter() - started - (0 if context.cluster else observer.seconds)
 
     scored = observer.predictions(model)
+    unseen = Unseen(test=scored.get("test"), test_is_apart=assessment.test_is_apart)
+    # Out-of-bag rows have neighbours in time among the training rows, as later rows do not.
+    unseen.training = scored.get("oob") if training.times is None else None
+    if held_out := observer.out_of_fold:
+        unseen.training = training.only(held_out.rows), held_out.of_ensemble
+    if folds:
+        rest = context.part(share, 0.98)
+        crossed = cross_fit([learner], training.normalised(), folds, derive(seed, -3), rest, False)
+        unseen.training = unseen.training or (training.only(crossed.tested), crossed.outputs[0])
+    fitted = Fitted.of(features.around(model), training, unseen, assessment.costs)
+
     metrics = MetricSet.model_validate(
-        {
-            name: measure(part, outputs, model.decide(outputs))
-            for name, (part, outputs) in scored.items()
-        }
+        {name: _measure(fitted, *predicted) for name, predicted in scored.items()}
     )
-    unseen = scored.get("oob") or scored.get("test")
-    if observer.out_of_fold and isinstance(model, Stacked):
-        tested = training.only(observer.out_of_fold.rows)
-        metrics.out_of_fold = _stack_errors(learner, model, tested, observer.out_of_fold)
-        unseen = tested, observer.out_of_fold.of_ensemble
-    fitted = Fitted(model, nonconformity(*unseen) if unseen else np.empty(0))
+    if held_out and isinstance(model, Stacked):
+        metrics.out_of_fold = _stack_errors(learner, fitted, model, training, held_out)
+    if folds:
+        outputs = crossed.outputs[0]
+        labels = crossed.labels[0] if fitted.threshold is None else fitted.decide(outputs)
+        metrics.cv = summarise_folds(
+            [measure(training.only(f.test), outputs, labels) for f in folds]
+        )
     return Outcome(fitted, learner, metrics, observer.final_curves(model), fit_seconds)
 
 
-class _Observer:
-    """Listens to a growing ensemble, and keeps what will be needed to measure it."""
+def refit(outcome: Outcome, everything: Sample, seed: int, context: Context) -> Outcome:
+    """Serve a fit to every row. The metrics and the calibration stay those that were measured."""
+    model = _fit(outcome.learner, everything, seed, context)
+    return replace(outcome, fitted=replace(outcome.fitted, model=model))
 
-    def __init__(
-        self,
-        training: Sample,
-        test: Sample | None,
-        context: Context,
-        on_curves: Callable[[Curves], None] | None,
-    ) -> None:
-        self._samples = {"train": training} | ({"test": test} if test else {})
-        self._scorer, self._context, self._on_curves = (
-            CurveScorer(self._samples, context),
-            context,
-            on_curves,
-        )
-        self.out_of_fold: OutOfFold | None = None
-        self.seconds = 0.0
 
-    def hear(self, news: NewMembers | OutOfFold) -> None:
-        if isinstance(news, OutOfFold):
-            self.out_of_fold = news
-            return
-        started = time.perf_counter()
-        self._scorer.add(news)
-        if self._on_curves:
-            self._on_curves(self._scorer.curves())
-        self.seconds += time.perf_counter() - started
+def measure_learner(
+    learner: Learner, training: Sample, test: Sample | None, seed: int, context: Context
+) -> AnyMetrics | None:
+    """Fit and test, with a holdout if there is no test sample. None if that cannot be done."""
+    if test is None:
+        fold = split(training, 0.2, seed)
+        training, test = training.only(fold.training), training.take(np.flatnonzero(fold.test))
+    if not len(training.rows) or not len(test):
+        return None
+    try:
+        model = _fit(learner.resolve(training.shape), training, seed, context)
+    except Unsuitable:
+        return None
+    outputs = model.predict(test.table, context)
+    return measure(test, outputs, model.decide(outputs))
 
-    def predictions(self, model: Model) -> dict[str, tuple[Sample, Floats]]:
-        """The outputs on the training, test and out-of-bag rows, where there are any."""
-        if not isinstance(model, Summed):
-            return {
-                name: (s, model.predict(s.table, self._context))
-                for name, s in self._samples.items()
-            }
-        scored = {}
-        for name, staged in self._scorer.stages.items():
-            voted = staged.n_votes > 0
-            if (sample := staged.sample.only(voted)).weights.any():
-                sums = np.where(voted[:, None], staged.sums, 1.0)
-                scored[name] = sample, model.finish(sums, np.maximum(staged.n_votes, 1)[:, None])
-        return scored
 
-    def final_curves(self, model: Model) -> Curves | None:
-        if isinstance(model, MedianBoosted):
-            for name, sample in self._samples.items():
-                self._scorer.points[name] = model.error_curve(sample, self._context).tolist()
-        return self._scorer.curves() if self._scorer.points else None
+def _fit(learner: Learner, sample: Sample, seed: int, context: Context) -> Model:
+    return fit_model(learner, sample.normalised(), seed, context)
+
+
+def _measure(fitted: Fitted, sample: Sample, outputs: Floats) -> AnyMetrics:
+    return measure(sample, outputs, fitted.decide(outputs))
+
+
+def _folds(training: Sample, n_folds: int | None, seed: int) -> list[Fold]:
+    if not n_folds:
+        return []
+    if len(folds := cross_validation(training, n_folds, derive(seed, -4))) < 2:
+        raise Unsuitable("cv needs more groups or times than the training rows have: leave it out.")
+    return folds
 
 
 def _stack_errors(
-    learner: Learner, model: Stacked, sample: Sample, held_out: OutOfFold
+    learner: Learner, fitted: Fitted, model: Stacked, training: Sample, held_out: OutOfFold
 ) -> StackErrors:
+    sample = training.only(held_out.rows)
     weights = model.final.weights.tolist() if isinstance(model.final, Blended) else None
     members = [
         MemberError(
@@ -150,4 +176,4 @@ def _stack_errors(
         )
     ]
     combined = held_out.of_ensemble
-    return StackErrors(error=error(sample, combined, model.decide(combined)), members=members)
+    return StackErrors(error=error(sample, combined, fitted.decide(combined)), members=members)

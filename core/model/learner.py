@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from core.arrays import Floats, Ints
 from core.data.table import Sample, Shape, Table
 from core.model.stored import Stored
+from core.objectives.metric import RowLoss
 from core.runtime.context import Context
 
 if TYPE_CHECKING:
@@ -116,6 +117,10 @@ class Learner(BaseModel, ABC):
     def is_one_tree(self) -> bool:
         """Members that are single trees are joined into one flat forest."""
         return self.capabilities == {"trees"}
+
+    def loss_function(self) -> RowLoss | None:
+        """The loss of a resolved learner, where that is one of its options."""
+        return None
 
     def with_defaults(self, **defaults: Any) -> Self:
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}

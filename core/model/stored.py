@@ -77,14 +77,15 @@ def from_bytes(data: bytes | memoryview, kind: type[Thing]) -> Thing:
     def build(value: Any) -> Any:
         if isinstance(value, list):
             return tuple(build(item) for item in value)
-        if isinstance(value, dict):
-            return arrays[value["array"]] if "array" in value else parts[value["part"]]
-        return value
+        if not isinstance(value, dict):
+            return value
+        if "kind" in value:
+            values = {name: build(field) for name, field in value["fields"].items()}
+            return Stored.kinds[value["kind"]](**values)
+        return arrays[value["array"]] if "array" in value else parts[value["part"]]
 
-    for stored in description["parts"]:
-        part = upgrade(stored, description["format"])
-        values = {name: build(value) for name, value in part["fields"].items()}
-        parts.append(Stored.kinds[part["kind"]](**values))
+    for part in description["parts"]:
+        parts.append(build(upgrade(part, description["format"])))
     if not isinstance(parts[-1], kind):
         raise TypeError(f"expected a stored {kind.__name__}, found {type(parts[-1]).__name__}")
     return parts[-1]

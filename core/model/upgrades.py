@@ -40,6 +40,8 @@ _RENAMED_FIELDS = {"voters": "members", "voters_per_member": "members_per_round"
 
 def _from_format_1(part: Part) -> Part:
     fields = {_RENAMED_FIELDS.get(name, name): value for name, value in part["fields"].items()}
+    if "conformity" in fields:
+        fields["conformal"] = {"kind": "conformal", "fields": {"scores": fields.pop("conformity")}}
     return {"kind": _TAGS_OF_CLASSES[part["kind"]], "fields": fields}
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from core.arrays import Floats, Ints
+from core.arrays import Array, Floats, Ints
 
 TaskName: TypeAlias = Literal["classification", "regression"]
 
@@ -30,7 +30,7 @@ class Task(ABC):
         """(rows, outputs): what a model that is never wrong would predict."""
 
     @abstractmethod
-    def mistakes(self, target: Floats, outputs: Floats, labels: Ints) -> Floats:
+    def mistakes(self, target: Floats, outputs: Floats, labels: Array) -> Floats:
         """Each row's part in the error."""
 
     def error(self, mean_mistake: float) -> float:
@@ -50,7 +50,7 @@ class Classification(Task):
     def ideal_outputs(self, target: Floats) -> Floats:
         return np.equal(target[:, None], np.arange(self.n_classes)).astype(np.float64)
 
-    def mistakes(self, target: Floats, outputs: Floats, labels: Ints) -> Floats:
+    def mistakes(self, target: Floats, outputs: Floats, labels: Array) -> Floats:
         return np.not_equal(labels, target).astype(np.float64)
 
 
@@ -63,7 +63,7 @@ class Regression(Task):
     def ideal_outputs(self, target: Floats) -> Floats:
         return target[:, None]
 
-    def mistakes(self, target: Floats, outputs: Floats, labels: Ints) -> Floats:
+    def mistakes(self, target: Floats, outputs: Floats, labels: Array) -> Floats:
         return np.square(outputs[:, 0] - target)
 
     def error(self, mean_mistake: float) -> float:

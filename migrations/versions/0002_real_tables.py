@@ -1,4 +1,7 @@
-"""A dataset may revise another, a job may yield a dataset, and a job is found by its name."""
+"""What dated, revised and scored tables need: of datasets, of jobs and of models."""
+
+import hashlib
+import json
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,6 +16,9 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("name", sa.Text()))
     _name_training_jobs()
     op.create_index("ix_jobs_name", "jobs", ["name"])
+    op.add_column("models", sa.Column("standing", sa.JSON()))
+    _describe_models()
+    op.drop_column("models", "error")
     with op.batch_alter_table("reports") as reports:
         reports.add_column(sa.Column("dataset_id", sa.Text()))
         reports.create_foreign_key(
@@ -29,3 +35,47 @@ def _name_training_jobs() -> None:
         this_job = jobs.c.id == job_id
         request = connection.execute(sa.select(jobs.c.request).where(this_job)).scalar_one()
         connection.execute(jobs.update().where(this_job).values(name=request["name"]))
+
+
+def _describe_models() -> None:
+    """Give each its split, metric and positive class, and the figures that it is ranked by."""
+    documents = (sa.column(name, sa.JSON) for name in ("description", "encoding", "standing"))
+    models = sa.table(
+        "models", *map(sa.column, ("id", "dataset_id", "test_dataset_id")), *documents
+    )
+    connection = op.get_bind()
+    for model_id in connection.scalars(sa.select(models.c.id)).all():
+        this_model = models.c.id == model_id
+        row = connection.execute(sa.select(models).where(this_model)).one()
+        metrics, classes = row.description["metrics"], row.description["classes"]
+        split, metric = _split(row, metrics["test"] is not None), "brier" if classes else "rmse"
+        positive = None
+        if len(classes or []) == 2:
+            first, second = (each["n_rows"] for each in metrics["train"]["per_class"])
+            positive = classes[second <= first]
+        unseen = metrics["test"] or metrics["oob"] or {"n_rows": 0}
+        standing = {
+            "fingerprint": split["fingerprint"],
+            "tested": metrics["test"] is not None,
+            "metric": metric,
+            "n_rows": unseen["n_rows"],
+            "figures": {name: value for name, value in unseen.items() if isinstance(value, float)},
+        }
+        description = row.description | {"split": split, "metric": metric, "positive": positive}
+        changes = {"description": description, "standing": standing}
+        connection.execute(models.update().where(this_model).values(changes))
+
+
+def _split(row: sa.Row, tested: bool) -> dict:
+    plan, recipe = row.encoding["plan"], None
+    if row.test_dataset_id:
+        kind, reason = "dataset", "It was tested on another dataset."
+    elif tested:
+        kind, reason = "random", f"A random {plan['test_fraction']:.0%} of the rows were held out."
+        recipe = [float(plan["test_fraction"]), plan["seed"], plan["group"]]
+    else:
+        kind, reason = "none", "No row was held out."
+    tested_on = row.test_dataset_id or row.dataset_id
+    key = [kind, tested_on, plan["target"], plan["task"], plan["weight"], recipe]
+    fingerprint = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]
+    return {"kind": kind, "column": None, "reason": reason, "fingerprint": fingerprint}

@@ -8,7 +8,8 @@ import pytest
 
 from core.catalogue import METHODS, prepare
 from core.errors import Cancelled, Unsuitable
-from core.evaluation.training import Fitted, train
+from core.evaluation.fitted import Fitted
+from core.evaluation.training import train
 from core.model import stored
 from core.objectives.task import supervised
 from core.runtime.context import Context

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics as oracle
 
 from core.errors import Unsuitable
-from core.evaluation.conformal import intervals, label_sets
+from core.evaluation.conformal import Conformal
 from core.evaluation.metrics import measure
 from tests.core.samples import halves, numeric, predict, sample, trained
 
@@ -68,15 +68,17 @@ def test_coverage_holds_on_fresh_rows(method, n_classes):
     fitted = trained(*halves(known), method, **options if method == "stacking" else {}).fitted
     outputs = predict(fitted.model, fresh.table)
     if n_classes:
-        covered = label_sets(fitted.conformity, outputs, 0.9)[np.arange(len(fresh)), fresh.labels]
+        covered = fitted.conformal.label_sets(outputs, fitted.decide(outputs), 0.9)[
+            np.arange(len(fresh)), fresh.labels
+        ]
     else:
-        low, high = intervals(fitted.conformity, outputs, 0.9).T
+        low, high = fitted.conformal.intervals(outputs, 0.9).T
         covered = (low <= fresh.target) & (fresh.target <= high)
     assert covered.mean() == pytest.approx(0.9, abs=0.03)
 
 
 def test_coverage_is_refused_without_enough_unseen_rows():
     with pytest.raises(Unsuitable, match="has none"):
-        intervals(trained(numeric(50, 0), None, "tree").fitted.conformity, np.zeros(1), 0.9)
+        trained(numeric(50, 0), None, "tree").fitted.conformal.intervals(np.zeros(1), 0.9)
     with pytest.raises(Unsuitable, match=r"at most 0\.9\."):
-        intervals(np.arange(9.0), np.zeros(1), 0.95)
+        Conformal(np.arange(9.0)).intervals(np.zeros(1), 0.95)

@@ -11,7 +11,7 @@ from numba.core import event
 from core import warmup
 from core.model import stored
 from core.catalogue import METHODS
-from core.evaluation.training import Fitted
+from core.evaluation.fitted import Fitted
 from tests.core.samples import halves, mixed, predict, trained
 
 warmup.warm_up()

@@ -9,7 +9,6 @@ from pydantic import TypeAdapter
 from core.catalogue import AnyLearner
 from core.data.table import Sample, Table
 from core.errors import Cancelled, Unsuitable
-from core.evaluation.conformal import intervals, label_sets
 from core.evaluation.training import train
 from core.inspection import bias_variance
 from core.inspection.bias_variance import decompose
@@ -187,19 +186,3 @@ def test_a_report_is_the_same_on_any_threads_and_can_be_cancelled(report):
     stopped.cancel()
     with pytest.raises(Cancelled):
         report(*arguments, stopped)
-
-
-@pytest.mark.parametrize("n_classes", [0, 3])
-@pytest.mark.parametrize("method", ["random_forest", "gradient_boosting", "stacking"])
-def test_coverage_holds_on_fresh_rows(method, n_classes):
-    fitted, fresh = (
-        trained({"method": method}, n_classes, 2000)[0].fitted,
-        generated(n_classes, 5000, 2),
-    )
-    outputs = fitted.model.predict(fresh.table, CONTEXT)
-    if n_classes:
-        covered = label_sets(fitted.conformity, outputs, 0.9)[np.arange(5000), fresh.labels]
-    else:
-        low, high = intervals(fitted.conformity, outputs[:, 0], 0.9).T
-        covered = (low <= fresh.target) & (fresh.target <= high)
-    assert covered.mean() == pytest.approx(0.9, abs=0.025)

@@ -162,7 +162,9 @@ def test_a_stacks_members_have_their_methods_and_weights(sqlite_server):
 
 
 def test_rows_of_a_test_dataset_are_not_listed_as_outliers(sqlite_server):
-    model = train(sqlite_server, test_dataset_id=upload(sqlite_server, plants()))
+    other = plants()
+    other["height"] = other["height"] + 0.001
+    model = train(sqlite_server, test_dataset_id=upload(sqlite_server, other))
     assert get(sqlite_server, model, "outliers")["total"] == N_ROWS - len(UNLABELLED)
 
 

@@ -5,9 +5,11 @@ from app.schemas.predictions import PlainPredictions
 from app.services.predictions.option import Option
 from app.services.predictions.options.coverage import Coverage
 from app.services.predictions.options.neighbors import Neighbors
+from app.services.predictions.options.threshold import Threshold
 
 # They run in this order, so one that changes the predicted class comes before those that use it.
 OPTIONS: tuple[type[Option], ...] = (
+    Threshold,
     Coverage,
     Neighbors,
 )

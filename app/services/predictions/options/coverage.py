@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 from app.encoding import Label
 from app.services.predictions.option import Answer, Option
 from app.writers.spreadsheet import Column, as_cells
-from core.evaluation.conformal import intervals, label_sets
 from core.runtime.context import Context
 
 
@@ -17,7 +16,8 @@ class Coverage(Option):
             None,
             gt=0,
             lt=1,
-            description="Adds `intervals` or `sets` that hold the truth for this share of rows.",
+            description="Adds `intervals` or `sets` that hold the truth for this share of rows, "
+            "in each class and at each size of prediction.",
             examples=[0.9],
         )
 
@@ -36,10 +36,10 @@ class Coverage(Option):
     is_quick = True
 
     def fields(self, answer: Answer, context: Context) -> dict[str, Any]:
-        conformity, coverage = self.model.fitted.conformity, self.query.coverage
-        if answer.labels is None:
-            return {"intervals": intervals(conformity, answer.outputs, coverage)}
-        chosen = label_sets(conformity, answer.outputs, coverage)
+        conformal, coverage = self.model.fitted.conformal, self.query.coverage
+        if answer.labels is None or answer.decided is None:
+            return {"intervals": conformal.intervals(answer.outputs, coverage)}
+        chosen = conformal.label_sets(answer.outputs, answer.decided, coverage)
         return {"sets": [answer.labels[row].tolist() for row in chosen]}
 
     def columns(self, answer: Answer) -> dict[str, Column]:

@@ -1,0 +1,74 @@
+"""A model, with all that was learnt from rows that it did not see."""
+
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.data.table import Sample
+from core.errors import Unsuitable
+from core.evaluation.conformal import Conformal
+from core.evaluation.thresholds import Costs, ThresholdCurve, label_at
+from core.model.learner import Model
+from core.model.stored import Stored
+
+Scored: TypeAlias = tuple[Sample, Floats]
+"""Some rows, and the outputs on them."""
+
+
+@dataclass
+class Unseen:
+    test: Scored | None
+    test_is_apart: bool
+    training: Scored | None = None
+    """Out of bag, or out of fold."""
+
+    def for_coverage(self, by_time: bool) -> list[Scored]:
+        """The test rows alone where they are more like new rows than the training rows are."""
+        if self.test and (self.test_is_apart or by_time):
+            return [self.test]
+        return list(filter(None, (self.training, self.test)))
+
+    def for_threshold(self) -> Scored:
+        """The training rows if they serve, so that the test metrics owe the threshold nothing."""
+        if found := self.test if self.test_is_apart else self.training or self.test:
+            return found
+        raise Unsuitable(
+            "costs needs rows that the model did not see. Set a test_fraction above 0, or cv."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(Stored, tag="fitted"):
+    model: Model
+    conformal: Conformal
+    positive: int = 1
+    threshold: float | None = None
+    """Of two classes, the probability from which the label is the positive one."""
+
+    @classmethod
+    def of(cls, model: Model, training: Sample, unseen: Unseen, costs: Costs | None) -> Self:
+        positive, threshold = training.metric.positive, None
+        if costs:
+            threshold = ThresholdCurve.of(*unseen.for_threshold(), positive).cheapest(costs)
+        return cls(model, _calibrate(training, unseen), positive, threshold)
+
+    def decide(self, outputs: Floats, threshold: float | None = None) -> Ints:
+        """Each row's class: by this threshold, by the model's own, or as its method decides."""
+        threshold = self.threshold if threshold is None else threshold
+        if threshold is None:
+            return self.model.decide(outputs)
+        return label_at(threshold, outputs, self.positive)
+
+
+def _calibrate(training: Sample, unseen: Unseen) -> Conformal:
+    by_time = training.times is not None
+    if not (parts := unseen.for_coverage(by_time)):
+        return Conformal(np.empty(0))
+    truth = np.concatenate([sample.target[sample.rows] for sample, _ in parts])
+    outputs = np.concatenate([said[sample.rows] for sample, said in parts])
+    if training.n_classes:
+        return Conformal.of_classes(truth.astype(np.int64), outputs)
+    never_negative = bool(min(training.target.min(), truth.min()) >= 0)
+    return Conformal.of_numbers(truth, outputs[:, 0], never_negative, symmetric=by_time)

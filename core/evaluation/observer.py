@@ -1,0 +1,67 @@
+"""Scoring an ensemble while it grows, so that its members need not be run again afterwards."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from core.arrays import Floats
+from core.data.table import Sample
+from core.ensembles.base import NewMembers, OutOfFold, Summed
+from core.ensembles.median import MedianBoosted
+from core.evaluation.curves import Curves, CurveScorer
+from core.model.learner import Model
+from core.runtime.context import Context
+
+
+class Observer:
+    """Listens to a growing ensemble, and keeps what will be needed to measure it."""
+
+    def __init__(
+        self,
+        training: Sample,
+        test: Sample | None,
+        context: Context,
+        on_curves: Callable[[Curves], None] | None,
+    ) -> None:
+        self._samples = {"train": training} | ({"test": test} if test else {})
+        self._scorer, self._context, self._on_curves = (
+            CurveScorer(self._samples, context),
+            context,
+            on_curves,
+        )
+        self.out_of_fold: OutOfFold | None = None
+        self.seconds = 0.0
+
+    def hear(self, news: NewMembers | OutOfFold) -> None:
+        if isinstance(news, OutOfFold):
+            self.out_of_fold = news
+            return
+        started = time.perf_counter()
+        self._scorer.add(news)
+        if self._on_curves:
+            self._on_curves(self._scorer.curves())
+        self.seconds += time.perf_counter() - started
+
+    def predictions(self, model: Model) -> dict[str, tuple[Sample, Floats]]:
+        """The outputs on the training, test and out-of-bag rows, where there are any."""
+        if not isinstance(model, Summed):
+            return {
+                name: (s, model.predict(s.table, self._context))
+                for name, s in self._samples.items()
+            }
+        scored = {}
+        for name, staged in self._scorer.stages.items():
+            voted = staged.n_votes > 0
+            if (sample := staged.sample.only(voted)).weights.any():
+                sums = np.where(voted[:, None], staged.sums, 1.0)
+                scored[name] = sample, model.finish(sums, np.maximum(staged.n_votes, 1)[:, None])
+        return scored
+
+    def final_curves(self, model: Model) -> Curves | None:
+        for points in self._scorer.points.values():
+            del points[model.n_members :]  # Rounds after the best one were dropped.
+        if isinstance(model, MedianBoosted):
+            for name, sample in self._samples.items():
+                self._scorer.points[name] = model.error_curve(sample, self._context).tolist()
+        return self._scorer.curves() if self._scorer.points else None
