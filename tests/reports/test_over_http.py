@@ -21,9 +21,9 @@ FOREST = {"method": "random_forest", "n_estimators": 40}
 ENDLESS = {"rounds": 1000, "wait": 0}
 
 
-def plants(kinds=("aster", "clover", "poppy"), first="height"):
+def plants(kinds=("aster", "clover", "poppy"), first="height", seed=0):
     """Three kinds that height tells apart, with a few labels wrong and a few missing."""
-    rng, text = np.random.default_rng(0), io.StringIO()
+    rng, text = np.random.default_rng(seed), io.StringIO()
     writer = csv.writer(text)
     writer.writerow([first, "noise", "mass", "kind"])
     for row in range(N_ROWS):
@@ -162,9 +162,7 @@ def test_a_stacks_members_have_their_methods_and_weights(sqlite_server):
 
 
 def test_rows_of_a_test_dataset_are_not_listed_as_outliers(sqlite_server):
-    other = plants()
-    other["height"] = other["height"] + 0.001
-    model = train(sqlite_server, test_dataset_id=upload(sqlite_server, other))
+    model = train(sqlite_server, test_dataset_id=upload(sqlite_server, plants(seed=1)))
     assert get(sqlite_server, model, "outliers")["total"] == N_ROWS - len(UNLABELLED)
 
 
