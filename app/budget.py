@@ -12,7 +12,6 @@ so a slow caller delays no one.
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from contextlib import nullcontext
 from contextvars import ContextVar
 from threading import Lock
 from typing import TypeVar
@@ -24,7 +23,9 @@ from app.errors import TooLarge
 
 Result = TypeVar("Result")
 
-LIGHT_AT_ONCE = 8
+AT_ONCE = 8
+"""Work takes at least one such part of its share, which also bounds the threads."""
+TINY_BYTES = 1 << 20
 
 
 def claim(n_bytes: int) -> None:
@@ -33,34 +34,44 @@ def claim(n_bytes: int) -> None:
         grant.claim(n_bytes)
 
 
+def if_tiny(work: Callable[[], Result]) -> Result | None:
+    """What `work` gives on this very thread, or None if it claims more than is worth counting."""
+    token = _GRANT.set(_Grant(None, TINY_BYTES))
+    try:
+        return work()
+    except _Outgrown:
+        return None
+    finally:
+        _GRANT.reset(token)
+
+
 class Budget:
     def __init__(self, size: int) -> None:
         self.transit = Share(size // 5)
         self._light = Share(size // 20)
         self._heavy = Share(size - self.transit.size - self._light.size)
+        self._threads = CapacityLimiter(2 * AT_ONCE)
 
-    async def run(
-        self, work: Callable[[], Result], estimate: int, heavy_threads: CapacityLimiter
-    ) -> Result:
+    async def run(self, work: Callable[[], Result], estimate: int = 0) -> Result:
         """Do `work` on a thread, with `estimate` bytes set aside for its claims.
 
         It may be started again, so it must leave nothing behind when it raises.
         """
-        needed = min(estimate, self._heavy.size)
         while True:
-            is_light = needed <= self._light.size // LIGHT_AT_ONCE
+            is_light = estimate <= self._light.size // AT_ONCE
             share = self._light if is_light else self._heavy
-            async with nullcontext() if is_light else heavy_threads:
-                await share.take(needed)
-                grant = _Grant(share, needed, may_grow=not is_light)
-                try:
-                    return await to_thread.run_sync(grant.run, work)
-                except _Outgrown:
-                    self._check(grant.claimed)
-                    # With a margin, or work of many claims would start again for each.
-                    needed = min(max(grant.claimed, 2 * grant.held), self._heavy.size)
-                finally:
-                    share.give_back(grant.held)
+            grant = _Grant(
+                None if is_light else share, min(max(estimate, share.size // AT_ONCE), share.size)
+            )
+            await share.take(grant.held)
+            try:
+                return await to_thread.run_sync(grant.run, work, limiter=self._threads)
+            except _Outgrown:
+                self._check(grant.claimed)
+                # With a margin, or work of many claims would start again for each.
+                estimate = max(grant.claimed, 2 * grant.held)
+            finally:
+                share.give_back(grant.held)
 
     def _check(self, n_bytes: int) -> None:
         if n_bytes > self._heavy.size:
@@ -72,7 +83,7 @@ class Budget:
 
 
 class Share:
-    """A number of bytes, lent in order of arrival. Only `take` must be on the event loop."""
+    """A number of bytes, lent in order of arrival. All but `take` may be called from threads."""
 
     def __init__(self, size: int) -> None:
         self.size = self._free = size
@@ -112,8 +123,8 @@ class _Outgrown(BaseException):
 
 
 class _Grant:
-    def __init__(self, share: Share, held: int, may_grow: bool) -> None:
-        self._share, self._may_grow = share, may_grow
+    def __init__(self, grows_from: Share | None, held: int) -> None:
+        self._share = grows_from
         self.held, self.claimed = held, 0
 
     def run(self, work: Callable[[], Result]) -> Result:
@@ -123,7 +134,7 @@ class _Grant:
     def claim(self, n_bytes: int) -> None:
         self.claimed += n_bytes
         if self.claimed > self.held:
-            if not (self._may_grow and self._share.try_take(self.claimed - self.held)):
+            if not (self._share and self._share.try_take(self.claimed - self.held)):
                 raise _Outgrown
             self.held = self.claimed
 

@@ -28,6 +28,12 @@ class NotFound(Refusal):
     status = 404
 
 
+class Stalled(Refusal):
+    """The caller stopped in the middle of its body."""
+
+    status = 408
+
+
 class Conflict(Refusal):
     """The request is sound, but the present state of things forbids it."""
 

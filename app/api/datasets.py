@@ -1,6 +1,6 @@
+from functools import partial
 from typing import Annotated
 
-from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
 from app.schemas import examples
@@ -9,11 +9,15 @@ from app.schemas.datasets import Dataset, DatasetPage, RowPage, UploadOptions
 from app.services import datasets
 from app.services.context import Service
 from app.storage.folder import scratch
-from app.web.answers import page_reply
+from app.web.answers import document_reply
 from app.web.bodies import Body
 from app.web.openapi import file_body, takes
 from app.web.parameters import DELETION, DatasetRef, ServiceParam
 from app.web.problems import documented
+
+UPLOAD_MEMORY_PER_BYTE = 6
+USUAL_UPLOAD_MEMORY = 450 << 20
+"""A larger table is worked on from disk."""
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
@@ -53,11 +57,13 @@ def get_dataset(service: ServiceParam, ref: DatasetRef) -> Dataset:
 
 
 @router.get("/{id}/rows", response_model=RowPage, responses=documented(404))
-def list_rows(
+async def list_rows(
     service: ServiceParam, ref: DatasetRef, paging: Annotated[Paging, Query()]
 ) -> Response:
     """The rows, as they were understood."""
-    return page_reply(datasets.page_of_rows(service.database, ref, paging))
+    return await service.budget.run(
+        lambda: document_reply(service, datasets.page_in_parts(service.database, ref, paging))
+    )
 
 
 @router.delete("/{id}", responses=documented(404, 409), **DELETION)
@@ -73,7 +79,6 @@ async def receive_dataset(service: Service, request: Request, options: UploadOpt
         source = folder / "upload"
         await body.save(source)
         name = options.name or body.filename
+        estimate = min(UPLOAD_MEMORY_PER_BYTE * source.stat().st_size, USUAL_UPLOAD_MEMORY)
         arguments = service.database, service.settings, source, name, options
-        return await to_thread.run_sync(
-            datasets.create_dataset, *arguments, limiter=service.uploads
-        )
+        return await service.budget.run(partial(datasets.create_dataset, *arguments), estimate)

@@ -5,6 +5,7 @@ from app.services.export import export
 from app.services.models import get_model
 from app.web.parameters import ModelRef, ServiceParam
 from app.web.problems import documented
+from app.web.spool import replying
 
 router = APIRouter(tags=["models"])
 
@@ -16,7 +17,9 @@ class OnnxFile(Response):
 _FILE = {"content": {OnnxFile.media_type: {"schema": {"type": "string", "format": "binary"}}}}
 
 
-@router.get("/models/{ref}/onnx", response_class=OnnxFile, responses={200: _FILE} | documented(404))
+@router.get(
+    "/models/{ref}/onnx", response_class=OnnxFile, responses={200: _FILE} | documented(404, 413)
+)
 async def export_onnx(service: ServiceParam, ref: ModelRef) -> Response:
     """A tree model as ONNX, with one `[N, 1]` input for each feature, by name.
 
@@ -25,4 +28,10 @@ async def export_onnx(service: ServiceParam, ref: ModelRef) -> Response:
     """
     model = await to_thread.run_sync(get_model, service.database, ref)
     disposition = f'attachment; filename="{model.name}-{model.version}.onnx"'
-    return OnnxFile(await export(service, model), headers={"Content-Disposition": disposition})
+
+    def write(file: bytes) -> Response:
+        with replying(service) as spool:
+            spool.write(file)
+            return spool.reply(OnnxFile.media_type, headers={"Content-Disposition": disposition})
+
+    return await export(service, model, write)

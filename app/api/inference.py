@@ -1,5 +1,6 @@
 """The Open Inference Protocol (KServe v2), over REST."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Path, Request, Response
@@ -55,7 +56,7 @@ JsonLength = Annotated[
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _INFERS: dict[str, Any] = {
     "response_model": InferenceResponse,
-    "responses": {200: {"content": _BINARY}} | documented(404, 413),
+    "responses": {200: {"content": _BINARY}} | documented(404, 413, 429),
     "openapi_extra": takes(json_body(examples.INFERENCE, InferenceRequest) | _BINARY),
 }
 
@@ -104,10 +105,10 @@ async def infer(
     service: ServiceParam, name: Name, request: Request, json_length: JsonLength = None
 ) -> Response:
     """Predict from one tensor per column, or from one `[N, features]` tensor."""
-    body = await prediction_body(request, service.settings).read()
-    exchange = Exchange(body, json_length)
-    question = Question(exchange.read, len(body), NO_OPTIONS)
-    return await predict(service, name, question, exchange.write)
+    async with prediction_body(request, service.settings).received() as payload:
+        exchange = Exchange(payload, json_length)
+        question = Question(exchange.read, payload.size, NO_OPTIONS, payload.is_small)
+        return await predict(service, name, question, partial(exchange.write, service))
 
 
 @router.get("/models/{name}/versions/{version}", responses=documented(404))

@@ -1,4 +1,4 @@
-import re
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -7,7 +7,7 @@ from app.schemas import examples
 from app.schemas.predictions import RowsByName, RowsByPosition
 from app.services import predictions
 from app.services.predictions import Predictions, PredictOptions
-from app.web.answers import csv_reply, json_reply
+from app.web.answers import PARQUET, writer_for
 from app.web.bodies import prediction_body
 from app.web.openapi import file_body, json_body, takes
 from app.web.parameters import ModelRef, ServiceParam
@@ -15,6 +15,10 @@ from app.web.predicting import PATH, question_in
 from app.web.problems import documented
 
 _BODIES = json_body({"rows": [examples.ROW]}, RowsByName, RowsByPosition)
+_TABLES = {
+    "text/csv": {"schema": {"type": "string"}},
+    PARQUET: {"schema": {"type": "string", "format": "binary"}},
+}
 
 router = APIRouter(tags=["predictions"])
 
@@ -22,8 +26,7 @@ router = APIRouter(tags=["predictions"])
 @router.post(
     PATH,
     response_model=Predictions,
-    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
-    | documented(404, 413),
+    responses={200: {"content": _TABLES}} | documented(404, 413, 429),
     openapi_extra=takes(_BODIES | file_body(examples.NEW_ROWS_CSV)),
 )
 async def predict(
@@ -35,17 +38,11 @@ async def predict(
     """Send rows as JSON, or as a file in any format that a dataset can have.
 
     Columns match by name, and values are read as they were in training. With `Accept: text/csv`
-    the reply is CSV, and its warnings are in the header `X-Warnings`.
+    or `application/vnd.apache.parquet` the reply is a table, and its warnings are in the header
+    `X-Warnings`.
     """
-    body = await prediction_body(request, service.settings).read()
-    question = question_in(body, request.headers.get("content-type", ""), options, service.settings)
-    write = csv_reply if _prefers_csv(request.headers.get("accept", "")) else json_reply
-    return await predictions.predict(service, ref, question, write)
-
-
-def _prefers_csv(accept: str) -> bool:
-    def preference(media_type: str) -> float:
-        listed = re.search(rf"{media_type}(?:[^,]*;\s*q=([01](?:\.[0-9]*)?))?", accept.lower())
-        return float(listed[1] or 1) if listed else 0
-
-    return preference("text/csv") > preference("application/json")
+    write = writer_for(request.headers.get("accept", ""))
+    content_type = request.headers.get("content-type", "")
+    async with prediction_body(request, service.settings).received() as payload:
+        question = question_in(payload, content_type, options, service.settings)
+        return await predictions.predict(service, ref, question, partial(write, service))

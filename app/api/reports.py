@@ -72,7 +72,7 @@ def list_reports(model: Subject) -> ReportList:
 
 def _add_routes(report: reports.Report[Any, Any]) -> None:
     async def as_json(service: ServiceParam, model: Subject, query: Any) -> Response:
-        return await asyncio.to_thread(page_reply, await report.get(service, model, query))
+        return await page_reply(service, await report.get(service, model, query))
 
     async def as_chart(service: ServiceParam, model: Subject, query: Any) -> Chart:
         reply = await report.get(service, model, query)

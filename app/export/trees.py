@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from app.budget import claim
 from app.errors import Invalid
 from core.arrays import Array, Floats, Ints, Mask, Words
 from core.trees.binning import Binner
@@ -17,6 +18,7 @@ from core.trees.forest import Forest
 from core.trees.nodes import LEAF, Splits, read_splits
 
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
+_MEMORY_PER_FILE_BYTE = 8
 _BYTES_PER_SPLIT, _BYTES_PER_MEMBER = 60, 8
 # ONNX Runtime merges successive sets of members from 1 to 64 when their leaves have equal weights,
 # even for different classes. A last member that no row has keeps them apart. NaN closes a set.
@@ -28,10 +30,12 @@ def tree_ensemble(forest: Forest, weights: Floats, max_bytes: int) -> dict[str, 
     layers = _Layers(forest)
     split_bytes = _BYTES_PER_SPLIT * int(layers.counts.sum())
     _check_size(split_bytes, max_bytes)
+    claim(_MEMORY_PER_FILE_BYTE * split_bytes)
     positions, layer = _numbered(layers.counts)
     splits = read_splits(forest.nodes, positions)
     sets = _LevelSets.of(forest, splits)
     _check_size(split_bytes + _BYTES_PER_MEMBER * sets.n_members, max_bytes)
+    claim(_MEMORY_PER_FILE_BYTE * _BYTES_PER_MEMBER * sets.n_members)
 
     # The true branch is the left one, unless a set lists the bins that go right.
     swapped = np.zeros(len(positions), bool)

@@ -1,15 +1,17 @@
 """A typed table as Parquet: text, floats, integers, dates and timestamps, with null for missing."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from io import RawIOBase
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from app.budget import claim
 from app.ingest import convert, dates
 from app.ingest.ahead import map_ahead
 from app.ingest.numbers import EXACT_BELOW
@@ -23,6 +25,8 @@ _GROUP_CELLS = 1 << 21
 """A row group is what is converted at a time, and what is decoded to show one row."""
 
 _LISTED_AT_ONCE = 1024
+_LISTED_BYTES = 4 << 20
+_BYTES_PER_CELL = 32
 
 
 def write_table(
@@ -121,6 +125,44 @@ def read_rows(table: StoredTable, rows: Sequence[int]) -> list[dict[str, Any]]:
     shown = pa.table(list(map(_for_json, found.columns)), found.column_names)
     # In batches, since listing holds the interpreter's lock.
     return [row for batch in shown.to_batches(_LISTED_AT_ONCE) for row in batch.to_pylist()]
+
+
+def stream_rows(table: StoredTable, rows: range) -> Iterator[list[dict[str, Any]]]:
+    """Consecutive rows, ready for JSON, a few megabytes at a time."""
+    with open_by_groups(table) as file:
+        claim(_LISTED_BYTES + group_memory(file))
+        stop = 0
+        for group in range(file.num_row_groups):
+            start, stop = stop, stop + file.metadata.row_group(group).num_rows
+            if wanted := range(max(start, rows.start) - start, min(stop, rows.stop) - start):
+                cells = file.read_row_group(group, use_threads=False)[wanted.start : wanted.stop]
+                height = min(_LISTED_BYTES // (4 * widest_row(cells)) + 1, _LISTED_AT_ONCE)
+                for batch in cells.to_batches(height):
+                    shown = list(map(_for_json, batch.columns))
+                    yield pa.table(shown, cells.column_names).to_pylist()
+
+
+def open_by_groups(table: StoredTable) -> pq.ParquetFile:
+    """Text comes as dictionaries, since a row group of it may be huge when spelled out."""
+    with _opened(table) as file:
+        metadata = file.metadata
+    return _opened(table, metadata=metadata, read_dictionary=range(metadata.num_columns))
+
+
+def group_memory(file: pq.ParquetFile) -> int:
+    """What decoding the largest row group takes."""
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    return max(int(3 * g.total_byte_size + 8 * g.num_rows * g.num_columns) for g in groups)
+
+
+def widest_row(cells: pa.Table) -> int:
+    """The most bytes that one row of a group may take when it is spelled out."""
+    n_bytes = _BYTES_PER_CELL * cells.num_columns
+    for column in cells.columns:
+        if pa.types.is_dictionary(column.type):
+            longest = (pc.max(pc.binary_length(chunk.dictionary)) for chunk in column.chunks)
+            n_bytes += max((length.as_py() or 0 for length in longest), default=0)
+    return int(n_bytes)
 
 
 def _for_json(values: Values) -> Values:

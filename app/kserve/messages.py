@@ -1,26 +1,31 @@
 """An Open Inference Protocol request as a question, and the answer as its reply."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
-import numpy as np
 from fastapi import Response
 
+from app.budget import claim
 from app.encoding import Inputs, Schema
 from app.encoding.json_pieces import BAD_JSON
 from app.encoding.json_request import bad_json
 from app.errors import Invalid
 from app.ingest.messages import shortened
 from app.ingest.reading import check_prediction_rows
-from app.kserve.tensors import read_tensors, to_bytes
+from app.kserve.tensors import OutputTensor, read_tensors
 from app.schemas.inference import Datatype, InferenceRequest, TensorMetadata
+from app.services.context import Service
 from app.services.predictions import Answer
 from app.services.served import Served
-from app.web.bodies import parse_json
-from app.writers.json import dumps
+from app.web.bodies import Payload, parse_json
+from app.web.spool import Spool, replying
+from app.writers.json import Document, spans_of
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
+BYTES_PER_KEY = 300
+VALIDATED_PER_BYTE = 30
+
+_NULL = msgspec.Raw(b"null")
 
 
 def input_metadata(schema: Schema) -> list[TensorMetadata]:
@@ -45,20 +50,22 @@ def output_metadata(schema: Schema) -> list[TensorMetadata]:
 
 class _Envelope(msgspec.Struct):
     inputs: list[dict[str, msgspec.Raw]]
-    id: Any = None
-    parameters: Any = None
-    outputs: Any = None
+    id: msgspec.Raw = _NULL
+    parameters: msgspec.Raw = _NULL
+    outputs: msgspec.Raw = _NULL
 
 
-def _take_apart(body: bytes) -> tuple[InferenceRequest, list[msgspec.Raw | None]]:
+def _take_apart(body: bytes, length: int) -> tuple[InferenceRequest, list[msgspec.Raw | None]]:
     """The request, and each input's `data` still as JSON. Validating those would take long."""
+    claim(BYTES_PER_KEY * (body.count(b"{", 0, length) + body.count(b'":', 0, length)))
     try:
-        envelope = msgspec.json.decode(body, type=_Envelope)
+        envelope = msgspec.json.decode(memoryview(body)[:length], type=_Envelope)
     except msgspec.ValidationError as error:
         raise Invalid(f"The body is not an inference request: {shortened(str(error))}.") from None
     except BAD_JSON as error:
         raise bad_json("The body", error) from None
     written = [tensor.pop("data", None) for tensor in envelope.inputs]
+    claim(VALIDATED_PER_BYTE * (min(length, len(body)) - sum(len(data or b"") for data in written)))
     return parse_json(msgspec.json.encode(envelope), InferenceRequest), written
 
 
@@ -67,13 +74,14 @@ class Exchange:
 
     _request: InferenceRequest
 
-    def __init__(self, body: bytes, json_length: int | None) -> None:
-        self._body = body
-        self._json_length = len(body) if json_length is None else json_length
+    def __init__(self, payload: Payload, json_length: int | None) -> None:
+        self._payload, self._json_length = payload, json_length
 
     def read(self, served: Served) -> Inputs:
-        self._request, written = _take_apart(self._body[: self._json_length])
-        tensors, binary = self._request.inputs, memoryview(self._body)[self._json_length :]
+        body = self._payload.load()
+        json_length = len(body) if self._json_length is None else self._json_length
+        self._request, written = _take_apart(body, json_length)
+        tensors, binary = self._request.inputs, memoryview(body)[json_length:]
         check_prediction_rows(max(tensor.shape[0] for tensor in tensors), served.encoder.max_rows)
         arrays = read_tensors(tensors, written, binary)
         (name, first), *others = arrays.items()
@@ -88,34 +96,29 @@ class Exchange:
                 )
         return served.encoder.from_columns({name: array.ravel() for name, array in arrays.items()})
 
-    def write(self, slices: Iterable[Answer]) -> Response:
-        answers = list(slices)
-        model, warnings = answers[0].model, answers[0].warnings
-        offered = {output.name: output.datatype for output in output_metadata(model.schema)}
-        outputs, pieces = [], []
-        for name, is_binary in self._wanted(list(offered)).items():
-            datatype = offered[name]
-            dtype = object if datatype == "BYTES" else None
-            values = np.concatenate([np.asarray(getattr(part, name), dtype) for part in answers])
-            output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
-            if is_binary:
-                pieces.append(to_bytes(values, datatype))
-                output["parameters"] = {"binary_data_size": len(pieces[-1])}
-            elif datatype == "BYTES":
-                output |= {"parameters": {"content_type": "str"}, "data": values.tolist()}
-            else:
-                output["data"] = values.ravel()
-            outputs.append(output)
-        reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
-        if self._request.id is not None:
-            reply["id"] = self._request.id
-        if warnings:
-            reply["parameters"] = {"warnings": " ".join(warnings)}
-        header = dumps(reply | {"outputs": outputs})
-        if not pieces:
-            return Response(header, media_type="application/json")
-        headers = {JSON_LENGTH_HEADER: str(len(header))}
-        return Response(b"".join([header, *pieces]), 200, headers, "application/octet-stream")
+    def write(self, service: Service, answers: Iterable[Answer]) -> Response:
+        with replying(service) as spool:
+            outputs: list[OutputTensor] = []
+            for answer in answers:
+                outputs = outputs or self._outputs(answer.model.schema, spool)
+                for output in outputs:
+                    output.extend(getattr(answer, output.name))
+            model = answer.model
+            reply: Document = {"model_name": model.name, "model_version": str(model.version)}
+            if self._request.id is not None:
+                reply["id"] = self._request.id
+            if answer.warnings:
+                reply["parameters"] = {"warnings": " ".join(answer.warnings)}
+            header = spans_of(reply | {"outputs": [o.described() for o in outputs]}, spool)
+            if not (binary := [span for output in outputs for span in output.binary]):
+                return spool.reply("application/json", header)
+            headers = {JSON_LENGTH_HEADER: str(sum(map(len, header)))}
+            return spool.reply("application/octet-stream", header + binary, headers)
+
+    def _outputs(self, schema: Schema, spool: Spool) -> list[OutputTensor]:
+        offered = {output.name: output for output in output_metadata(schema)}
+        wanted = self._wanted(list(offered))
+        return [OutputTensor(offered[name], is_binary, spool) for name, is_binary in wanted.items()]
 
     def _wanted(self, offered: list[str]) -> dict[str, bool]:
         """The outputs to send, each with whether it goes as bytes."""

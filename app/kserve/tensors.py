@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ from msgspec import Raw
 from msgspec.json import Decoder
 from numpy.typing import NDArray
 
+from app.budget import claim
 from app.encoding.json_pieces import BAD_JSON, BETWEEN_ROWS, BETWEEN_VALUES, decode_in_pieces
 from app.encoding.json_request import bad_json
 from app.errors import Invalid
-from app.schemas.inference import Datatype, Tensor
+from app.schemas.inference import Datatype, Tensor, TensorMetadata
+from app.writers.json import Appendable, Document, LongList
 
 LENGTH_BYTES = 4
+BYTES_PER_OBJECT = 64
 
 _NESTED = re.compile(rb"\[\s*\[")
 _LIST = Decoder(list[Any])
@@ -50,7 +54,34 @@ def read_tensors(
     return arrays
 
 
-def to_bytes(values: NDArray[Any], datatype: Datatype) -> bytes:
+class OutputTensor:
+    """Written to a file slice by slice, as JSON or as bytes."""
+
+    def __init__(self, metadata: TensorMetadata, is_binary: bool, file: Appendable) -> None:
+        self.name, self._datatype = metadata.name, metadata.datatype
+        self._shape = [0, *metadata.shape[1:]]
+        self._file = file
+        self._data = None if is_binary else LongList(file)
+        self.binary: list[range] = []
+
+    def extend(self, rows: list[Any] | NDArray[Any]) -> None:
+        values = np.asarray(rows, object if self._datatype == "BYTES" else None).ravel()
+        self._shape[0] += len(rows)
+        if self._data is None:
+            self.binary.append(self._file.append(_to_bytes(values, self._datatype)))
+        else:
+            self._data.extend(values.tolist() if self._datatype == "BYTES" else values)
+
+    def described(self) -> Document:
+        output: Document = {"name": self.name, "datatype": self._datatype, "shape": self._shape}
+        if self._data is None:
+            return output | {"parameters": {"binary_data_size": sum(map(len, self.binary))}}
+        if self._datatype == "BYTES":
+            output["parameters"] = {"content_type": "str"}
+        return output | {"data": self._data}
+
+
+def _to_bytes(values: NDArray[Any], datatype: Datatype) -> bytes:
     if datatype != "BYTES":
         return values.astype(_dtype(datatype), copy=False).tobytes()
     texts = (str(value).encode() for value in values.flat)
@@ -83,13 +114,15 @@ def _flat(tensor: Tensor, values: list[Any], is_nested: bool) -> NDArray[Any]:
     kinds = set(map(type, values))
     if kinds & {list, dict}:
         raise Invalid(f"Input {tensor.name!r} may hold only numbers, text, booleans and null.")
+    claim(len(values) * (16 if kinds == {float} else BYTES_PER_OBJECT))
     return np.array(values, float if kinds == {float} else object)
 
 
 def _from_bytes(tensor: Tensor, data: memoryview) -> NDArray[Any]:
     try:
         if tensor.datatype == "BYTES":
-            return np.fromiter(_texts(data), object)
+            claim(len(data) + BYTES_PER_OBJECT * min(len(data) // 4, math.prod(tensor.shape)))
+            return np.fromiter(islice(_texts(data), math.prod(tensor.shape) + 1), object)
         return np.frombuffer(data, _dtype(tensor.datatype))
     except ValueError:
         kind = "UTF-8 texts, each after its length" if tensor.datatype == "BYTES" else "values"

@@ -7,7 +7,7 @@ No answer is used for as long as a second, which is how a change on one replica 
 import asyncio
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Coroutine, Hashable
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from contextlib import suppress
 from functools import partial
 from time import monotonic
@@ -15,6 +15,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from anyio import CapacityLimiter, to_thread
 
+from app.budget import Budget
 from app.services.references import resolve
 from app.services.served import Served, serve
 from app.settings import Settings
@@ -45,9 +46,10 @@ _NEVER_READ: Meaning = "", -math.inf
 class ModelCache:
     """Lives on the event loop. Only `forget_references` and `drop` may be called from threads."""
 
-    def __init__(self, database: Database, settings: Settings) -> None:
+    def __init__(self, database: Database, settings: Settings, budget: Budget) -> None:
         self.database = database
         self.settings = settings
+        self._budget = budget
         self._loop = asyncio.get_running_loop()
         self._references: dict[str, Meaning] = {}
         self._kept: OrderedDict[Key, Weighed] = OrderedDict()
@@ -63,11 +65,17 @@ class ModelCache:
             # One that was already under way may have stalled for so long that it is out of date.
             while now - read_at >= TRUST_SECONDS:
                 model_id, read_at = await asyncio.shield(self._share_lookup(ref))
+        # Loading takes little beyond the model itself, and must not queue behind other work.
         load = partial(serve, self.database, self.settings, model_id)
-        return await self.keep((model_id, "model"), load)
+        return await self._keep(
+            (model_id, "model"), lambda: to_thread.run_sync(load, limiter=self._loaders)
+        )
 
     async def keep(self, key: Key, make: Callable[[], Kept]) -> Kept:
-        """What `make` gives, made once on a thread and kept within the memory limit."""
+        """What `make` gives: made once, within the requests' budget, and kept while it fits."""
+        return await self._keep(key, partial(self._budget.run, make))
+
+    async def _keep(self, key: Key, make: Callable[[], Awaitable[Kept]]) -> Kept:
         if (kept := self._kept.get(key)) is not None:
             self._kept.move_to_end(key)
             return cast(Kept, kept)
@@ -107,8 +115,8 @@ class ModelCache:
         with self.database.read() as connection:
             return resolve(connection, ref)
 
-    async def _make(self, key: Key, make: Callable[[], Kept]) -> Kept:
-        self._kept[key] = made = await to_thread.run_sync(make, limiter=self._loaders)
+    async def _make(self, key: Key, make: Callable[[], Awaitable[Kept]]) -> Kept:
+        self._kept[key] = made = await make()
         excess = sum(kept.nbytes for kept in self._kept.values()) - self.settings.model_cache_bytes
         while excess > 0 and len(self._kept) > 1:
             excess -= self._kept.popitem(last=False)[1].nbytes

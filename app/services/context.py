@@ -1,12 +1,9 @@
-from anyio import CapacityLimiter
-
+from app.budget import Budget, Share
 from app.jobs.service import Jobs
 from app.services.cache import ModelCache
 from app.settings import Settings
 
-UPLOADS_AT_ONCE = 4
-BATCHES_AT_ONCE = 4
-EXPORTS_AT_ONCE = 1
+SPOOL_DISK_PER_MEMORY = 6
 
 
 class Service:
@@ -16,8 +13,6 @@ class Service:
         self.settings = settings
         self.jobs = jobs
         self.database = jobs.database
-        self.models = ModelCache(self.database, settings)
-        # Heavy work has threads of its own, to bound its memory and leave room for light work.
-        self.uploads = CapacityLimiter(UPLOADS_AT_ONCE)
-        self.batches = CapacityLimiter(BATCHES_AT_ONCE)
-        self.exports = CapacityLimiter(EXPORTS_AT_ONCE)
+        self.budget = Budget(settings.request_memory_bytes)
+        self.spool_disk = Share(SPOOL_DISK_PER_MEMORY * settings.request_memory_bytes)
+        self.models = ModelCache(self.database, settings, self.budget)

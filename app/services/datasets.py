@@ -1,7 +1,7 @@
 """Storing, reading and deleting datasets."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from io import BufferedReader
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from app.errors import Conflict, Invalid, NotFound
 from app.ingest import ReadLimits, ReadOptions, ingest, read_rows
+from app.ingest.stored import stream_rows
 from app.schemas.common import Paging
 from app.schemas.datasets import MAX_NAME, Dataset, DatasetPage, RowPage
 from app.services.paging import read_page
@@ -55,25 +56,32 @@ def get_dataset(database: Database, ref: str) -> Dataset:
 
 
 def page_of_rows(database: Database, ref: str, paging: Paging) -> RowPage:
-    dataset = get_dataset(database, ref)
+    head, *parts = page_in_parts(database, ref, paging)
+    items = [row for part in parts for row in part["items"]]
+    return RowPage.model_construct(items=items, total=head["total"])
+
+
+def page_in_parts(database: Database, ref: str, paging: Paging) -> Iterator[dict[str, Any]]:
+    """A `RowPage` in parts, each with the next few items."""
+    with database.read() as connection:
+        dataset = find_dataset(connection, ref)
     rows = range(dataset.n_rows)[paging.offset : paging.offset + paging.limit]
-    return RowPage.model_construct(
-        items=dataset_rows(database, dataset.id, rows), total=dataset.n_rows
-    )
+    _check_page(len(rows), dataset)
+    yield {"items": [], "total": dataset.n_rows}
+    for items in stream_rows(open_table(database, dataset), rows):
+        yield {"items": items}
 
 
 def dataset_rows(database: Database, dataset_id: str, rows: Sequence[int]) -> list[dict[str, Any]]:
     with database.read() as connection:
         dataset = find_dataset(connection, dataset_id)
-    most = MAX_CELLS_PER_PAGE // len(dataset.profile["columns"])
-    if len(rows) > most:
-        raise Invalid(
-            f"A page holds at most {MAX_CELLS_PER_PAGE:,} values. "
-            f"For a table this wide, set 'limit' to {most:,} or less."
-        )
-    return read_rows(
-        BufferedReader(blobs.Reader(database, dataset.blob_id, dataset.size_bytes)), rows
-    )
+    _check_page(len(rows), dataset)
+    return read_rows(open_table(database, dataset), rows)
+
+
+def open_table(database: Database, dataset: sa.Row[Any]) -> BufferedReader:
+    """The dataset's Parquet, of which only what is read is fetched."""
+    return BufferedReader(blobs.Reader(database, dataset.blob_id, dataset.size_bytes))
 
 
 def read_table(database: Database, dataset_id: str) -> memoryview:
@@ -106,6 +114,15 @@ def find_dataset(connection: sa.Connection, ref: str) -> sa.Row[Any]:
         if row := connection.execute(query).first():
             return row
     raise NotFound(f"There is no dataset {ref[:MAX_NAME]!r}. GET /api/v1/datasets lists them.")
+
+
+def _check_page(n_rows: int, dataset: sa.Row[Any]) -> None:
+    most = MAX_CELLS_PER_PAGE // len(dataset.profile["columns"])
+    if n_rows > most:
+        raise Invalid(
+            f"A page holds at most {MAX_CELLS_PER_PAGE:,} values. "
+            f"For a table this wide, set 'limit' to {most:,} or less."
+        )
 
 
 def _users(database: Database, dataset_id: str) -> str:

@@ -1,8 +1,8 @@
 """Exporting a model as ONNX."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
-
-from anyio import to_thread
+from typing import TypeVar
 
 from app.errors import Invalid
 from app.schemas.models import Model
@@ -13,7 +13,8 @@ from core.ensembles.gradient_boosting import GradientBoosting
 from core.learners.tree import Tree
 
 MAX_FILE_BYTES = 1_900_000_000  # A protocol buffer holds 2 GiB.
-MEMORY_PER_FILE_BYTE = 8
+
+Reply = TypeVar("Reply")
 
 
 def why_not(model: Model) -> str | None:
@@ -31,19 +32,19 @@ def why_not(model: Model) -> str | None:
     return None
 
 
-async def export(service: Service, model: Model) -> bytes:
+async def export(service: Service, model: Model, write: Callable[[bytes], Reply]) -> Reply:
+    """`write` takes the file while its memory is still counted."""
     if reason := why_not(model):
         raise Invalid(reason)
     loaded = (await service.models.get(model.id)).model
-    max_bytes = min(MAX_FILE_BYTES, service.settings.max_job_bytes // MEMORY_PER_FILE_BYTE)
 
-    def work() -> bytes:
+    def work() -> Reply:
         from app.export.graph import to_onnx  # It needs an optional package.
 
         title = f"{model.name}@{model.version}"
-        return to_onnx(loaded.fitted.model, loaded.schema, title, max_bytes)
+        return write(to_onnx(loaded.fitted.model, loaded.schema, title, MAX_FILE_BYTES))
 
-    return await to_thread.run_sync(work, limiter=service.exports)
+    return await service.budget.run(work)
 
 
 def _not_a_sum_of_trees(model: Model) -> str | None:

@@ -28,6 +28,7 @@ class Served:
     batcher: MicroBatcher
     labels: NDArray[np.object_] | None
     """The classes, to be indexed by their numbers."""
+    longest_label: int
     inline_rows: int
     """So many rows are quicker to predict than to hand to a thread, and delay no other request."""
     nbytes: int
@@ -52,6 +53,7 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
         encoder=Encoder(model.schema, settings.max_predict_rows),
         batcher=MicroBatcher(model.fitted.model),
         labels=None if classes is None else np.array(classes, object),
+        longest_label=max((len(str(label)) for label in classes or ()), default=0),
         inline_rows=int(INLINE_SECONDS / seconds),
         nbytes=model.size_bytes + BYTES_PER_LEVEL * int(n_levels.sum() + len(n_levels)),
     )

@@ -59,10 +59,17 @@ def sole_use(folder: Path) -> Iterator[None]:
 @contextmanager
 def scratch(settings: Settings) -> Iterator[Path]:
     """A folder for temporary files. If the process is killed, `sweep_scratch` removes it."""
-    try:
+    with writing_temporarily():
         folder = tempfile.TemporaryDirectory(dir=settings.scratch_dir, ignore_cleanup_errors=True)
         with folder as name, _locked(Path(name)):
             yield Path(name)
+
+
+@contextmanager
+def writing_temporarily() -> Iterator[None]:
+    """Explain a full disk."""
+    try:
+        yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise StorageFull(

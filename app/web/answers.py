@@ -1,42 +1,76 @@
 """Predictions and pages of rows as replies."""
 
 import json
-from collections.abc import Iterable
-from itertools import accumulate
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, chain
 from typing import Any
 
 from fastapi import Response
 from pydantic import BaseModel
 
+from app.services.context import Service
 from app.services.predictions import Answer
+from app.web.spool import Spool, replying
 from app.writers.json import Document, dumps, joined
+from app.writers.parquet import as_table, write_parquet
 from app.writers.spreadsheet import csv_header, csv_lines
 
+JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 MAX_WARNINGS_HEADER = 4000
 
+Writer = Callable[[Service, Iterable[Answer]], Response]
 
-def json_reply(answers: Iterable[Answer]) -> Response:
+
+def writer_for(accept: str) -> Writer:
+    def preference(media_type: str) -> float:
+        listed = re.search(rf"{media_type}(?:[^,]*;\s*q=([01](?:\.[0-9]*)?))?", accept.lower())
+        return float(listed[1] or 1) if listed else 0
+
+    return _WRITERS[max(_WRITERS, key=preference)]
+
+
+def json_reply(service: Service, answers: Iterable[Answer]) -> Response:
     if isinstance(answers, list):  # A few rows, answered on the event loop.
-        return Response(dumps(_document(*answers)), media_type="application/json")
-    return Response(b"".join(joined(map(_document, answers))), media_type="application/json")
+        return Response(dumps(_document(*answers)), media_type=JSON)
+    return document_reply(service, map(_document, answers))
 
 
-def csv_reply(answers: Iterable[Answer]) -> Response:
-    pieces: list[bytes] = []
-    for answer in answers:
-        columns = answer.columns()
-        if not pieces:
-            pieces.append(csv_header(columns))
-        pieces.extend(csv_lines(columns))
-    headers = {"X-Model-ID": answer.model.id}
-    if answer.warnings:
-        headers["X-Warnings"] = _warnings_header(answer.warnings)
-    return Response(b"".join(pieces), headers=headers, media_type="text/csv")
+def csv_reply(service: Service, answers: Iterable[Answer]) -> Response:
+    headers, answers = _with_headers(answers)
+    with replying(service) as spool:
+        for columns in map(Answer.columns, answers):
+            if not spool.size:
+                spool.write(csv_header(columns))
+            spool.writelines(csv_lines(columns))
+        return spool.reply(CSV, headers=headers)
 
 
-def page_reply(page: BaseModel) -> Response:
+def parquet_reply(service: Service, answers: Iterable[Answer]) -> Response:
+    headers, answers = _with_headers(answers)
+    with replying(service) as spool, Spool(service) as spill:
+        write_parquet((as_table(answer.columns()) for answer in answers), spool, spill)
+        return spool.reply(PARQUET, headers=headers)
+
+
+def document_reply(service: Service, parts: Iterable[Document]) -> Response:
+    """A long document, whose lists come in parts. Call it within `Budget.run`."""
+    with replying(service) as spool:
+        return spool.reply(JSON, joined(parts, spool))
+
+
+async def page_reply(service: Service, page: BaseModel) -> Response:
     """For pages of rows, which FastAPI would write in one go on the event loop."""
-    return Response(b"".join(joined([dict(page)])), media_type="application/json")
+    return await service.budget.run(lambda: document_reply(service, [dict(page)]))
+
+
+def _with_headers(answers: Iterable[Answer]) -> tuple[dict[str, str], Iterator[Answer]]:
+    """What a table has no place for, and the answers still whole."""
+    first = next(rest := iter(answers))
+    headers = {"X-Model-ID": first.model.id}
+    if first.warnings:
+        headers["X-Warnings"] = _warnings_header(first.warnings)
+    return headers, chain([first], rest)
 
 
 def _document(answer: Answer) -> Document:
@@ -57,3 +91,6 @@ def _warnings_header(warnings: list[str]) -> str:
     n_fitting = sum(size <= MAX_WARNINGS_HEADER for size in sizes)
     rest = [f"{len(warnings) - n_fitting} more: ask for JSON."] if n_fitting < len(warnings) else []
     return json.dumps(warnings[:n_fitting] + rest)
+
+
+_WRITERS: dict[str, Writer] = {JSON: json_reply, CSV: csv_reply, PARQUET: parquet_reply}

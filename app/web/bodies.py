@@ -1,8 +1,11 @@
 """Receiving a request's body, within a limit on its size."""
 
+import asyncio
 import io
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,15 +17,36 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 
-from app.errors import Invalid, TooLarge
+from app.budget import claim
+from app.errors import Invalid, Stalled, TooLarge
+from app.services.context import Service
 from app.settings import Settings
 from app.web.multipart import Form
+from app.web.spool import STALL_SECONDS, Spool
 
 Document = TypeVar("Document", bound=BaseModel)
 
-WRITE_BYTES = 4 << 20
+INLINE_BYTES = 16 << 10
+WRITE_BYTES = 256 << 10
+INFLATE_BYTES = 4 << 10
+"""Deflate expands at most 1,032 times, so a step gives at most 4 MiB."""
 
 _GZIP_OR_DEFLATE = zlib.MAX_WBITS + 32
+
+
+@dataclass(slots=True)
+class Payload:
+    """A body that has arrived, though perhaps on disk or compressed."""
+
+    size: int
+    load: Callable[[], bytes]
+    """Gives its content, and claims the memory for that."""
+    is_compressed: bool = False
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it may be loaded and parsed on the event loop."""
+        return self.size <= INLINE_BYTES and not self.is_compressed
 
 
 class Body:
@@ -34,24 +58,39 @@ class Body:
         self._remedy = remedy
         self.filename: str | None = None
 
+    @asynccontextmanager
+    async def received(self) -> AsyncIterator[Payload]:
+        with Spool(self._request.state.service) as spool:
+            async for piece in self._pieces():
+                if not spool.hold(piece):
+                    await run_in_threadpool(spool.write, piece)
+            if self._request.headers.get("content-encoding") in ("gzip", "deflate"):
+                yield Payload(spool.size, lambda: self._inflate(spool.whole()), is_compressed=True)
+            else:
+                yield Payload(spool.size, spool.whole)
+
     async def read(self) -> bytes:
-        whole = io.BytesIO()  # Joining all the chunks at the end would stall other requests.
-        async for chunk in self._content():
-            whole.write(chunk)
-        data = whole.getvalue()
-        if self._request.headers.get("content-encoding") in ("gzip", "deflate"):
-            return await run_in_threadpool(self._inflate, data)
-        return data
+        """For a short document."""
+        async with self.received() as payload:
+            if payload.is_small:
+                return payload.load()
+            service: Service = self._request.state.service
+            return await service.budget.run(payload.load)
 
     async def save(self, path: Path) -> None:
         with path.open("wb") as file:
-            pending = bytearray()
-            async for chunk in self._content():
-                pending += chunk
-                if len(pending) >= WRITE_BYTES:
-                    await run_in_threadpool(file.write, pending)
-                    pending.clear()
-            await run_in_threadpool(file.write, pending)
+            async for piece in self._pieces():
+                await run_in_threadpool(file.write, piece)
+
+    async def _pieces(self) -> AsyncIterator[bytes]:
+        """Each is worth a trip to a thread. Those that are being filled are outside the budget."""
+        pending = io.BytesIO()
+        async for chunk in self._content():
+            pending.write(chunk)
+            if pending.tell() >= WRITE_BYTES:
+                yield pending.getvalue()
+                pending = io.BytesIO()
+        yield pending.getvalue()
 
     async def _content(self) -> AsyncIterator[bytes]:
         media_type, options = parse_options_header(self._request.headers.get("content-type"))
@@ -69,8 +108,15 @@ class Body:
 
     async def _stream(self) -> AsyncIterator[bytes]:
         self._check_size(int(self._request.headers.get("content-length", 0)))
-        size = 0
-        async for chunk in self._request.stream():
+        size, chunks = 0, self._request.stream()
+        while True:
+            try:
+                async with asyncio.timeout(STALL_SECONDS):
+                    chunk = await anext(chunks, None)
+            except TimeoutError:
+                raise Stalled(f"The body paused for {STALL_SECONDS} s. Send it again.") from None
+            if chunk is None:
+                return
             size += len(chunk)
             self._check_size(size)
             yield chunk
@@ -80,15 +126,20 @@ class Body:
             raise TooLarge(f"The body is over the limit of {self._limit:,} bytes. {self._remedy}.")
 
     def _inflate(self, data: bytes) -> bytes:
-        inflater = zlib.decompressobj(_GZIP_OR_DEFLATE)
+        inflater, content = zlib.decompressobj(_GZIP_OR_DEFLATE), io.BytesIO()
         try:
-            data = inflater.decompress(data, self._limit + 1)
+            for start in range(0, len(data), INFLATE_BYTES):
+                piece = inflater.decompress(data[start : start + INFLATE_BYTES])
+                self._check_size(content.tell() + len(piece))
+                claim(len(piece))
+                content.write(piece)
+                if inflater.unused_data:
+                    break
         except zlib.error:
             raise Invalid("The body is not compressed as its Content-Encoding says.") from None
-        self._check_size(len(data))
         if not inflater.eof or inflater.unused_data:
             raise Invalid("The body is not one whole compressed stream. Send it again.")
-        return data
+        return content.getvalue()
 
 
 def prediction_body(request: Request, settings: Settings) -> Body:

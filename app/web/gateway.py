@@ -5,6 +5,7 @@ request with no options goes straight to the same service and writer that its ro
 """
 
 import re
+from functools import partial
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import RedirectResponse
@@ -12,9 +13,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.errors import Refusal, Unauthorized
 from app.services.context import Service
-from app.services.predictions import INLINE_BYTES, NO_OPTIONS, predict
+from app.services.predictions import NO_OPTIONS, predict
 from app.web.access import SIGN_IN_PATH, Guard, Headers
 from app.web.answers import json_reply
+from app.web.bodies import INLINE_BYTES, Payload
 from app.web.predicting import PATH, question_in
 from app.web.problems import EXPECTED, explain
 
@@ -65,8 +67,9 @@ async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None
                 raise ClientDisconnect
             body += message["body"]
             more = message.get("more_body", False)
-        question = question_in(body, "application/json", NO_OPTIONS, service.settings)
-        reply = await predict(service, ref, question, json_reply)
+        payload = Payload(len(body), lambda: body)
+        question = question_in(payload, "application/json", NO_OPTIONS, service.settings)
+        reply = await predict(service, ref, question, partial(json_reply, service))
     except Exception as error:
         await explain(_ROUTE, error)(scope, receive, send)
         if isinstance(error, EXPECTED):

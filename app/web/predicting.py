@@ -9,6 +9,7 @@ from app.services.predictions import NO_OPTIONS, PredictOptions, Question
 from app.services.served import Served
 from app.settings import Settings
 from app.storage.folder import scratch
+from app.web.bodies import Payload
 
 PATH = "/models/{ref}/predict"
 
@@ -25,20 +26,22 @@ def _is_json_request(body: bytes, content_type: str) -> bool:
 
 
 def question_in(
-    body: bytes, content_type: str, options: PredictOptions, settings: Settings
+    sent: Payload | bytes, content_type: str, options: PredictOptions, settings: Settings
 ) -> Question:
-    is_file = not _is_json_request(body, content_type)
-    if not is_file and options is not NO_OPTIONS:
-        _refuse_read_options(options)
+    payload = Payload(len(sent), lambda: sent) if isinstance(sent, bytes) else sent
 
     def read(served: Served) -> Inputs:
-        if not is_file:
+        body = payload.load()
+        if _is_json_request(body, content_type):
+            if options is not NO_OPTIONS:
+                _refuse_read_options(options)
             return served.encoder.from_json(body)
         limits = ReadLimits(settings.max_predict_bytes, settings.max_columns, settings.threads)
         with scratch(settings) as folder:
             return served.encoder.from_file(body, options, limits, folder)
 
-    return Question(read, len(body), options, is_file)
+    is_quick = payload.is_small and _is_json_request(payload.load(), content_type)
+    return Question(read, payload.size, options, is_quick)
 
 
 def _refuse_read_options(options: PredictOptions) -> None:

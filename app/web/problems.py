@@ -27,7 +27,7 @@ _MEANINGS = {
     409: "It is in use.",
     413: "The body is past a limit.",
     422: "The request is wrong or ambiguous. `detail` says how to put it right.",
-    429: "The job queue is full.",
+    429: "The job queue is full, or too many large requests are under way.",
     503: "The service is starting, or its database is away.",
     507: "The disk is full.",
 }

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from app.budget import Budget
 from app.services import cache
 from app.services.cache import ModelCache
 from app.settings import Settings
@@ -42,7 +43,7 @@ def test_a_known_reference_waits_for_no_sql_and_is_refreshed_behind_the_scenes(
 
     async def use():
         nonlocal now
-        kept = ModelCache(database, Settings())
+        kept = ModelCache(database, Settings(), Budget(2**30))
         served = await kept.get(name)
         sa.event.listen(database.engine, "before_cursor_execute", stall)
         now += cache.REFRESH_SECONDS + 0.01
@@ -65,7 +66,7 @@ def test_requests_that_come_together_share_one_lookup_and_one_load(database, mod
 
     async def count_statements(n_requests):
         statements.clear()
-        kept = ModelCache(database, Settings())
+        kept = ModelCache(database, Settings(), Budget(2**30))
         served = await asyncio.gather(*(kept.get(models[0]["id"]) for _ in range(n_requests)))
         assert len(set(served)) == 1
         return len(statements)
@@ -77,7 +78,9 @@ def test_the_model_used_longest_ago_makes_room(database, models):
     first, second, third = (model["id"] for model in models)
 
     async def use():
-        kept = ModelCache(database, Settings(model_cache_bytes=models[0]["size_bytes"] * 5 // 2))
+        kept = ModelCache(
+            database, Settings(model_cache_bytes=models[0]["size_bytes"] * 5 // 2), Budget(2**30)
+        )
         loaded = {ref: weakref.ref(await kept.get(ref)) for ref in (first, second, first, third)}
         assert [loaded[ref]() is not None for ref in (first, second, third)] == [True, False, True]
 
@@ -89,7 +92,7 @@ def test_requests_that_share_a_call_get_their_own_answers_though_one_leaves(data
     bodies = [json.dumps({"rows": part}).encode() for part in (rows[:1], rows[1:4], rows[4:])]
 
     async def use():
-        served = await ModelCache(database, Settings()).get(models[0]["id"])
+        served = await ModelCache(database, Settings(), Budget(2**30)).get(models[0]["id"])
         parts = [served.encoder.from_json(body).table for body in bodies]
         alone = [served.model.fitted.model.predict(part, Context()).tolist() for part in parts]
         first, leaving, *others = [served.batcher.predict(part) for part in [parts[0], *parts]]

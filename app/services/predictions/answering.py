@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from anyio import to_thread
-
 from app import metrics
+from app.budget import if_tiny
 from app.encoding import Inputs
 from app.errors import TooLarge
 from app.services.batching import ONE_THREAD
@@ -19,7 +18,7 @@ from core.runtime.context import Context
 
 Reply = TypeVar("Reply")
 
-INLINE_BYTES = 16 << 10
+USUAL_MEMORY_PER_BYTE = 3
 
 
 @dataclass(slots=True)
@@ -27,8 +26,8 @@ class Question:
     read: Callable[[Served], Inputs]
     n_bytes: int
     options: PredictOptions
-    is_file: bool = False
-    """Even a small file takes too long to read on the event loop."""
+    is_quick: bool
+    """Whether it can be read on the event loop. Even a small file takes too long."""
 
 
 async def predict(
@@ -48,10 +47,10 @@ async def predict(
         metrics.count_predictions(served.model.name, len(inputs.table))
         return reply
 
-    is_small, inputs = question.n_bytes <= INLINE_BYTES, None
-    if is_small and not question.is_file and predictor.is_quick:
-        inputs = read()
-        if len(inputs.table) <= served.inline_rows:
+    inputs = None
+    if question.is_quick and predictor.is_quick:
+        inputs = if_tiny(read)
+        if inputs and len(inputs.table) <= served.inline_rows:
             outputs = await served.batcher.predict(inputs.table)
             return counted(inputs, write([predictor.answer(inputs, outputs, ONE_THREAD)]))
 
@@ -59,7 +58,7 @@ async def predict(
         rows = inputs or read()
         return counted(rows, write(predictor.answers(rows, Context(service.settings.threads))))
 
-    return await to_thread.run_sync(work, limiter=None if is_small else service.batches)
+    return await service.budget.run(work, USUAL_MEMORY_PER_BYTE * question.n_bytes)
 
 
 def _check_reply(n_rows: int, row_bytes: int, limit: int) -> None:

@@ -1,0 +1,64 @@
+"""Slices of a table as one Parquet file, though a column's type may show only in a late slice."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.writers.json import Appendable, dumps
+from app.writers.spreadsheet import Column
+
+GROUP_BYTES = 8 << 20
+
+
+class Spill(Appendable, Protocol):
+    def read_span(self, span: range) -> bytes: ...
+
+
+def as_table(columns: Mapping[str, Column]) -> pa.Table:
+    return pa.table({name: _as_array(cells) for name, cells in columns.items()})
+
+
+def write_parquet(slices: Iterable[pa.Table], destination: Path | Any, spill: Spill) -> None:
+    """The slices wait in `spill` until every column's type is known."""
+    spans, kinds = [], dict[str, set[pa.DataType]]()
+    for table in slices:
+        for field in table.schema:
+            kinds.setdefault(field.name, set()).add(field.type)
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
+            stream.write_table(table)
+        spans.append(spill.append(sink.getvalue().to_pybytes()))
+    schema = pa.schema({name: _common_type(seen) for name, seen in kinds.items()})
+    texts = [field.name for field in schema if field.type == pa.string()]
+    options = {"compression": "none", "use_dictionary": texts, "write_statistics": False}
+    with pq.ParquetWriter(destination, schema, **options) as writer:
+        group, n_bytes = [], 0
+        for span in spans:
+            group.append(
+                pa.ipc.open_stream(spill.read_span(span)).read_all().cast(schema, safe=False)
+            )
+            n_bytes += len(span)
+            if n_bytes >= GROUP_BYTES or span is spans[-1]:
+                writer.write_table(pa.concat_tables(group))
+                group, n_bytes = [], 0
+
+
+def _as_array(cells: Column) -> pa.Array:
+    """NaN is missing. Cells of mixed types become text."""
+    try:
+        array = pa.array(cells, from_pandas=True)
+        if not pa.types.is_nested(array.type):
+            return array
+    except (pa.ArrowException, OverflowError):
+        pass
+    texts = [c if c is None or isinstance(c, str) else dumps(c).decode() for c in cells]
+    return pa.array(texts, pa.string())
+
+
+def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
+    kinds = kinds - {pa.null()}
+    if len(kinds) == 1:
+        return kinds.pop()
+    return pa.float64() if kinds <= {pa.int64(), pa.float64()} else pa.string()
