@@ -14,6 +14,7 @@ from core.data.table import Sample, Table
 from core.evaluation.training import Outcome, train
 from core.features.fitting import fit_model
 from core.inspection.warmup import warm_up_reports
+from core.objectives.losses import LOSSES, LossOptions
 from core.objectives.task import supervised
 from core.runtime.context import Context
 from core.runtime.jit import CACHE_FOLDER
@@ -46,6 +47,8 @@ def _compiling_second_half() -> "subprocess.Popen[bytes]":
 
 def _second_half() -> None:
     _train("gradient_boosting", 3, n_estimators=2, early_stopping=True)
+    for loss in LOSSES.values():
+        loss(LossOptions()).compile_gradient()
     _train("logistic", 3)
     _derive_features()
     _train("svm", 3)

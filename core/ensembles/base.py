@@ -63,6 +63,7 @@ class Boosted(Summed, tag="boosted"):
 
 
 def softmax(scores: Floats) -> Floats:
+    """SciPy's adds eight or more classes in another order, which would change stored models."""
     # NumPy is slow to reduce short rows, so the classes go first.
     by_class = np.ascontiguousarray(scores.T)
     powers = np.exp(by_class - by_class.max(axis=0))

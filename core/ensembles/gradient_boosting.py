@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from core.arrays import Floats, Ints
+from core.arrays import Ints
 from core.data.randomness import derive
 from core.data.splitters import holdout
 from core.data.table import Sample, Shape
@@ -21,12 +21,14 @@ from core.model.options import (
     MinSamplesLeaf,
     count_features,
 )
+from core.objectives.loss import Loss
+from core.objectives.losses import LOSSES, LossName, LossOptions
 from core.runtime.context import Context
 from core.trees.binning import binned
-from core.trees.gbdt import losses
-from core.trees.gbdt.booster import Booster, crew_size
+from core.trees.gbdt.booster import Booster, team_size
+from core.trees.gbdt.histogram import arrange_features, splittable
 from core.trees.gbdt.packing import packing_for
-from core.trees.gbdt.state import Settings, arrange_features, arrange_rows, splittable
+from core.trees.gbdt.state import BoostingParams, arrange_rows
 
 SMALL_TABLE_ROWS = 10_000
 
@@ -41,7 +43,7 @@ class GradientBoosting(Ensemble):
     method: Literal["gradient_boosting"] = Field(
         "gradient_boosting", description="The method.", examples=["gradient_boosting"]
     )
-    loss: Literal["log_loss", "squared_error", "absolute_error", "quantile"] | None = Field(
+    loss: LossName | None = Field(
         None,
         description="What is minimised. Default: `log_loss`, or `squared_error` for regression.",
         examples=["log_loss"],
@@ -109,9 +111,10 @@ class GradientBoosting(Ensemble):
         return {"curves", "trees"}
 
     def resolve(self, shape: Shape) -> Self:
-        if self.loss and (self.loss == "log_loss") != bool(shape.n_classes):
-            task = "classification" if shape.n_classes else "regression"
-            raise Unsuitable(f"loss '{self.loss}' does not apply to {task}: leave it out.")
+        if self.loss and self.loss_function().task != shape.task.name:
+            raise Unsuitable(
+                f"loss '{self.loss}' does not apply to {shape.task.name}: leave it out."
+            )
         if self.quantile is not None and self.loss != "quantile":
             raise Unsuitable(
                 "quantile applies only with loss 'quantile': set that, or leave it out."
@@ -132,6 +135,9 @@ class GradientBoosting(Ensemble):
             early_stopping=not small,
         )
 
+    def loss_function(self) -> Loss:
+        return LOSSES[filled(self.loss)](LossOptions(float(self.quantile or 0.5)))
+
     def memory(self, shape: Shape) -> tuple[int, int]:
         n_leaves = min(filled(self.max_leaf_nodes), shape.n_rows)
         n_trees = filled(self.n_estimators) * _n_scores(shape.n_classes)
@@ -147,20 +153,18 @@ class GradientBoosting(Ensemble):
         rows, n_training = self._training_rows_first(sample, derive(seed, -1))
         weights = sample.weights[rows] / sample.weights[rows].mean()
         target, n_scores = sample.target[rows], _n_scores(sample.n_classes)
-        baseline = self._baseline(target[:n_training], weights[:n_training], sample.n_classes)
-        # Gradients are float32, so a regression is fitted in units of its own spread.
-        unit = 1.0 if sample.n_classes else float(np.abs(target - baseline).mean()) or 1.0
-        if not sample.n_classes:
-            target = (target - baseline) / unit
-        start = baseline[-n_scores:] if sample.n_classes else np.zeros(1)
+        loss = self.loss_function()
+        baseline = loss.baseline(target[:n_training], weights[:n_training], sample.n_classes)
+        target, start, unit = loss.standardise(target, baseline)
 
         binner, bins = binned(sample, filled(self.max_bins), context)
         features = splittable(bins, sample.features, filled(self.min_samples_leaf))
-        n_threads = crew_size(len(rows), len(features), n_scores, context)
+        n_threads = team_size(len(rows), len(features), n_scores, context)
         booster = Booster(
             arrange_features(binner, bins, features, rows, n_threads, context),
             arrange_rows(target, weights, start, n_training),
-            self._settings(sample, n_training),
+            loss,
+            self._params(sample, n_training),
             min(filled(self.max_leaf_nodes), max(2, n_training)),
             seed,
             context,
@@ -184,24 +188,13 @@ class GradientBoosting(Ensemble):
         aside = holdout(sample, self.validation_fraction, seed)[sample.rows]
         return np.concatenate([sample.rows[~aside], sample.rows[aside]]), int((~aside).sum())
 
-    def _baseline(self, target: Floats, weights: Floats, n_classes: int) -> Floats:
-        """The best constant. With two classes only the second has a score, so the first's is 0."""
-        if n_classes:
-            log_shares = np.log(np.bincount(target.astype(np.int64), weights, n_classes) + 1e-6)
-            centred: Floats = log_shares - (log_shares[0] if n_classes == 2 else log_shares.max())
-            return centred
-        if self.loss == "squared_error":
-            return np.array([np.average(target, weights=weights)])
-        return np.quantile(target, [self.quantile or 0.5], weights=weights, method="inverted_cdf")
-
-    def _settings(self, sample: Sample, n_training: int) -> Settings:
-        if sample.n_classes:
-            loss = losses.BINARY if sample.n_classes == 2 else losses.MULTICLASS
-        else:
-            loss = losses.SQUARED if self.loss == "squared_error" else losses.QUANTILE
-        return Settings(
-            loss=loss,
-            quantile=float(self.quantile or 0.5),
+    def _params(self, sample: Sample, n_training: int) -> BoostingParams:
+        loss = self.loss_function()
+        return BoostingParams(
+            gradient_address=loss.compile_gradient(),
+            loss_parameter=loss.parameter,
+            max_step=loss.max_step,
+            leaf_quantile=loss.leaf_quantile or 0.0,
             learning_rate=float(filled(self.learning_rate)),
             l2=float(filled(self.l2_regularization)),
             max_depth=self.max_depth or 1 << 31,

@@ -20,9 +20,9 @@ from core.model.options import (
     count_features,
 )
 from core.runtime.context import Context
+from core.trees.cart.grower import bins_for_growing, grow_tree
+from core.trees.cart.state import TreeParams
 from core.trees.forest import Forest
-from core.trees.growing import bins_for_growing, grow_tree
-from core.trees.search import Rules
 
 _UNLIMITED = 1 << 31
 _EXACT_UP_TO_ROWS = 2048
@@ -98,7 +98,7 @@ class Tree(TreeOptions):
         bins_for_growing(sample, filled(self.max_bins), context)
 
     def fit(self, sample: Sample, seed: int, context: Context) -> TreeModel:
-        rules = Rules(
+        params = TreeParams(
             max_depth=self.max_depth or _UNLIMITED,
             max_leaves=self.max_leaf_nodes or 0,
             min_rows=filled(self.min_samples_leaf),
@@ -106,7 +106,7 @@ class Tree(TreeOptions):
             entropy=self.criterion == "entropy",
             random_cuts=self.splitter == "random",
         )
-        return TreeModel(grow_tree(sample, filled(self.max_bins), rules, seed, context))
+        return TreeModel(grow_tree(sample, filled(self.max_bins), params, seed, context))
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         n_leaves = min(

@@ -68,7 +68,7 @@ def set_words(n_bins: int) -> int:
 
 @inline
 def above_threshold(word: int, bin_: int) -> int:
-    """Taking 1 off both sides wraps the missing bin round to the top."""
+    """If missing values go right, 1 is taken off both sides, so that bin 0 wraps to the top."""
     shift = missing_goes_right(word)
     return int((bin_ - shift) & 0xFFFF > threshold_of(word) - shift)
 
@@ -80,8 +80,15 @@ def in_set(words: Ints, start: int, bin_: int) -> int:
 
 
 @inline
-def goes_right(split: int, level_set: Ints, bin_: int) -> int:
-    return in_set(level_set, 0, bin_) if is_by_levels(split) else above_threshold(split, bin_)
+def set_start(word: int, position: int) -> int:
+    """Where the level set of the node at `position` begins, if it has one."""
+    return position + distance_of(word) + 2
+
+
+@inline
+def goes_right(word: int, words: Ints, start: int, bin_: int) -> int:
+    """0 or 1, for any split. Its level set begins at `words[start]`."""
+    return in_set(words, start, bin_) if is_by_levels(word) else above_threshold(word, bin_)
 
 
 @inline

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from core.objectives.log_loss import softmax_rows
 from core.runtime.context import Context
-from core.trees.gbdt.losses import softmax_rows
-from core.trees.gbdt.packing import packing_for
+from core.trees.gbdt.packing import Packing, packing_for
 from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, trained
 
 
@@ -86,16 +86,20 @@ def test_the_targets_units_do_not_matter(scale, offset):
     assert errors[1] == pytest.approx(errors[0] * scale, rel=0.02)
 
 
-def test_packing_for_fifty_million_rows_still_learns(monkeypatch):
-    training, test = halves(numeric(40_000, 2))
-    options = {"n_estimators": 30, "early_stopping": False}
-    exact = error(fit(training, "gradient_boosting", **options), test)
-    monkeypatch.setattr(
-        "core.ensembles.gradient_boosting.packing_for", lambda _: packing_for(50_000_000)
-    )
-    assert error(fit(training, "gradient_boosting", **options), test) == pytest.approx(
-        exact, abs=0.01
-    )
+def test_the_precision_that_fifty_million_rows_get_is_enough(monkeypatch):
+    """With 2⁷ times fewer rows and 7 bits off each field, a row is rounded just as coarsely."""
+    n_rows, real = 50_000_000 >> 7, packing_for(50_000_000)
+    coarse = Packing(real.hessian_shift + 14, real.gradient_shift + 7, real.count_shift)
+    assert 2 ** (coarse.gradient_shift - coarse.hessian_shift) < n_rows / 20
+    training, test = numeric(n_rows, 2, n_features=3), numeric(20_000, 2, seed=1, n_features=3)
+
+    def brier():
+        model = fit(training, "gradient_boosting", n_estimators=40, early_stopping=False)
+        return np.mean((predict(model, test.table)[:, 1] - test.target) ** 2)
+
+    exact = brier()
+    monkeypatch.setattr("core.ensembles.gradient_boosting.packing_for", lambda _: coarse)
+    assert 0 < abs(brier() / exact - 1) < 0.02
 
 
 def test_the_fast_softmax_is_numpys():

@@ -1,1 +1,5 @@
-"""Leaf-wise trees fitted to a loss's gradients and Hessians, for gradient boosting."""
+"""Gradient-boosted decision trees: leaf-wise trees fitted to a loss's gradients and Hessians.
+
+`booster` runs the rounds. In each, `grower` leads a `team` of threads through one tree: `row_tasks`
+go over the rows, `histogram` sums their gradients by bin, and `splitter` scans those sums.
+"""

@@ -31,7 +31,7 @@ def packing_for(n_rows: int) -> Packing:
 def scales(
     packing: Packing, largest_gradient_sum: float, hessian_sum: float
 ) -> tuple[float, float]:
-    """Units for each unit of gradient and of Hessian."""
+    """The factors that take a gradient and a Hessian to integers whose totals fit their fields."""
     gradient_room = _HEADROOM * (1 << min(63 - packing.gradient_shift, _MAX_FIELD_BITS))
     hessian_room = _HEADROOM * (1 << (packing.gradient_shift - packing.hessian_shift))
     per_hessian = hessian_room / max(hessian_sum, 1e-20)

@@ -4,51 +4,63 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Bins, Floats, Indices, Ints, Mask, Singles
-from core.runtime.context import Context
-from core.runtime.jit import kernel, unsigned
-from core.trees.binning import Binner
-from core.trees.gbdt.crew import new_board
+from core.arrays import Array, Floats, Indices, Ints, Mask, Singles
+from core.trees.gbdt.histogram import BinnedFeatures
 from core.trees.gbdt.packing import Packing
+from core.trees.gbdt.team import new_queue
 
 _ROWS_PER_SHARD = 8192
 _MAX_SHARDS = 64
-_FEATURES_PER_TILE = 16
-_MAX_TILE_BINS = 0xFFFF
+
+FITTED, OTHER = range(2)
+"""The rows whose gradients a tree fits, and those that only follow its splits to get its values."""
 
 LEAF = np.dtype(
     [
-        ("position", np.int64),
+        ("position", np.int64),  # In the tree's words.
         ("depth", np.int64),
-        ("total", np.int64),
+        ("total", np.int64),  # Packed, as is `left_total`.
         ("split", np.int64),
         ("left_total", np.int64),
-        ("gain", np.float64),
+        ("gain", np.float64),  # 0 if it has no split.
         ("value", np.float64),
-        ("first_row", np.int64),
+        ("first_row", np.int64),  # Of its stretch of `Workspace.residuals`.
     ]
 )
-"""A leaf of the growing tree, with its best split. Totals are packed."""
+"""A leaf of the growing tree, with its best split. Its index among the leaves is its slot."""
 
 STEP = np.dtype(
     [
         ("output", np.int64),
         ("seed", np.int64),
-        ("random_cuts", np.int64),
+        ("random_cuts", np.int64),  # Whether this tree draws its cuts.
         ("n_leaves", np.int64),
-        ("larger", np.int64),
-        ("smaller", np.int64),
+        ("larger", np.int64),  # The slot of the last split's child with more rows; at first -1.
+        ("smaller", np.int64),  # The slot of its other child; at first the root's.
         ("smaller_is_right", np.int64),
-        ("per_gradient", np.float64),
+        ("per_gradient", np.float64),  # See `packing.scales`.
         ("per_hessian", np.float64),
     ]
 )
-"""What the leader tells its crew about the current phase."""
+"""What the leader tells its team. Only the leader writes it, and only between phases."""
+
+_SHARD_SUMS = np.dtype(
+    {
+        "names": ["rising", "falling", "hessian", "packed"],
+        "formats": [np.float64, np.float64, np.float64, np.int64],
+        "itemsize": 64,  # A cache line.
+    }
+)
+_SPAN = np.dtype([("start", np.int64), ("stop", np.int64)])
 
 
-class Settings(NamedTuple):
-    loss: int
-    quantile: float
+class BoostingParams(NamedTuple):
+    gradient_address: int
+    """This and the next three are the loss's."""
+    loss_parameter: float
+    max_step: float
+    leaf_quantile: float
+    """0 for Newton steps."""
     learning_rate: float
     l2: float
     max_depth: int
@@ -59,26 +71,7 @@ class Settings(NamedTuple):
     packing: Packing
 
 
-class Features(NamedTuple):
-    """The bins twice: by column to split rows, and in row-major tiles to fill histograms.
-
-    A tile is a few neighbouring features whose histogram fits the fastest cache. Its entries are
-    already positions in that histogram, which ends with one cell for the squared gradients.
-    """
-
-    numbers: Ints
-    """Each feature's number in the table."""
-    n_bins: Ints
-    n_levels: Ints
-    columns: Bins
-    tiles: Bins
-    tile_features: Ints
-    """Each tile's first feature, and then the end."""
-    tile_cells: Ints
-    """Each tile's first cell in a histogram, and then the end."""
-
-
-class Rows(NamedTuple):
+class ScoredRows(NamedTuple):
     target: Floats
     weights: Singles
     scores: Floats
@@ -90,83 +83,57 @@ class Rows(NamedTuple):
     """Boundaries of the stretches of rows that are one task each. Threads do not affect them."""
 
 
-class Workspace(NamedTuple):
-    """What one tree needs while it grows."""
+class Scratch(NamedTuple):
+    """For the scan of one feature. Each array is (threads, bins)."""
 
-    board: Ints
+    gains: Array
+    """Of each cut, as the bits of a float32."""
+    levels: Ints
+    """A category's bins that hold rows, in the order in which they are cut."""
+    level_keys: Floats
+    """What `levels` is sorted by."""
+    level_sums: Ints
+    """The cumulative sums of `levels`."""
+
+
+class Workspace(NamedTuple):
+    """What one tree needs while it grows. Within a phase, no two tasks write to the same place."""
+
+    queue: Ints
     step: Array
+    """One `STEP`."""
     leaves: Array
     level_sets: Ints
+    """(leaves, words): for a split by levels, one bit for each bin that goes right."""
     histograms: Ints
     """(leaves, cells). A number's bins are cumulative."""
     gradients: Singles
     hessians: Singles
     packed: Ints
-    shard_sums: Floats
+    """Each row's gradient, Hessian and count; 0 if this tree does not fit it."""
+    shard_sums: Array
+    """The sums of each shard's positive and negative gradients, Hessians and packed rows."""
     order: Indices
-    """Row numbers: within a shard, each leaf's are together. A second copy is scratch."""
-    spans: Ints
-    """(shards, leaves, 4): where in `order` a leaf's fitted rows are, and then its other rows."""
+    """Row numbers. Within a shard, each leaf's `FITTED` rows lie together, as do its `OTHER`."""
+    moving_right: Indices
+    """The rows that a split sends right, until they are copied back to `order`."""
+    spans: Array
+    """(shards, leaves, `FITTED` or `OTHER`): the start and stop of those rows in `order`."""
     drawn: Mask
     """(2, features): those that the smaller and the larger child may split on."""
     found: Array
-    """(tiles, 2): each tile's best split for the two children."""
+    """(tiles, 2): each tile's best split for the two children, as a `LEAF`."""
     found_sets: Ints
-    scratch: Ints
-    """(threads, 4, bins)"""
+    scratch: Scratch
     residuals: Floats
+    """Each leaf's residuals side by side, when leaves take a quantile."""
+    residual_weights: Floats
 
 
-def splittable(bins: Bins, numbers: Ints, min_rows: int) -> Ints:
-    """Without the features whose commonest bin leaves too few rows for a leaf. Never empty."""
-    first = np.sort(bins[numbers, : 2 * min_rows + 1], axis=1)
-    commonest = first[:, first.shape[1] // 2]
-    others = [np.count_nonzero(bins[n] != bin_) for n, bin_ in zip(numbers, commonest, strict=True)]
-    kept: Ints = numbers[np.array(others) >= min_rows]
-    return kept if len(kept) else numbers[:1]
-
-
-def arrange_features(
-    binner: Binner, bins: Bins, numbers: Ints, rows: Ints, crew_size: int, context: Context
-) -> Features:
-    n_bins, n_features = binner.n_bins[numbers], len(numbers)
-    n_tiles = -(-n_features // (_FEATURES_PER_TILE * crew_size)) * crew_size
-    starts = [0]
-    for feature in range(1, n_features):
-        even_share = feature * n_tiles // n_features > (feature - 1) * n_tiles // n_features
-        if even_share or n_bins[starts[-1] : feature + 1].sum() > _MAX_TILE_BINS:
-            starts.append(feature)
-    features = Features(
-        numbers,
-        n_bins,
-        binner.n_levels[numbers],
-        np.empty((n_features, len(rows)), np.uint16),
-        np.empty(n_features * len(rows), np.uint16),
-        np.array([*starts, n_features]),
-        np.cumsum([0, *(np.add.reduceat(n_bins, starts) + 1)]),
-    )
-    context.map(lambda tile: _copy_tile(bins, rows, tile, features), range(len(starts)))
-    return features
-
-
-@kernel
-def _copy_tile(bins: Bins, rows: Ints, tile: int, features: Features) -> None:
-    first, end = features.tile_features[tile], features.tile_features[tile + 1]
-    entries = features.tiles[first * len(rows) :]
-    for start in range(0, len(rows), 1024):
-        offset = 0
-        for feature in range(first, end):
-            source, column = bins[features.numbers[feature]], features.columns[feature]
-            for row in range(start, min(start + 1024, len(rows))):
-                bin_ = column[unsigned(row)] = source[unsigned(rows[unsigned(row)])]
-                entries[unsigned(row * (end - first) + feature - first)] = offset + bin_
-            offset += features.n_bins[feature]
-
-
-def arrange_rows(target: Floats, weights: Floats, baseline: Floats, n_training: int) -> Rows:
+def arrange_rows(target: Floats, weights: Floats, baseline: Floats, n_training: int) -> ScoredRows:
     n_rows, n_outputs = len(target), len(baseline)
     n_shards = min(_MAX_SHARDS, 2 * -(-n_rows // (2 * _ROWS_PER_SHARD)))
-    return Rows(
+    return ScoredRows(
         target,
         weights.astype(np.float32),
         np.repeat(baseline[:, None], n_rows, axis=1),
@@ -176,12 +143,14 @@ def arrange_rows(target: Floats, weights: Floats, baseline: Floats, n_training: 
     )
 
 
-def new_workspace(features: Features, rows: Rows, max_leaves: int, crew_size: int) -> Workspace:
+def new_workspace(
+    features: BinnedFeatures, rows: ScoredRows, max_leaves: int, team_size: int
+) -> Workspace:
     n_rows, n_shards, n_tiles = len(rows.target), len(rows.shards) - 1, len(features.tile_cells) - 1
     most_bins = int(features.n_bins.max()) + 64
     n_set_words = most_bins // 64
     return Workspace(
-        board=new_board(max(n_shards, n_tiles, max_leaves)),
+        queue=new_queue(max(n_shards, n_tiles, max_leaves)),
         step=np.zeros(1, STEP),
         leaves=np.zeros(max_leaves, LEAF),
         level_sets=np.zeros((max_leaves, n_set_words), np.int64),
@@ -189,12 +158,19 @@ def new_workspace(features: Features, rows: Rows, max_leaves: int, crew_size: in
         gradients=np.empty(n_rows, np.float32),
         hessians=np.empty(n_rows, np.float32),
         packed=np.empty(n_rows, np.int64),
-        shard_sums=np.zeros((n_shards, 8)),
-        order=np.empty((2, n_rows), np.uint32),
-        spans=np.zeros((n_shards, max_leaves, 4), np.int64),
+        shard_sums=np.zeros(n_shards, _SHARD_SUMS),
+        order=np.empty(n_rows, np.uint32),
+        moving_right=np.empty(n_rows, np.uint32),
+        spans=np.zeros((n_shards, max_leaves, 2), _SPAN),
         drawn=np.ones((2, len(features.numbers)), np.bool_),
         found=np.zeros((n_tiles, 2), LEAF),
         found_sets=np.zeros((n_tiles, 2, n_set_words), np.int64),
-        scratch=np.empty((crew_size, 4, most_bins), np.int64),
-        residuals=np.empty((2, n_rows)),
+        scratch=Scratch(
+            gains=np.empty((team_size, most_bins), np.int32),
+            levels=np.empty((team_size, most_bins), np.int64),
+            level_keys=np.empty((team_size, most_bins)),
+            level_sums=np.empty((team_size, most_bins), np.int64),
+        ),
+        residuals=np.empty(n_rows),
+        residual_weights=np.empty(n_rows),
     )

@@ -1,10 +1,14 @@
-"""How much a cut purifies a node, by Gini, entropy or squared error."""
+"""How much a cut purifies a node, by Gini impurity, entropy or squared error.
+
+A gain is the fall in the weighted impurity. Gini impurity is the squared error of each class's 0
+and 1, summed over the classes, so two classes share regression's formula.
+"""
 
 import math
 
 from core.arrays import Array
 from core.runtime.jit import inline
-from core.trees.histogram import Histogram, Node, bin_weight, cell, weight_of
+from core.trees.cart.histogram import Histogram, Node, bin_weight, cell, weight_of
 
 
 @inline
@@ -12,35 +16,21 @@ def best_cut(
     h: Histogram, node: Node, order: Array, fewest: int, most: int, entropy: bool, to_beat: float
 ) -> tuple[float, int]:
     """The gain and the number of bins on the left, from `fewest` to `most`; 0 if none beats it."""
-    if node.width == 2 and not entropy:
-        return _best_cut_of_sums(h, node, order, fewest, most, to_beat)
-    for slot in range(node.width):
-        h.left[slot] = 0
-    before, n_left, left_weight = _node_purity(h, node, entropy), 0, 0
-    for position in range(most):
-        left_sum = right_sum = 0.0
+    by_sums = node.width == 2 and not entropy
+    mean, before = h.totals[1] / node.weight, 0.0
+    if not by_sums:
+        before = _node_purity(h, node, entropy)
         for slot in range(node.width):
-            amount = cell(h, node, order[position], slot)
-            left_weight += amount
-            left = h.left[slot] = h.left[slot] + amount
-            left_sum += _term(left, entropy)
-            right_sum += _term(h.totals[slot] - left, entropy)
-        after = _purity(left_sum, left_weight, entropy)
-        after += _purity(right_sum, node.weight - left_weight, entropy)
-        if after - before > to_beat and position + 1 >= fewest:
-            to_beat, n_left = after - before, position + 1
-    return to_beat, n_left
-
-
-@inline
-def _best_cut_of_sums(
-    h: Histogram, node: Node, order: Array, fewest: int, most: int, to_beat: float
-) -> tuple[float, int]:
-    mean, n_left, left_weight, left_sum = h.totals[1] / node.weight, 0, 0, 0
+            h.left_totals[slot] = 0
+    n_left = left_weight = left_sum = 0
     for position in range(most):
-        left_weight += bin_weight(h, node, order[position])
         left_sum += cell(h, node, order[position], 1)
-        gain = two_cell_scale(node) * fall_in_squares(node, mean, left_sum, left_weight)
+        if by_sums:
+            left_weight += bin_weight(h, node, order[position])
+            gain = gain_scale(node) * fall_in_squares(node, mean, left_sum, left_weight)
+        else:
+            left_weight, after = _move_left(h, node, order[position], left_weight, entropy)
+            gain = after - before
         if gain > to_beat and position + 1 >= fewest:
             to_beat, n_left = gain, position + 1
     return to_beat, n_left
@@ -48,21 +38,40 @@ def _best_cut_of_sums(
 
 @inline
 def fall_in_squares(node: Node, mean: float, left_sum: int, left_weight: int) -> float:
-    """Per unit of the node's weight."""
+    """A cut's gain over `gain_scale`: (left sum - its expected value)² / (left × right weight)."""
     left = float(left_weight)
     excess = left_sum - left * mean
     return excess * excess / (left * float(node.weight - left_weight))
 
 
 @inline
-def two_cell_scale(node: Node) -> float:
-    """Takes `fall_in_squares` to a gain. Gini counts the squared error of both classes."""
-    return node.weight * (1.0 if node.is_regression else 2.0)
+def gain_scale(node: Node) -> float:
+    """With two classes, only the second's squared error is computed. The first's is the same."""
+    return node.weight * (2.0 if node.width == 2 and not node.is_regression else 1.0)
+
+
+@inline
+def _move_left(
+    h: Histogram, node: Node, bin_: int, left_weight: int, entropy: bool
+) -> tuple[int, float]:
+    """Add a bin to the left side. Gives that side's weight, and the purity of both sides."""
+    left_terms = right_terms = 0.0
+    for slot in range(node.width):
+        amount = cell(h, node, bin_, slot)
+        left_weight += amount
+        left = h.left_totals[slot] = h.left_totals[slot] + amount
+        left_terms += _term(left, entropy)
+        right_terms += _term(h.totals[slot] - left, entropy)
+    purity = _purity(left_terms, left_weight, entropy)
+    return left_weight, purity + _purity(right_terms, node.weight - left_weight, entropy)
 
 
 @inline
 def _term(weight: float, entropy: bool) -> float:
-    """With `log`, the compiler would take the logarithm even when it is not wanted."""
+    """w log w for entropy, or w² for Gini.
+
+    The compiler would take a plain `log` on both branches, but does not do so with `log1p`.
+    """
     weight = float(weight)
     return weight * math.log1p(max(weight - 1, 0.0)) if entropy else weight * weight
 
@@ -103,23 +112,25 @@ def perfect_gain(h: Histogram, node: Node, entropy: bool) -> float:
 
 @inline
 def rank_levels(h: Histogram, node: Node, order: Array, entropy: bool) -> float:
-    """Put each level's target statistic in `h.sort_keys`, and bound what a cut of them can gain.
+    """Put each level's mean target in `h.level_keys`, and bound what a cut of them can gain.
 
-    With many classes, the statistic is the share of the class that differs most between levels.
+    With many classes, the mean is the share of the class that differs most between levels.
     """
     ranked_slot, widest, bound = 1, -1.0, 0.0
     for slot in range(1 if node.width == 2 else 0, node.width):
         mean, spread = h.totals[slot] / node.weight, 0.0
         for position in range(len(order)):
             if slot == 0 or node.width == 2:
-                h.sort_keys[position] = bin_weight(h, node, order[position])
-            weight = h.sort_keys[position]
+                h.bin_weights[position] = bin_weight(h, node, order[position])
+            weight = h.bin_weights[position]
             spread += (cell(h, node, order[position], slot) - weight * mean) ** 2 / weight
         bound += spread
         if spread > widest:
             ranked_slot, widest = slot, spread
     for position in range(len(order)):
-        h.sort_keys[position] = cell(h, node, order[position], ranked_slot) / h.sort_keys[position]
+        h.level_keys[position] = (
+            cell(h, node, order[position], ranked_slot) / h.bin_weights[position]
+        )
     if entropy:
         return math.inf
     return 2 * bound if node.width == 2 and not node.is_regression else bound

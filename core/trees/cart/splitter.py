@@ -7,19 +7,19 @@ from core.data.randomness import below
 from core.runtime.jit import inline, unsigned
 from core.trees import nodes
 from core.trees.binning import MISSING
-from core.trees.filling import fill
-from core.trees.general_cuts import split_any
-from core.trees.histogram import MAX_LANES, Histogram, Node, clear, lane_of, mark_occupied
-from core.trees.impurity import perfect_gain
-from core.trees.plain_cuts import Cut, best_threshold, gather, given_threshold
-from core.trees.search import Rules, Search, layout_for
+from core.trees.cart.criterion import perfect_gain
+from core.trees.cart.filling import fill
+from core.trees.cart.general_cuts import split_any
+from core.trees.cart.histogram import MAX_LANES, Histogram, Node, clear, lane_of, mark_occupied
+from core.trees.cart.plain_cuts import Cut, best_threshold, gather, given_threshold
+from core.trees.cart.state import Splitter, TreeParams, layout_for
 
 NO_SPLIT = -1
 _NO_GAIN = -1e200
 
 
 class _Found(NamedTuple):
-    """The search so far."""
+    """The best split so far."""
 
     split: int
     gain: float
@@ -30,23 +30,23 @@ class _Found(NamedTuple):
 
 @inline
 def find_split(
-    search: Search, rules: Rules, histogram: Histogram, node: Node, n_constant: int
+    splitter: Splitter, params: TreeParams, histogram: Histogram, node: Node, n_constant: int
 ) -> tuple[int, float, int]:
     """The split (or `NO_SPLIT`), its gain, and how many features are now known to be constant."""
-    features, layout = search.features, layout_for(search, len(node.keys))
-    perfect = perfect_gain(histogram, node, rules.entropy)
-    # Whatever separates two rows is as good as anything else.
-    found = _Found(NO_SPLIT, _NO_GAIN, rules.max_features if len(node.keys) > 2 else 1, n_constant)
+    features, layout = splitter.features, layout_for(splitter, len(node.keys))
+    perfect = perfect_gain(histogram, node, params.entropy)
+    # Any split of two rows is perfect, so one feature is enough.
+    found = _Found(NO_SPLIT, _NO_GAIN, params.max_features if len(node.keys) > 2 else 1, n_constant)
     end = n_constant
     while end < len(features) and (found.n_wanted > 0 or found.split == NO_SPLIT):
         first, end = end, min(end + _n_lanes(found.n_wanted), len(features))
         for position in range(first, end):
-            drawn = position + below(search.random_state, len(features) - position)
+            drawn = position + below(splitter.random_state, len(features) - position)
             _swap(features, position, drawn)
-        if rules.random_cuts and _is_plain(rules):
-            found, first = _try_directly(search, histogram, node, layout, first, end, found)
+        if params.random_cuts and _is_plain(params):
+            found, first = _try_directly(splitter, histogram, node, layout, first, end, found)
         if first < end and found.gain < perfect:
-            found = _try_by_histogram(search, rules, histogram, node, layout, first, end, found)
+            found = _try_by_histogram(splitter, params, histogram, node, layout, first, end, found)
         if found.gain >= perfect:
             break
     return found.split, found.gain, found.n_constant
@@ -54,7 +54,7 @@ def find_split(
 
 @inline
 def _try_directly(
-    search: Search,
+    splitter: Splitter,
     histogram: Histogram,
     node: Node,
     layout: tuple[Bins, int, int],
@@ -63,21 +63,21 @@ def _try_directly(
     found: _Found,
 ) -> tuple[_Found, int]:
     """Cut the numbers with nothing missing at random. Gives where the other features now begin."""
-    features, (values, row_stride, feature_stride) = search.features, layout
+    features, (values, row_stride, feature_stride) = splitter.features, layout
     for position in range(first, end):
         feature = features[unsigned(position)]
-        if search.n_levels[unsigned(feature)]:
+        if splitter.n_levels[unsigned(feature)]:
             continue
         column = values[unsigned(feature * feature_stride) :]
-        lowest, highest = gather(node, column, row_stride, search.gathered)
+        lowest, highest = gather(node, column, row_stride, splitter.gathered)
         if lowest == MISSING != highest:
             continue
         _swap(features, position, first)
         if lowest == highest:
             found = _set_aside(features, first, found)
         else:
-            drawn = lowest + below(search.random_state, highest - lowest)
-            cut = given_threshold(histogram, node, search.gathered, drawn)
+            drawn = lowest + below(splitter.random_state, highest - lowest)
+            cut = given_threshold(histogram, node, splitter.gathered, drawn)
             found = _with_cut(found, feature, cut)
         first += 1
     return found, first
@@ -85,8 +85,8 @@ def _try_directly(
 
 @inline
 def _try_by_histogram(
-    search: Search,
-    rules: Rules,
+    splitter: Splitter,
+    params: TreeParams,
     histogram: Histogram,
     node: Node,
     layout: tuple[Bins, int, int],
@@ -94,32 +94,35 @@ def _try_by_histogram(
     end: int,
     found: _Found,
 ) -> _Found:
-    features, (values, row_stride, feature_stride) = search.features, layout
+    features, (values, row_stride, feature_stride) = splitter.features, layout
     for lane in range(end - first):
         histogram.sources[lane] = features[unsigned(first + lane)] * feature_stride
     fill(histogram, node, values, row_stride, end - first)
     for lane in range(end - first):
         h, feature = lane_of(histogram, node, lane), features[unsigned(first + lane)]
-        n_bins, is_number = search.n_bins[unsigned(feature)], not search.n_levels[unsigned(feature)]
+        n_bins, is_number = (
+            splitter.n_bins[unsigned(feature)],
+            not splitter.n_levels[unsigned(feature)],
+        )
         column = values[unsigned(h.sources[lane]) :]
         n_occupied, lowest, highest = mark_occupied(h, node, n_bins, is_number, column, row_stride)
         if n_occupied == 1:
             h.order[0] = lowest
             clear(h, node, 1)
             found = _set_aside(features, first + lane, found)
-        elif _is_plain(rules) and is_number and lowest != MISSING:
+        elif _is_plain(params) and is_number and lowest != MISSING:
             found = _with_cut(found, feature, best_threshold(h, node, n_occupied, highest))
         else:
             split, gain, tried = split_any(
-                search, rules, h, node, feature, n_occupied, found.split, found.gain
+                splitter, params, h, node, feature, n_occupied, found.split, found.gain
             )
             found = _Found(split, gain, found.n_wanted - tried, found.n_constant)
     return found
 
 
 @inline
-def _is_plain(rules: Rules) -> bool:
-    return not rules.entropy and rules.min_rows == 1
+def _is_plain(params: TreeParams) -> bool:
+    return not params.entropy and params.min_rows == 1
 
 
 @inline

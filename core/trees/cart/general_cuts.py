@@ -5,16 +5,16 @@ from core.data.randomness import below
 from core.runtime.jit import inline, signed
 from core.trees import nodes
 from core.trees.binning import MISSING
-from core.trees.histogram import Histogram, Node, bin_weight, clear, list_occupied
-from core.trees.impurity import best_cut, node_impurity, rank_levels
+from core.trees.cart.criterion import best_cut, node_impurity, rank_levels
+from core.trees.cart.histogram import Histogram, Node, bin_weight, clear, list_occupied
+from core.trees.cart.state import Splitter, TreeParams
 from core.trees.levels import chance_gain, sort_by_key
-from core.trees.search import Rules, Search
 
 
 @inline
 def split_any(
-    search: Search,
-    rules: Rules,
+    splitter: Splitter,
+    params: TreeParams,
     h: Histogram,
     node: Node,
     feature: int,
@@ -22,29 +22,31 @@ def split_any(
     split: int,
     gain: float,
 ) -> tuple[int, float, bool]:
-    """The better of the split so far and this feature's, and whether that used up a draw."""
+    """The better of the split so far and this feature's, and whether it counts as tried."""
     list_occupied(h, n_occupied)
     tried = True
-    if search.n_levels[feature]:
-        chance = chance_gain(n_occupied, search.n_bins[feature], 1 / (len(node.keys) - 1))
+    if splitter.n_levels[feature]:
+        chance = chance_gain(n_occupied, splitter.n_bins[feature], 1 / (len(node.keys) - 1))
         if chance:
-            chance *= node_impurity(h, node, rules.entropy)
+            chance *= node_impurity(h, node, params.entropy)
         order = h.order[:n_occupied]
-        bound = rank_levels(h, node, order, rules.entropy) - chance
+        bound = rank_levels(h, node, order, params.entropy) - chance
         if bound > gain:
-            split, gain = _split_levels(search, rules, h, node, feature, order, chance, split, gain)
-        # A column that cannot beat chance is only a last resort.
+            split, gain = _split_levels(
+                splitter, params, h, node, feature, order, chance, split, gain
+            )
+        # A column that cannot beat chance does not use up one of the `max_features`.
         tried = bound >= 0
     else:
-        split, gain = _split_number(search, rules, h, node, feature, n_occupied, split, gain)
+        split, gain = _split_number(splitter, params, h, node, feature, n_occupied, split, gain)
     clear(h, node, n_occupied)
     return split, gain, tried
 
 
 @inline
 def _split_number(
-    search: Search,
-    rules: Rules,
+    splitter: Splitter,
+    params: TreeParams,
     h: Histogram,
     node: Node,
     feature: int,
@@ -58,23 +60,23 @@ def _split_number(
     # Missing values are tried before the lowest bin, and then after the highest.
     for missing_last in range(1 + has_missing):
         order = h.order[missing_last : missing_last + n_occupied]
-        fewest, most = _allowed_cuts(h, order, rules.min_rows)
+        fewest, most = _allowed_cuts(h, order, params.min_rows)
         threshold = -1
-        if rules.random_cuts and fewest <= most and order[most] != MISSING:
+        if params.random_cuts and fewest <= most and order[most] != MISSING:
             low = signed(order[fewest - 1])
-            threshold = low + below(search.random_state, order[most] - low)
-        elif rules.random_cuts and fewest <= most:
-            threshold = signed(order[fewest - 1 + below(search.random_state, most - fewest + 1)])
+            threshold = low + below(splitter.random_state, order[most] - low)
+        elif params.random_cuts and fewest <= most:
+            threshold = signed(order[fewest - 1 + below(splitter.random_state, most - fewest + 1)])
         if threshold >= 0:
             while fewest < most and order[fewest] <= threshold:
                 fewest += 1
             most = fewest
-        better, n_left = best_cut(h, node, order, fewest, most, rules.entropy, gain)
+        better, n_left = best_cut(h, node, order, fewest, most, params.entropy, gain)
         if not n_left:
             continue
         low, high = signed(order[n_left - 1]), signed(order[n_left])
         if low == MISSING or high == MISSING:
-            threshold = MISSING if low == MISSING else search.n_bins[feature]
+            threshold = MISSING if low == MISSING else splitter.n_bins[feature]
         elif threshold < 0:
             threshold = (low + high - 1) // 2
         missing_right = (
@@ -86,8 +88,8 @@ def _split_number(
 
 @inline
 def _split_levels(
-    search: Search,
-    rules: Rules,
+    splitter: Splitter,
+    params: TreeParams,
     h: Histogram,
     node: Node,
     feature: int,
@@ -97,14 +99,14 @@ def _split_levels(
     gain: float,
 ) -> tuple[int, float]:
     """The better of the split so far and this feature's best set of levels."""
-    sort_by_key(order, h.sort_keys)
-    fewest, most = _allowed_cuts(h, order, rules.min_rows)
-    if rules.random_cuts and fewest <= most:
-        fewest = most = fewest + below(search.random_state, most - fewest + 1)
-    better, n_left = best_cut(h, node, order, fewest, most, rules.entropy, gain + chance)
+    sort_by_key(order, h.level_keys)
+    fewest, most = _allowed_cuts(h, order, params.min_rows)
+    if params.random_cuts and fewest <= most:
+        fewest = most = fewest + below(splitter.random_state, most - fewest + 1)
+    better, n_left = best_cut(h, node, order, fewest, most, params.entropy, gain + chance)
     if not n_left:
         return split, gain
-    words = search.level_set[: nodes.set_words(search.n_bins[feature])]
+    words = splitter.level_set[: nodes.set_words(splitter.n_bins[feature])]
     nodes.write_set(words, order, n_left, _right_is_heavier(h, node, order, n_left))
     return nodes.level_split(feature), better - chance
 

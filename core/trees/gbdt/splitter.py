@@ -1,19 +1,21 @@
-"""Histograms of two sibling leaves, and their best splits, one tile of features at a time."""
+"""The best splits of two sibling leaves, one tile of features at a time.
+
+With G and H the sums of gradients and Hessians, a leaf's value is G / (H + l2), and a split gains
+G² / (H + l2) of both children less that of their parent.
+"""
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from core.arrays import Array, Bins, Indices, Ints
+from core.arrays import Array, Ints
 from core.data.randomness import scramble
-from core.runtime.intrinsics import bits_of_float, float_of_bits, prefetch
+from core.runtime.intrinsics import bits_of_float, float_of_bits
 from core.runtime.jit import inline, narrow, routine, signed, single, unsigned
 from core.trees import nodes
+from core.trees.gbdt.histogram import BinnedFeatures, accumulate, fill
 from core.trees.gbdt.packing import Packing, count_of, gradient_of, hessian_of
-from core.trees.gbdt.state import Features, Settings, Workspace
+from core.trees.gbdt.state import FITTED, BoostingParams, Scratch, Workspace
 from core.trees.levels import chance_gain, sort_by_key
 
-_ROWS_AHEAD = 12
 _MIN_HESSIAN = 1e-3
 _LEVEL_PRIOR_ROWS = 10
 
@@ -27,41 +29,24 @@ class _Parent(NamedTuple):
     l2: float
     min_hessian: int
     min_count: int
-    dice: int
+    random_draw: int
     """0, or random bits that choose the one cut to try."""
 
 
 @routine
 def search_tile(
-    features: Features, settings: Settings, space: Workspace, tile: int, thread: int
+    features: BinnedFeatures, params: BoostingParams, space: Workspace, tile: int, thread: int
 ) -> None:
-    """Fill the smaller leaf's histogram, get the larger's by subtraction, and scan both."""
+    """Put the best splits of the two newest leaves, among one tile's features, in `space.found`."""
     step, first, end = space.step[0], features.tile_features[tile], features.tile_features[tile + 1]
     start, stop = features.tile_cells[tile], features.tile_cells[tile + 1]
-    cells = space.histograms[step.smaller][start:stop]
-    for index in range(len(cells)):
-        cells[index] = 0
-    entries = features.tiles[first * len(space.packed) :]
-    for shard in range(len(space.spans)):
-        span = space.spans[shard, step.smaller]
-        rows = space.order[0][span[0] : span[1]]
-        _fill(cells, entries, end - first, rows, space.packed, settings.packing)
-    offset = 0
-    for feature in range(first, end):
-        if not features.n_levels[feature]:
-            _accumulate(cells[offset : offset + features.n_bins[feature]])
-        offset += features.n_bins[feature]
-    if step.larger >= 0:
-        remainder = space.histograms[step.larger][start:stop]
-        for index in range(len(cells)):
-            remainder[index] -= cells[index]
-
+    _build_histograms(features, params, space, tile)
     for child in range(1 + (step.larger >= 0)):
         slot = step.larger if child else step.smaller
         leaf, found = space.leaves[slot], space.found[tile, child]
-        cells, scratch = space.histograms[slot][start:stop], space.scratch[thread]
+        cells = space.histograms[slot][start:stop]
         found.gain, offset = 0.0, 0
-        if not can_split(leaf, settings):
+        if not can_split(leaf, params):
             continue
         for feature in range(first, end):
             own = cells[offset : offset + features.n_bins[feature]]
@@ -69,69 +54,70 @@ def search_tile(
             if not space.drawn[child, feature]:
                 continue
             bits = scramble(step.seed + (leaf.position << 20) + feature) >> unsigned(33)
-            dice = signed(bits) * step.random_cuts
-            parent = _describe(leaf.total, settings, step.per_hessian, dice)
+            random_draw = signed(bits) * step.random_cuts
+            parent = _describe(leaf.total, params, step.per_hessian, random_draw)
             if features.n_levels[feature]:
                 level_set = space.found_sets[tile, child]
-                _try_levels(own, cells[-1], parent, feature, found, level_set, scratch)
+                _try_levels(
+                    own, cells[-1], parent, feature, found, level_set, space.scratch, thread
+                )
             else:
-                _try_thresholds(own, parent, feature, found, scratch)
+                _try_thresholds(own, parent, feature, found, space.scratch.gains[thread])
 
 
 @inline
-def can_split(leaf: Any, settings: Settings) -> bool:
-    n_rows = count_of(settings.packing, leaf.total)
-    allowed: bool = leaf.depth < settings.max_depth and n_rows >= 2 * _min_count(settings)
+def _build_histograms(
+    features: BinnedFeatures, params: BoostingParams, space: Workspace, tile: int
+) -> None:
+    """Fill the smaller leaf's. The larger's holds their parent's, so a subtraction gives it."""
+    step, first, end = space.step[0], features.tile_features[tile], features.tile_features[tile + 1]
+    start, stop = features.tile_cells[tile], features.tile_cells[tile + 1]
+    cells = space.histograms[step.smaller][start:stop]
+    for index in range(len(cells)):
+        cells[index] = 0
+    entries = features.tiles[first * len(space.packed) :]
+    for shard in range(len(space.spans)):
+        span = space.spans[shard, step.smaller, FITTED]
+        rows = space.order[span.start : span.stop]
+        fill(cells, entries, end - first, rows, space.packed, params.packing)
+    offset = 0
+    for feature in range(first, end):
+        if not features.n_levels[feature]:
+            accumulate(cells[offset : offset + features.n_bins[feature]])
+        offset += features.n_bins[feature]
+    if step.larger >= 0:
+        remainder = space.histograms[step.larger][start:stop]
+        for index in range(len(cells)):
+            remainder[index] -= cells[index]
+
+
+@inline
+def can_split(leaf: Any, params: BoostingParams) -> bool:
+    n_rows = count_of(params.packing, leaf.total)
+    allowed: bool = leaf.depth < params.max_depth and n_rows >= 2 * _min_count(params)
     return allowed
 
 
 @inline
-def _min_count(settings: Settings) -> int:
-    return ((settings.min_rows - 1) >> settings.packing.count_shift) + 1
+def _min_count(params: BoostingParams) -> int:
+    return ((params.min_rows - 1) >> params.packing.count_shift) + 1
 
 
 @inline
-def _describe(total: int, settings: Settings, per_hessian: float, dice: int) -> _Parent:
-    packing, l2 = settings.packing, settings.l2 * per_hessian
+def _describe(total: int, params: BoostingParams, per_hessian: float, random_draw: int) -> _Parent:
+    packing, l2 = params.packing, params.l2 * per_hessian
     value = gradient_of(packing, total) / max(hessian_of(packing, total) + l2, 1.0)
     min_hessian = int(min(_MIN_HESSIAN * per_hessian, 2.0**30)) + 1
-    return _Parent(packing, total, value, l2, min_hessian, _min_count(settings), dice)
+    return _Parent(packing, total, value, l2, min_hessian, _min_count(params), random_draw)
 
 
 @inline
-def _fill(
-    cells: Ints, entries: Bins, width: int, rows: Indices, packed: Ints, packing: Packing
-) -> None:
-    squares, last = 0, len(rows) - 1
-    for index in range(len(rows)):
-        ahead = rows[unsigned(min(index + _ROWS_AHEAD, last))]
-        prefetch(entries, ahead * width + width - 1)
-        prefetch(packed, ahead)
-        amount, row = packed[rows[index]], entries[unsigned(rows[index] * width) :]
-        # Four at a time: the loop's own branch costs as much as one addition.
-        for quartet in range(width >> 2):
-            for feature in range(4):
-                cells[row[unsigned(4 * quartet + feature)]] += amount
-        for feature in range(width & 3):
-            cells[row[unsigned(width - 1 - feature)]] += amount
-        squares += gradient_of(packing, amount) ** 2
-    cells[-1] += squares
-
-
-@inline
-def _accumulate(cells: Ints) -> None:
-    total = 0
-    for index in range(len(cells)):
-        total += cells[index]
-        cells[index] = total
-
-
-@inline
-def _try_thresholds(sums: Ints, parent: _Parent, feature: int, found: Any, scratch: Ints) -> None:
+def _try_thresholds(sums: Ints, parent: _Parent, feature: int, found: Any, gains: Array) -> None:
+    """Missing values are in the first bin, and are tried on the left and then on the right."""
     missing = sums[0]
     for missing_right in range(1 + (missing != 0)):
         taken_off = missing * missing_right
-        gain, first = _best_cut(sums, taken_off, parent, found.gain, scratch[0].view(np.int32))
+        gain, first = _best_cut(sums, taken_off, parent, found.gain, gains)
         if first < 0:
             continue
         last = first
@@ -152,9 +138,12 @@ def _try_levels(
     feature: int,
     found: Any,
     level_set: Ints,
-    scratch: Ints,
+    scratch: Scratch,
+    thread: int,
 ) -> None:
-    packing, order, sums, keys = parent.packing, scratch[1], scratch[2], scratch[3].view(np.float64)
+    """Sort the levels by their mean gradient, shrunk towards the parent's, and cut that order."""
+    packing, order = parent.packing, scratch.levels[thread]
+    keys, sums = scratch.level_keys[thread], scratch.level_sums[thread]
     hessian = max(hessian_of(packing, parent.total), 1)
     prior = _LEVEL_PRIOR_ROWS * hessian / count_of(packing, parent.total)
     n_levels, bound = 0, 0.0
@@ -169,14 +158,15 @@ def _try_levels(
         bound += excess * excess / max(weight, 1e-3)
     noise = squares - gradient_of(packing, parent.total) ** 2 / count_of(packing, parent.total)
     chance = chance_gain(n_levels, len(cells), max(noise, 0.0) / hessian)
+    # No split in two can gain more than one into every level.
     if n_levels < 2 or bound * 1.001 - chance <= found.gain:
         return
     order, sums = order[:n_levels], sums[:n_levels]
     sort_by_key(order, keys)
     for position in range(n_levels):
         sums[position] = cells[order[position]]
-    _accumulate(sums)
-    gain, last = _best_cut(sums, 0, parent, chance, scratch[0].view(np.int32))
+    accumulate(sums)
+    gain, last = _best_cut(sums, 0, parent, chance, scratch.gains[thread])
     if last >= 0 and gain - chance > found.gain:
         found.gain, found.left_total = gain - chance, sums[last]
         found.split = nodes.level_split(feature)
@@ -194,15 +184,16 @@ def _best_cut(
 ) -> tuple[float, int]:
     """The gain and last left position of the best cut of cumulative sums; -1 if none beats it.
 
-    The loop has no branch and works in float32, so it takes eight cuts at a time. Gradients are
-    measured from the parent's own value, which keeps the small differences that matter.
+    `taken_off` is moved from the left of every cut to its right. The loop has no branch and works
+    in float32, so it takes eight cuts at a time. Gradients are measured from the parent's own
+    value, which keeps the small differences that matter.
     """
     packing, total = parent.packing, parent.total
     start = _first_with(sums, packing, count_of(packing, taken_off) + parent.min_count)
     most = count_of(packing, total + taken_off) - parent.min_count
     cuts = sums[start : _first_with(sums, packing, most + 1)]
-    if parent.dice and len(cuts):
-        start += parent.dice % len(cuts)
+    if parent.random_draw and len(cuts):
+        start += parent.random_draw % len(cuts)
         cuts = sums[start : start + 1]
     value, l2, floor = single(parent.value), single(parent.l2), single(parent.min_hessian)
     gradient, hessian = narrow(gradient_of(packing, total)), narrow(hessian_of(packing, total))

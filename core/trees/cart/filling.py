@@ -5,13 +5,15 @@ from typing import NamedTuple
 from core.arrays import Array, Bins, Ints
 from core.runtime.intrinsics import add_pair, prefetch
 from core.runtime.jit import inline, routine, signed, unsigned
-from core.trees.histogram import MAX_LANES, Histogram, Node, row_of, weight_of
+from core.trees.cart.histogram import MAX_LANES, Histogram, Node, row_of, weight_of
 
 _ROWS_AHEAD = 12
 _ROWS_IN_CACHE = 512
 
 
 class _Pass(NamedTuple):
+    """Only what one pass needs of the histogram and the table, so that it stays in registers."""
+
     cells: Ints
     flags: Array
     lane_bins: int
@@ -39,13 +41,13 @@ def fill(h: Histogram, node: Node, values: Bins, row_stride: int, n_lanes: int) 
 
 @routine
 def _add_classes(this: _Pass, keys: Ints, payloads: Ints, n_classes: int) -> None:
-    """Apart from its caller, since its loops need every register."""
+    """Not inlined, since its loops need every register."""
     if n_classes > 2:
         _add_to_lanes(this, keys, payloads, n_classes, True)
     elif len(keys) < 2 * this.lane_bins:
         _add_to_lanes(this, keys, payloads, 2, True)
     else:
-        # Stores limit the speed, so where rows outnumber cells, the flags are read off the cells.
+        # With more rows than cells, it is quicker to set the flags afterwards, from the cells.
         _add_to_lanes(this, keys, payloads, 2, False)
         for bin_ in range(this.n_lanes * this.lane_bins):
             either = this.cells[unsigned(2 * bin_)] | this.cells[unsigned(2 * bin_ + 1)]

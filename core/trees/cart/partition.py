@@ -6,12 +6,15 @@ from typing import NamedTuple
 from core.arrays import Floats, Ints
 from core.runtime.jit import inline, routine, signed, unsigned
 from core.trees import nodes
-from core.trees.histogram import MAX_WEIGHT, make_key, row_of, weight_of
-from core.trees.search import Search, layout_for
+from core.trees.cart.histogram import MAX_WEIGHT, make_key, row_of, weight_of
+from core.trees.cart.state import Splitter, layout_for
 
 
-class Rows(NamedTuple):
-    """Keys and payloads have two copies: a split moves rows to the other one."""
+class Partition(NamedTuple):
+    """Keys and payloads are (2, rows + 1). A node at depth d has its rows in copy d mod 2.
+
+    A split moves them to the same stretch of the other copy. The last place is spare.
+    """
 
     keys: Ints
     payloads: Ints
@@ -20,8 +23,12 @@ class Rows(NamedTuple):
 
 
 @routine
-def load_rows(rows: Rows, weights: Floats) -> None:
-    """Turn the sample's rows into keys and payloads. A power of two keeps whole weights exact."""
+def load_rows(rows: Partition, weights: Floats) -> None:
+    """Turn the sample's rows into keys and payloads.
+
+    Weights are scaled by a power of two, which keeps whole ones exact. Targets are centred, and
+    scaled so that their weighted sizes add up to 2⁶¹: no sum can then overflow.
+    """
     keys, payloads, target = rows.keys[0], rows.payloads[0], rows.target
     n_rows, heaviest = 0, 0.0
     for row in range(len(weights)):
@@ -43,16 +50,18 @@ def load_rows(rows: Rows, weights: Floats) -> None:
 
 
 @inline
-def partition(rows: Rows, side: int, start: int, stop: int, split: int, search: Search) -> int:
+def partition(
+    rows: Partition, side: int, start: int, stop: int, split: int, splitter: Splitter
+) -> int:
     """Move a node's rows to the other copy, left ones from the front and right from the back."""
     keys, payloads = rows.keys[side][start:stop], rows.payloads[side][start:stop]
     new_keys, new_payloads = rows.keys[1 - side][start:], rows.payloads[1 - side][start:]
-    values, row_stride, feature_stride = layout_for(search, len(keys))
+    values, row_stride, feature_stride = layout_for(splitter, len(keys))
     column, n_right = values[nodes.feature_of(split) * feature_stride :], 0
     for i in range(len(keys)):
         key = keys[i]
         right = nodes.goes_right(
-            split, search.level_set, signed(column[row_of(key) * unsigned(row_stride)])
+            split, splitter.level_set, 0, signed(column[row_of(key) * unsigned(row_stride)])
         )
         place = unsigned(max(i, (len(keys) - 1) & -right) - n_right)
         new_keys[place], new_payloads[place] = key, payloads[i]

@@ -1,8 +1,7 @@
 """Cuts for the usual case: a number with nothing missing, by Gini or squared error.
 
 Deep trees spend their time here, so one loop without a branch visits, scores and clears the bins.
-Gini impurity on two classes is twice the squared error on 0 and 1, so those share the fastest loop.
-A cut is given as its gain, its threshold, and whether its right side is the heavier.
+It finds the cut that `criterion.best_cut` would.
 """
 
 from typing import TypeAlias
@@ -10,7 +9,8 @@ from typing import TypeAlias
 from core.arrays import Bins
 from core.runtime.intrinsics import bits_of_double, double_of_bits
 from core.runtime.jit import inline, signed, unsigned
-from core.trees.histogram import (
+from core.trees.cart.criterion import fall_in_squares, gain_scale
+from core.trees.cart.histogram import (
     Histogram,
     Node,
     add_to_class,
@@ -19,16 +19,16 @@ from core.trees.histogram import (
     take_class,
     weight_of,
 )
-from core.trees.impurity import fall_in_squares, two_cell_scale
 
 Cut: TypeAlias = tuple[float, int, bool]
+"""The gain, the threshold, and whether the right side is the heavier."""
 
 _POSITION_BITS = 0x7FFF
 
 
 @inline
 def best_threshold(h: Histogram, node: Node, n_occupied: int, highest: int) -> Cut:
-    mean, mark, word = h.totals[1] / node.weight, 0, h.marks[0]
+    mean, mark, word = h.totals[1] / node.weight, 0, h.occupied[0]
     left_weight = left_sum = record = 0
     if node.width == 2:
         for position in range(n_occupied - 1):
@@ -48,14 +48,18 @@ def best_threshold(h: Histogram, node: Node, n_occupied: int, highest: int) -> C
     h.order[unsigned(n_occupied - 1)] = highest
     best = unsigned(_POSITION_BITS - (record & _POSITION_BITS))
     midway = (signed(h.order[best]) + signed(h.order[best + unsigned(1)]) - 1) >> 1
-    gain = double_of_bits(record & ~_POSITION_BITS) * _scale(node)
-    return gain, midway, 2 * h.sort_keys[best] < node.weight
+    gain = double_of_bits(record & ~_POSITION_BITS) * gain_scale(node)
+    return gain, midway, 2 * h.left_weights[best] < node.weight
 
 
 @inline
 def _note(h: Histogram, record: int, position: int, bin_: int, gain: float, weight: int) -> int:
-    """The gain's lowest bits give way to the position, so that one maximum finds both."""
-    h.order[position], h.sort_keys[position] = bin_, weight
+    """Keep the better of `record` and this cut, without a branch.
+
+    A record is a gain's bits, which sort as the gain does, with the lowest 15 replaced by the
+    position, counted downwards so that the first of equal gains wins.
+    """
+    h.order[position], h.left_weights[position] = bin_, weight
     higher: int = max(record, (bits_of_double(gain) | _POSITION_BITS) - position)
     return higher
 
@@ -94,10 +98,10 @@ def given_threshold(h: Histogram, node: Node, gathered: Bins, threshold: int) ->
             is_left = (gathered[i] - threshold - 1) >> 63
             add_to_class(h, i, payloads[i], weight_of(keys[i]) & is_left)
         for slot in range(node.width):
-            h.cells[slot] = take_class(h, slot)
+            h.cells[slot] = take_class(h, slot)  # The whole left side, as bin 0.
         _begin_classes(h, node)
         left_weight, gain = _take_classes(h, node, 0, 0)
-    return gain * _scale(node), threshold, 2 * left_weight < node.weight
+    return gain * gain_scale(node), threshold, 2 * left_weight < node.weight
 
 
 @inline
@@ -111,26 +115,18 @@ def _take_pair(h: Histogram, node: Node, bin_: int) -> tuple[int, int]:
 @inline
 def _begin_classes(h: Histogram, node: Node) -> None:
     for slot in range(node.width):
-        h.left[slot], h.shares[slot] = 0, h.totals[slot] / node.weight
+        h.left_totals[slot], h.shares[slot] = 0, h.totals[slot] / node.weight
 
 
 @inline
 def _take_classes(h: Histogram, node: Node, bin_: int, left_weight: int) -> tuple[int, float]:
-    """Move a bin to the left side. Gives that side's weight, and the gain of cutting there.
-
-    Gini impurity is the squared error of each class's 0 and 1, summed over the classes.
-    """
+    """Move a bin to the left side. Gives its weight, and `fall_in_squares` over all classes."""
     cells = h.cells[unsigned(bin_ * node.width) :]
     for slot in range(node.width):
         left_weight += cells[slot]
     left, squares = float(left_weight), 0.0
     for slot in range(node.width):
-        so_far = h.left[slot] = h.left[slot] + cells[slot]
+        so_far = h.left_totals[slot] = h.left_totals[slot] + cells[slot]
         cells[slot] = 0
         squares += (so_far - left * h.shares[slot]) ** 2
     return left_weight, squares / (left * float(node.weight - left_weight))
-
-
-@inline
-def _scale(node: Node) -> float:
-    return two_cell_scale(node) if node.width == 2 else float(node.weight)

@@ -1,4 +1,4 @@
-"""What the search for a split is told, and what it has to work with."""
+"""The options of a growing tree, and the table as its splitter reads it."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,10 @@ from core.arrays import Bins, Ints, Words
 from core.runtime.jit import inline
 
 _SPARSE = 16
+"""A node with less than one in so many of the table's rows reads its bins by row."""
 
 
-class Rules(NamedTuple):
+class TreeParams(NamedTuple):
     max_depth: int
     max_leaves: int
     """0 for no limit."""
@@ -17,9 +18,10 @@ class Rules(NamedTuple):
     max_features: int
     entropy: bool
     random_cuts: bool
+    """Draw one cut for each feature, in place of finding its best."""
 
 
-class Search(NamedTuple):
+class Splitter(NamedTuple):
     by_column: Bins
     by_row: Bins
     """The same bins, flat in both orders; this one is empty for a table that fits the cache."""
@@ -28,19 +30,20 @@ class Search(NamedTuple):
     features: Ints
     """Shuffled in place. Those known to be constant in the node come first."""
     level_set: Ints
-    """The best split's set, if it is by levels."""
+    """If the best split so far is by levels: one bit for each bin that goes right."""
     gathered: Bins
+    """The bins of one feature for the rows of one node, when a random cut needs no histogram."""
     random_state: Words
 
 
 @inline
-def layout_for(search: Search, n_rows: int) -> tuple[Bins, int, int]:
+def layout_for(splitter: Splitter, n_rows: int) -> tuple[Bins, int, int]:
     """The bins to read for a node, with the steps between rows and between features.
 
     A small node's rows lie far apart, and by row all features of each share one cache line.
     """
-    n_features = len(search.n_bins)
-    table_rows = len(search.by_column) // n_features
-    if len(search.by_row) and n_rows * _SPARSE < table_rows:
-        return search.by_row, n_features, 1
-    return search.by_column, 1, table_rows
+    n_features = len(splitter.n_bins)
+    table_rows = len(splitter.by_column) // n_features
+    if len(splitter.by_row) and n_rows * _SPARSE < table_rows:
+        return splitter.by_row, n_features, 1
+    return splitter.by_column, 1, table_rows

@@ -1,0 +1,95 @@
+"""What gradient boosting asks of a loss. Each loss is a module, and `losses` lists them."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from core.arrays import Floats, Singles
+from core.objectives.task import TaskName
+from core.runtime.callbacks import Callbacks
+from core.runtime.context import Context
+
+
+class Batch(NamedTuple):
+    """Some rows, for one output. A loss's `gradient` fills in the last two arrays."""
+
+    parameter: float
+    output: int
+    n_scores: int
+    scores: Floats
+    probabilities: Singles
+    """Whatever `Loss.update_probabilities` wrote."""
+    target: Floats
+    weights: Singles
+    gradients: Singles
+    """Weighted, and negative: the direction in which each score should move."""
+    hessians: Singles
+    """Weighted."""
+
+
+_DOUBLES, _SINGLES = np.empty(0), np.empty(0, np.float32)
+_GRADIENTS = Callbacks(Batch(0.0, 0, 0, _DOUBLES, _SINGLES, _DOUBLES, _SINGLES, _SINGLES, _SINGLES))
+call_gradient = _GRADIENTS.call
+"""For kernels: `call_gradient(loss.compile_gradient(), batch)`."""
+
+
+class Standardised(NamedTuple):
+    """A target in units near 1, since gradients are float32."""
+
+    target: Floats
+    start: Floats
+    """The baseline's scores, in these units."""
+    unit: float
+    """Takes a leaf's value back to the model's scores."""
+
+
+@dataclass(frozen=True)
+class Loss(ABC):
+    task: ClassVar[TaskName] = "regression"
+    metric: ClassVar[str | None] = None
+    """The name of its mean among a model's metrics, unless the task's own metrics cover it."""
+    max_step: ClassVar[float] = math.inf
+    """The largest value of a leaf, before the learning rate."""
+
+    @staticmethod
+    @abstractmethod
+    def gradient(batch: Batch) -> None:
+        """Compiled by Numba, so it may use only what a kernel can."""
+
+    def compile_gradient(self) -> int:
+        """Gives the address by which a kernel calls it."""
+        return _GRADIENTS.address(self.gradient)
+
+    @property
+    def parameter(self) -> float:
+        """The one number that `gradient` is given."""
+        return 0.0
+
+    @property
+    def leaf_quantile(self) -> float | None:
+        """For a loss without curvature: the quantile of its residuals that a leaf takes."""
+        return None
+
+    @abstractmethod
+    def baseline(self, target: Floats, weights: Floats, n_classes: int) -> Floats:
+        """The best constant score for each of the model's outputs."""
+
+    def standardise(self, target: Floats, baseline: Floats) -> Standardised:
+        unit = float(np.abs(target - baseline).mean()) or 1.0
+        return Standardised((target - baseline) / unit, np.zeros(1), unit)
+
+    def update_probabilities(  # noqa: B027 (most losses need nothing)
+        self, scores: Floats, probabilities: Singles, context: Context
+    ) -> None:
+        """Before each round, the work that the gradients of all its outputs share."""
+
+    def inverse_link(self, scores: Floats) -> Floats:
+        """(scores, rows) to the predictions that `row_losses` takes."""
+        first: Floats = scores[0]
+        return first
+
+    @abstractmethod
+    def row_losses(self, target: Floats, predictions: Floats) -> Floats: ...

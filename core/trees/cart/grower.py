@@ -1,0 +1,247 @@
+"""Growing one classification or regression tree, in one kernel call that allocates only once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from core.arrays import Array, Bins, Floats, Indices, Ints
+from core.data.table import Sample
+from core.runtime.context import Context
+from core.runtime.intrinsics import load_shared
+from core.runtime.jit import inline, kernel, routine, unsigned
+from core.trees import nodes
+from core.trees.binning import Binner, binned
+from core.trees.cart.histogram import (
+    MAX_LANES,
+    Histogram,
+    new_histogram,
+    open_node,
+    row_of,
+    weight_of,
+)
+from core.trees.cart.partition import Partition, all_equal, load_rows, partition
+from core.trees.cart.splitter import NO_SPLIT, find_split
+from core.trees.cart.state import Splitter, TreeParams
+from core.trees.forest import Forest
+
+_CACHE_BYTES = 1 << 19
+_WIDEST_BY_ROW = 128
+_OUT_OF_ROOM = -1
+_FIRST_OUTPUT = np.zeros(1, np.int64)
+
+_PENDING = np.dtype(
+    [
+        ("position", np.int64),  # In the tree's words.
+        ("start", np.int64),  # Of its rows in the partition.
+        ("stop", np.int64),
+        ("depth", np.int64),
+        ("width", np.int64),  # At least its own. See `Node`.
+        ("n_constant", np.int64),  # See `Splitter.features`.
+        ("word", np.int64),  # This and the rest are set once its split is found.
+        ("middle", np.int64),  # Where the right child's rows start.
+        ("gain", np.float64),
+    ]
+)
+"""A node that is not yet a leaf or a split of the tree."""
+
+
+class _Tree(NamedTuple):
+    """See `Forest`."""
+
+    nodes: Ints
+    value_of: Indices
+    values: Floats
+    gains: Floats
+
+
+def bins_for_growing(sample: Sample, max_bins: int, context: Context) -> tuple[Binner, Bins, Bins]:
+    """The binner, with the bins by column and, where that is worth its memory, by row."""
+
+    def arrange() -> tuple[Binner, Bins, Bins]:
+        binner, bins = binned(sample, max_bins, context)
+        n_rows = len(sample) if bins.nbytes > _CACHE_BYTES and len(bins) <= _WIDEST_BY_ROW else 0
+        by_row = np.empty((n_rows, len(bins)), np.uint16)
+        context.map_blocks(lambda r: np.copyto(by_row[slice(*r)], bins.T[slice(*r)]), n_rows, 8192)
+        return binner, bins.ravel(), by_row.ravel()
+
+    return sample.table.derived((bins_for_growing, max_bins), arrange)
+
+
+def grow_tree(
+    sample: Sample, max_bins: int, params: TreeParams, seed: int, context: Context
+) -> Forest:
+    binner, by_column, by_row = bins_for_growing(sample, max_bins, context)
+    words_per_row = 8 if binner.has_levels else 2
+    while True:
+        tree = _allocate_and_grow(
+            (by_column, by_row, binner.n_bins, binner.n_levels, sample.features),
+            (sample.target, sample.weights, sample.n_classes),
+            params,
+            seed,
+            words_per_row,
+            context.stop_flag,
+        )
+        context.check()
+        words, value_of, values, gains = tree
+        if len(words):
+            roots = np.array([0, len(words)])
+            return Forest(binner, words, roots, value_of, values, _FIRST_OUTPUT, gains)
+        words_per_row *= 8
+
+
+@kernel
+def _allocate_and_grow(
+    features: tuple[Bins, Bins, Ints, Ints, Ints],
+    labelled: tuple[Floats, Floats, int],
+    params: TreeParams,
+    seed: int,
+    words_per_row: int,
+    stop_flag: Ints,
+) -> tuple[Ints, Indices, Floats, Floats]:
+    """The tree's arrays; no nodes if its level sets needed more room than was given."""
+    by_column, by_row, n_bins, n_levels, allowed = features
+    target, weights, n_classes = labelled
+    n_rows, most_bins, width = 0, 0, max(n_classes, 2)
+    for row in range(len(weights)):
+        n_rows += weights[row] > 0
+    for feature in range(len(n_bins)):
+        most_bins = max(most_bins, n_bins[feature] + 64)  # Flags are read 64 at a time.
+    keys, payloads = np.empty((2, n_rows + 1), np.int64), np.empty((2, n_rows + 1), np.int64)
+    rows = Partition(keys, payloads, target, n_classes)
+    splitter = Splitter(
+        by_column=by_column,
+        by_row=by_row,
+        n_bins=n_bins,
+        n_levels=n_levels,
+        features=allowed.copy(),
+        level_set=np.zeros(nodes.set_words(most_bins), np.int64),
+        gathered=np.empty(n_rows, np.uint16),
+        random_state=np.full(1, seed, np.uint64),
+    )
+    n_lanes = min(MAX_LANES, params.max_features)
+    histogram = new_histogram(n_lanes, most_bins, width, params.min_rows > 1)
+    max_leaves = n_rows if params.max_depth > 30 else min(n_rows, 1 << params.max_depth)
+    room = max_leaves * words_per_row + 2 * len(splitter.level_set)
+    tree = _Tree(
+        nodes=np.empty(room, np.int64),
+        value_of=np.empty(room, np.uint32),
+        values=np.empty((n_classes + max_leaves, max(n_classes, 1))),
+        gains=np.zeros(len(n_bins)),
+    )
+    unsearched, ready = np.empty(max_leaves + 1, _PENDING), np.empty(max_leaves + 1, _PENDING)
+
+    load_rows(rows, weights)
+    n_words, n_values = _grow(rows, splitter, params, histogram, tree, unsearched, ready, stop_flag)
+    n_words = max(n_words, 0)
+    kept = tree.values[:n_values].copy()
+    return tree.nodes[:n_words].copy(), tree.value_of[:n_words].copy(), kept, tree.gains
+
+
+@routine
+def _grow(
+    rows: Partition,
+    splitter: Splitter,
+    params: TreeParams,
+    histogram: Histogram,
+    tree: _Tree,
+    unsearched: Array,
+    ready: Array,
+    stop_flag: Ints,
+) -> tuple[int, int]:
+    """Grow depth first, or, when the leaves are limited, best first. Gives the sizes used.
+
+    A node goes from the stack `unsearched` to `ready` when its split is found, and leaves `ready`
+    when that split is taken. Depth first, `ready` never holds more than one.
+    """
+    root, is_regression = unsearched[0], rows.n_classes == 0
+    root.position = root.start = root.depth = root.n_constant = 0
+    root.stop, root.width = rows.keys.shape[1] - 1, max(rows.n_classes, 2)
+    n_unsearched, n_ready, n_leaves, n_words, n_values = 1, 0, 1, 1, rows.n_classes
+    for label in range(rows.n_classes):
+        for output in range(rows.n_classes):
+            tree.values[label, output] = label == output
+
+    while (n_unsearched or n_ready) and not load_shared(stop_flag, 0):
+        if n_ready and not (params.max_leaves and n_unsearched):
+            best = 0
+            for other in range(1, n_ready):
+                best = other if ready[other].gain > ready[best].gain else best
+            if n_leaves == params.max_leaves:
+                n_values = _make_leaf(rows, ready[best], False, tree, n_values)
+            else:
+                _take_split(ready[best], tree, unsearched[n_unsearched:], params)
+                n_unsearched, n_leaves = n_unsearched + 2, n_leaves + 1
+            n_ready -= 1
+            ready[best] = ready[n_ready]
+            continue
+
+        n_unsearched -= 1
+        entry = unsearched[n_unsearched]
+        start, stop, side = entry.start, entry.stop, entry.depth & 1
+        keys, payloads = rows.keys[side][start:stop], rows.payloads[side][start:stop]
+        node = open_node(keys, payloads, entry.width, is_regression, histogram)
+        pure = all_equal(keys, rows.target) if is_regression else node.width == 1
+        split, gain, n_constant = NO_SPLIT, 0.0, 0
+        finished = entry.depth >= params.max_depth or n_leaves == params.max_leaves
+        if not (pure or finished or len(keys) < 2 * params.min_rows):
+            split, gain, n_constant = find_split(
+                splitter, params, histogram, node, entry.n_constant
+            )
+        if split == NO_SPLIT:
+            n_values = _make_leaf(rows, entry, pure, tree, n_values)
+            continue
+
+        n_bins = splitter.n_bins[nodes.feature_of(split)]
+        n_set = nodes.set_words(n_bins) * nodes.is_by_levels(split)
+        if n_words + 2 + n_set > len(tree.nodes):
+            return _OUT_OF_ROOM, 0
+        for index in range(2 + n_set):
+            tree.nodes[n_words + index] = nodes.LEAF if index < 2 else splitter.level_set[index - 2]
+            tree.value_of[n_words + index] = 0
+        ready[n_ready] = entry
+        found = ready[n_ready]
+        found.width, found.n_constant, found.gain = node.width, n_constant, gain
+        found.middle = partition(rows, side, start, stop, split, splitter)
+        found.word = nodes.with_children(split, n_words - entry.position)
+        n_ready, n_words = n_ready + 1, n_words + 2 + n_set
+    return n_words, n_values
+
+
+@inline
+def _take_split(parent: Any, tree: _Tree, children: Array, params: TreeParams) -> None:
+    tree.nodes[parent.position], tree.value_of[parent.position] = parent.word, 0
+    tree.gains[nodes.feature_of(parent.word)] += max(parent.gain, 0.0)
+    right, left = children[0], children[1]
+    left.position = parent.position + nodes.distance_of(parent.word)
+    right.position = left.position + 1
+    left.start, left.stop = parent.start, parent.middle
+    right.start, right.stop = parent.middle, parent.stop
+    left.depth = right.depth = parent.depth + 1
+    left.width = right.width = parent.width
+    # Only in depth-first order do the constant features stay at the front until a child's turn.
+    left.n_constant = right.n_constant = 0 if params.max_leaves else parent.n_constant
+
+
+@inline
+def _make_leaf(rows: Partition, entry: Any, pure: bool, tree: _Tree, n_values: int) -> int:
+    """Gives the number of rows of `tree.values` now in use."""
+    keys = rows.keys[entry.depth & 1][entry.start : entry.stop]
+    first = rows.target[row_of(keys[0])]
+    tree.nodes[entry.position] = nodes.LEAF
+    if pure and rows.n_classes:
+        tree.value_of[entry.position] = first
+        return n_values
+    tree.value_of[entry.position] = n_values
+    value, weight = tree.values[n_values], 0
+    for output in range(len(value)):
+        value[output] = 0.0
+    for i in range(len(keys)):
+        target = rows.target[row_of(keys[i])]
+        weight += weight_of(keys[i])
+        if rows.n_classes:
+            value[unsigned(target)] += weight_of(keys[i])
+        else:
+            value[0] += weight_of(keys[i]) * (target - first)
+    for output in range(len(value)):
+        value[output] = value[output] / weight + (0.0 if rows.n_classes else first)
+    return n_values + 1
