@@ -16,6 +16,7 @@ from core.ensembles.drawing import Draw
 from core.errors import Unsuitable
 from core.learners.tree import Tree
 from core.model.learner import Capability, Learner, Model, filled
+from core.model.members import WeightedSum, output_scale
 from core.model.options import FeatureCount, count_features
 from core.runtime.context import Context
 
@@ -34,6 +35,10 @@ class Bagged(Summed, tag="bagged"):
             return sums / n_votes
         corrected = sums * self.correction
         return corrected / add_up(corrected.T)[:, None]
+
+    def as_sum(self) -> WeightedSum:
+        weights, scale = self.weights / self.n_members, output_scale(len(self.baseline))
+        return WeightedSum(self.members, weights, self.baseline, scale, self.correction)
 
     def decide(self, outputs: Floats) -> Ints:
         if self.correction is None:

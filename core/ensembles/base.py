@@ -11,7 +11,7 @@ from core.arrays import Floats, Mask
 from core.data.table import Sample, Table
 from core.learners.tree import TreeModel
 from core.model.learner import Learner, Model
-from core.model.members import Members, ModelList
+from core.model.members import Members, ModelList, WeightedSum
 from core.runtime.context import Context
 from core.trees.forest import Forest
 
@@ -57,6 +57,12 @@ class Boosted(Summed, tag="boosted"):
     @property
     def n_members(self) -> int:
         return len(self.members) // self.members_per_round
+
+    def as_sum(self) -> WeightedSum:
+        if len(self.baseline) == 1:
+            return WeightedSum(self.members, self.weights, self.baseline, "value")
+        factor = self.sharpness
+        return WeightedSum(self.members, self.weights * factor, self.baseline * factor, "log_odds")
 
     def member_shares(self) -> Floats:
         return self.weights / float(self.weights.sum())

@@ -11,6 +11,7 @@ from core.arrays import Floats, Ints
 from core.data.table import Sample, Shape, Table
 from core.errors import Unsuitable
 from core.model.learner import Capability, Learner, Model, filled
+from core.model.members import WeightedSum, output_scale
 from core.model.options import (
     FeatureCount,
     MaxBins,
@@ -38,6 +39,10 @@ class TreeModel(Model, tag="tree_model"):
 
     def as_members(self) -> Forest:
         return self.forest
+
+    def as_sum(self) -> WeightedSum:
+        n_outputs = self.forest.values.shape[1]
+        return WeightedSum(self.forest, np.ones(1), np.zeros(n_outputs), output_scale(n_outputs))
 
     def classify(self, table: Table, context: Context) -> Ints:
         """Decides once for each leaf and not for each row, since AdaBoost asks in every round."""

@@ -12,7 +12,7 @@ from core.objectives.metric import RowLoss
 from core.runtime.context import Context
 
 if TYPE_CHECKING:
-    from core.model.members import Members
+    from core.model.members import Members, WeightedSum
 
 T = TypeVar("T")
 
@@ -63,6 +63,10 @@ class Model(Stored, ABC):
 
     def as_members(self) -> "Members | None":
         """The trees or models whose votes it combines."""
+        return None
+
+    def as_sum(self) -> "WeightedSum | None":
+        """How its members add up, if they do."""
         return None
 
     def member_shares(self) -> Floats | None:

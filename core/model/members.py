@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -52,6 +53,25 @@ class Members(Stored, ABC):
         for _, votes in self.votes(table, rows, np.ones(len(self)), context):
             for choices in votes.choices:
                 yield votes.values[votes.value_of[choices]]
+
+
+Scale: TypeAlias = Literal["value", "probability", "log_odds", "log"]
+
+
+class WeightedSum(NamedTuple):
+    """A model as a baseline plus weighted votes, which give its prediction on some scale."""
+
+    members: Members
+    weights: Floats
+    baseline: Floats
+    scale: Scale
+    class_factors: Floats | None = None
+    """If given, the probabilities are in proportion to the sums times these."""
+
+
+def output_scale(n_outputs: int) -> Scale:
+    """The scale of a prediction itself."""
+    return "probability" if n_outputs > 1 else "value"
 
 
 @dataclass(frozen=True, eq=False)
