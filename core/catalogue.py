@@ -12,6 +12,7 @@ from core.ensembles.forests import ExtraTrees, RandomForest
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.ensembles.stacking import Stacking
 from core.errors import Unsuitable
+from core.features.fitting import derived_shape, text_memory
 from core.learners.linear import Linear
 from core.learners.logistic import Logistic
 from core.learners.svm import Svm
@@ -67,8 +68,13 @@ def prepare(learner: Learner, shape: Shape, max_members: int, max_depth: int) ->
 
 def memory_needed(learner: Learner, shape: Shape, threads: int) -> int:
     """Rough peak bytes to train, measure and store a resolved learner."""
+    columns, shape = shape, derived_shape(shape)
     model, working = learner.memory(shape)
     table = shape.n_rows * shape.n_features * (8 + 2)
+    if shape != columns:
+        # The columns stay beside their features, and each fold may have features of its own.
+        n_folds = max(times for _, times in learner.nested()) if learner.reads == "columns" else 1
+        table = table * (1 + n_folds) + text_memory(shape)
     scores = shape.n_rows * shape.n_outputs * 8 * 6
     return table + scores + 3 * model + min(threads, _n_fits(learner)) * working
 

@@ -45,9 +45,8 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
         )
     model = load_model(database, model_id)
     classes, n_levels = model.schema.classes, model.schema.n_levels
-    one_row = _any_row(model.schema)
     # The first call also builds whatever the model derives from its stored arrays.
-    seconds = min(_seconds_to_predict(model, one_row) for _ in range(5))
+    seconds = min(_seconds_to_predict(model, _any_row(model.schema)) for _ in range(5))
     return Served(
         model=model,
         encoder=Encoder(model.schema, settings.max_predict_rows),

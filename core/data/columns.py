@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from core.arrays import Array, Ints
+from core.arrays import Array
 
 Kind: TypeAlias = Literal["number", "category", "date", "text", "exposure"]
 """An exposure multiplies the expected value. It is an input, but never a feature."""
@@ -32,22 +32,14 @@ class Texts:
 
     strings: Array
     """Objects, all `str`."""
-    rows: Ints
-    """Each string's row in the dataset that the model trains on, or -1 if it is not from there.
-
-    A model scores a row that it learnt from as it did in training: without that row's target.
-    """
 
     def __len__(self) -> int:
         return len(self.strings)
 
     @classmethod
     def new(cls, strings: Sequence[str] | Array) -> Self:
-        return cls(np.array(strings, object), np.full(len(strings), -1))
+        return cls(np.array(strings, object))
 
     @classmethod
     def join(cls, parts: Sequence["Texts"]) -> Self:
-        return cls(
-            np.concatenate([part.strings for part in parts]),
-            np.concatenate([part.rows for part in parts]),
-        )
+        return cls(np.concatenate([part.strings for part in parts]))

@@ -112,6 +112,8 @@ class Shape:
     columns: tuple[Column, ...] = ()
     """One for each of `n_levels`, so without the exposure."""
     has_exposure: bool = False
+    n_characters: int = 0
+    """In the different strings of all text columns, where that is known before they are read."""
 
     def __post_init__(self) -> None:
         if not self.columns:

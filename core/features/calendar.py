@@ -13,7 +13,8 @@ from core.runtime.context import Context
 from core.runtime.jit import kernel
 
 DAY = 86_400_000
-HOUR_OF_DAY, WEEKDAY, DAY_OF_MONTH, DAY_OF_YEAR = range(4)
+MAX_PARTS = 4
+HOUR_OF_DAY, WEEKDAY, DAY_OF_MONTH, DAY_OF_YEAR = range(MAX_PARTS)
 
 _PERIOD_DAYS = np.array([1, 7, 30.44, 365.25])
 _N_VALUES = (24, 7, 31, 366)
@@ -55,7 +56,7 @@ class Calendar(Expansion, tag="calendar"):
         instants = np.unique(instants[~np.isnan(instants)])
         if not len(instants):
             return cls(column, (), smooth)
-        found = _parts_of(instants, np.arange(len(_N_VALUES)))[:, 1:]
+        found = _parts_of(instants, np.arange(MAX_PARTS))[:, 1:]
         repeats = np.ptp(instants) / DAY >= _LEAST_PERIODS * _PERIOD_DAYS
         parts = np.flatnonzero(repeats & (np.ptp(found, axis=0) > 0))
         return cls(column, tuple(parts.tolist()), smooth)

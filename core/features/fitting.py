@@ -1,21 +1,47 @@
 """Fitting a learner to the user's columns: first their features, and then the learner itself."""
 
-from core.data.table import Sample
-from core.features.calendar import Calendar
+from dataclasses import replace
+
+from core.data.columns import Column
+from core.data.table import Sample, Shape
+from core.features.calendar import MAX_PARTS, Calendar
 from core.features.derived import Expansion, Features
+from core.features.embedding import MAX_TERMS, N_COMPONENTS
+from core.features.text import MAX_SCORES, TextFeatures
 from core.model.learner import Learner, Model
 from core.runtime.context import Context
+
+_BYTES_PER_CHARACTER = 60
 
 
 def fit_features(learner: Learner, sample: Sample, context: Context) -> Features:
     """The features of the sample's dates and texts, in the form that a resolved learner reads."""
     if learner.reads == "columns":
         return Features()
-    expansions: list[Expansion] = []
-    for column in sample.features.tolist():
-        if sample.table.columns[column].kind == "date":
-            expansions.append(Calendar.fit(sample, column, learner.reads == "smooth"))
-    return Features(tuple(expansions))
+    kinds = {column: sample.table.columns[column].kind for column in sample.features.tolist()}
+
+    def expansion(column: int) -> Expansion:
+        if kinds[column] == "date":
+            return Calendar.fit(sample, column, learner.reads == "smooth")
+        return TextFeatures.fit(sample, column, context.inner())
+
+    expanded = [column for column, kind in kinds.items() if kind in ("date", "text")]
+    return Features(tuple(context.map(expansion, expanded)))
+
+
+def derived_shape(shape: Shape) -> Shape:
+    """About the shape of the table that the features make, for estimates of memory."""
+    added = {"date": MAX_PARTS, "text": N_COMPONENTS + min(shape.n_outputs, MAX_SCORES) + 1}
+    extra = [Column(each.name) for each in shape.columns for _ in range(added.get(each.kind, 0))]
+    n_levels = shape.n_levels + (0,) * len(extra)
+    return replace(shape, n_levels=n_levels, columns=(*shape.columns, *extra))
+
+
+def text_memory(shape: Shape) -> int:
+    """Rough peak bytes to learn the features of text."""
+    n_terms = min(shape.n_characters, MAX_TERMS * sum(c.kind == "text" for c in shape.columns))
+    n_weights = n_terms * (N_COMPONENTS + min(shape.n_outputs, MAX_SCORES))
+    return _BYTES_PER_CHARACTER * shape.n_characters + 24 * n_weights
 
 
 def fit_model(learner: Learner, sample: Sample, seed: int, context: Context) -> Model:
