@@ -17,7 +17,7 @@ from app.jobs.worker import JobPlugin
 from app.settings import Settings
 from app.storage import blobs, folder
 from app.storage.database import Database
-from app.storage.migrate import upgrade
+from app.storage.migrate import make_shrinkable, upgrade
 
 SWEEP_SECONDS = 60
 
@@ -42,6 +42,7 @@ def shared_parts(settings: Settings, handlers: Mapping[str, Handler]) -> Iterato
                 # Whatever was running has crashed, so there is no need to wait for its lease.
                 with database.write() as connection:
                     leases.forfeit(connection, leases.RUNNING)
+                make_shrinkable(database)
         if settings.scheduler is None:
             settings = stack.enter_context(
                 embedded_cluster(settings, JobPlugin(settings, handlers))
@@ -74,8 +75,9 @@ def _sweeping(settings: Settings, database: Database) -> Iterator[None]:
             try:
                 folder.sweep_scratch(settings)
                 blobs.sweep(database, settings.orphan_seconds)
+                database.require_room()
             except (Refusal, OSError) as error:
-                _log.warning("The sweep was put off: %s", error)
+                _log.warning("Housekeeping failed: %s", error)
             stopping.wait(min(SWEEP_SECONDS, max(settings.orphan_seconds, 1)))
 
     threading.Thread(target=sweep, name="sweeper", daemon=True).start()

@@ -20,10 +20,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture(scope="session")
 def missing() -> Callable[[str], None]:
-    """Call it when a program is not installed: the test is skipped, but in CI it fails."""
+    """Call it when the machine lacks something: the test is skipped, but in CI it fails."""
 
     def report(what: str) -> None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
 
     return report
 
@@ -84,7 +84,7 @@ def long_model(sqlite_server: Server) -> bytes:
 
 @pytest.fixture
 def launch(tmp_path: Path) -> Iterator[Callable[..., Server]]:
-    """`launch(api_key="k")` starts a server for this test alone. It takes `Server`'s options."""
+    """`launch(threads=1)` starts a server for this test alone. It takes `Server`'s options."""
     numbers = count(1)
     with ExitStack() as stack:
 

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from threading import Event, Thread
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from app.errors import Refusal, StorageFull
+from app.errors import Invalid, Refusal, StorageFull
 from app.jobs import leases, queue
 from app.jobs.handler import Handler, Publish, Work
 from app.jobs.leases import Lease
@@ -71,9 +72,7 @@ class Attempt:
             except Exception as error:
                 if message := self._stopped_because or _explain(error):
                     outcome = "failed"
-                    self._record(
-                        lambda c: queue.end(c, self.lease.is_held, "failed", error=message)
-                    )
+                    self._record_failure(message)
         if outcome != "succeeded":
             for blob_id in self._blob_ids:
                 blobs.discard(self._database, blob_id)
@@ -120,6 +119,13 @@ class Attempt:
                 this_job = sa.update(jobs).where(jobs.c.id == self.lease.job_id)
                 connection.execute(this_job.values(**made))
         return True
+
+    def _record_failure(self, message: str) -> None:
+        end = partial(queue.end, condition=self.lease.is_held, state="failed")
+        try:
+            self._record(partial(end, error=message))
+        except Invalid:  # It quotes a character that the database's encoding lacks.
+            self._record(partial(end, error=message.encode("ascii", "backslashreplace").decode()))
 
     def _record(self, change: Callable[[sa.Connection], object]) -> None:
         def write() -> None:

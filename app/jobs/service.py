@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from pydantic import ByteSize
 
-from app.errors import Invalid, NotFound
+from app.errors import Invalid, NotFound, StorageFull
 from app.jobs import queue
 from app.jobs.changes import Changes
 from app.jobs.dispatcher import Dispatcher
@@ -47,6 +47,7 @@ class Jobs:
                 f"This job needs about {needed} of memory, and the limit is {allowed} "
                 "(ENSEMBLED_MAX_JOB_BYTES). Use fewer rows, features or members, or smaller trees."
             )
+        self.database.require_room()
         with self.database.write() as connection:
             job = queue.add(connection, order, self._settings.max_queued_jobs)
         self.dispatcher.wake()
@@ -102,6 +103,10 @@ class Jobs:
     def why_not_ready(self) -> str | None:
         if not self.database.is_reachable():
             return "The database cannot be reached."
+        try:
+            self.database.require_room()
+        except StorageFull as error:
+            return str(error)
         if not self.dispatcher.workers:
             return "No worker is ready to run jobs yet."
         return None

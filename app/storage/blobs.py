@@ -23,7 +23,6 @@ from app.storage.tables import blobs, chunks, metadata
 
 # Part of the stored format: `Reader` finds an offset's chunk by it.
 CHUNK_BYTES = 4 << 20
-CHUNKS_PER_DELETE = 8
 
 
 def write(database: Database, data: bytes) -> str:
@@ -166,6 +165,7 @@ def _chunk(database: Database, blob_id: str, position: int) -> tuple[bytes, int]
 def _append(database: Database, blob_id: str, position: int, data: bytearray) -> None:
     chunk = {"blob_id": blob_id, "position": position, "checksum": zlib.crc32(data), "data": data}
     size = {"n_chunks": position + 1, "touched": Clock()}
+    database.require_room()
     with database.write() as connection:
         if position == 0:
             connection.execute(sa.insert(blobs).values(id=blob_id, **size))
@@ -177,11 +177,10 @@ def _append(database: Database, blob_id: str, position: int, data: bytearray) ->
 
 
 def _delete_chunks(database: Database, blob_id: str) -> None:
+    """SQLite fills each gap from the end of its file, so going backwards moves the least."""
     own = chunks.c.blob_id == blob_id
-    some = sa.select(chunks.c.position).where(own).limit(CHUNKS_PER_DELETE)
-    deleted = CHUNKS_PER_DELETE
-    while deleted == CHUNKS_PER_DELETE:
+    with database.read() as connection:
+        positions = connection.scalars(sa.select(chunks.c.position).where(own)).all()
+    for position in sorted(positions, reverse=True):
         with database.write() as connection:
-            deleted = connection.execute(
-                sa.delete(chunks).where(own, chunks.c.position.in_(some))
-            ).rowcount
+            connection.execute(sa.delete(chunks).where(own, chunks.c.position == position))

@@ -1,23 +1,26 @@
-"""Connections and transactions, on SQLite in WAL mode or on PostgreSQL."""
+"""Transactions, on SQLite in WAL mode or on PostgreSQL, and their failures in plain words."""
 
 import logging
-import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from app.errors import Refusal, StorageFull, Unavailable
+from app.errors import Invalid, Refusal, StorageFull, Unavailable
 from app.settings import Settings
-from app.storage.folder import make_private
+from app.storage.engines import create_engine
+from app.storage.reserve import Reserve
 
-WAIT_SECONDS = 60
+_FULL = (
+    "The database's disk is full, or its file is at a size limit. Nothing stored before is lost. "
+    "Free some space, or delete datasets and models, and try again."
+)
+_FULL_CODES = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100")
+_UNTRANSLATABLE_CODE = "22P05"
 
 _log = logging.getLogger(__name__)
 
@@ -30,9 +33,9 @@ class Database:
     """Safe to share among threads. Never begin one transaction inside another."""
 
     def __init__(self, settings: Settings) -> None:
-        url = _url(settings)
-        self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgresql_engine(url)
+        self.engine = create_engine(settings)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self._reserve = Reserve(Path(str(self.engine.url.database))) if self.is_sqlite else None
         self._sqlite_writer = Lock()
 
     @contextmanager
@@ -44,14 +47,34 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction, committed when the block ends. Keep it short: SQLite has one writer."""
-        if not self.is_sqlite:
+        if self._reserve is None:
             with _plain_errors(), self.engine.begin() as connection:
                 yield connection
             return
         # SQLite's own wait is a sleep and retry, in which one thread of many can starve.
-        with _plain_errors(), self._sqlite_writer, self.engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+        with self._sqlite_writer:
+            self._reserve.spend_if_needed()
+            try:
+                with _plain_errors(), self.engine.begin() as connection:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    yield connection
+            except StorageFull:
+                self._reserve.spend()  # A quota does not show as a lack of free space.
+                raise
+            if self._reserve.is_spent:
+                self.checkpoint()
+
+    def require_room(self) -> None:
+        """Call this before storing anything new, so that the last room is left for deleting."""
+        if self._reserve is not None and not self._reserve.has_room():
+            self.checkpoint()
+            if not self._reserve.has_room():
+                raise StorageFull(_FULL)
+
+    def checkpoint(self) -> None:
+        """Merge SQLite's log into its file. Only then do deleted pages go back to the disk."""
+        with suppress(Refusal), self.read() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
     def is_reachable(self) -> bool:
         try:
@@ -77,64 +100,14 @@ def take_turn(connection: sa.Connection, name: str) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
 
 
-def _url(settings: Settings) -> sa.URL:
-    if settings.database_url is None:
-        return sa.URL.create("sqlite", database=str(settings.data_dir / "ensembled.db"))
-    url = sa.make_url(settings.database_url.get_secret_value())
-    if settings.database_password_file is not None:
-        url = url.set(password=settings.database_password_file.read_text().strip())
-    if url.drivername in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    return url
+def error_code(error: sa.exc.DBAPIError) -> str | None:
+    """SQLite's name for the error, or PostgreSQL's SQLSTATE."""
+    return getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
 
 
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    # SQLite gives its other files the permissions of this one. An existing file is not opened
-    # here, because closing it would drop the locks of this process's other connections.
-    file = Path(str(url.database))
-    with suppress(FileExistsError):
-        file.touch(0o600, exist_ok=False)
-    make_private(file)
-    engine = sa.create_engine(
-        url,
-        connect_args={"timeout": WAIT_SECONDS, "isolation_level": None},
-        pool_size=8,
-        max_overflow=-1,
-        hide_parameters=True,
-    )
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _record: Any) -> None:
-        connection.executescript(
-            # Most of the file is datasets and models, which large pages write a third faster.
-            "PRAGMA page_size = 65536; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-            "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 67108864;"
-            "PRAGMA foreign_keys = ON;"
-        )
-
-    return engine
-
-
-def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    if find_spec("psycopg") is None:
-        raise Unavailable("PostgreSQL needs its driver: install ensembled with the postgres extra.")
-    engine = sa.create_engine(
-        url,
-        connect_args={"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10},
-        pool_size=4,
-        max_overflow=6,
-        pool_timeout=WAIT_SECONDS,
-        pool_pre_ping=True,
-        hide_parameters=True,
-    )
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, _record: Any) -> None:
-        # A process that stalls inside a transaction must not hold its locks against the others.
-        connection.execute("SET idle_in_transaction_session_timeout = '10s'")
-        connection.commit()
-
-    return engine
+def first_line(error: sa.exc.DBAPIError) -> str:
+    """The driver's message without its details, which may quote a row."""
+    return str(error.orig).partition("\n")[0]
 
 
 @contextmanager
@@ -144,13 +117,14 @@ def _plain_errors() -> Iterator[None]:
     except sa.exc.TimeoutError as error:
         raise DatabaseAway("The database is too busy to answer. Try again shortly.") from error
     except sa.exc.DBAPIError as error:
+        if error_code(error) == _UNTRANSLATABLE_CODE:
+            raise Invalid(
+                "A name has a character that the database's encoding lacks. Choose another name, "
+                "or move to a database that was created with ENCODING 'UTF8'."
+            ) from error
         if not (isinstance(error, sa.exc.OperationalError) or error.connection_invalidated):
             raise
-        _log.warning("The database failed: %s", str(error.orig).partition("\n")[0])
-        code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", "")
-        if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"):
-            raise StorageFull(
-                "The database could not write: its disk is full. Nothing stored before is lost. "
-                "Free some space, or delete datasets and models, and try again."
-            ) from error
+        _log.warning("The database failed: %s", first_line(error))
+        if error_code(error) in _FULL_CODES:
+            raise StorageFull(_FULL) from error
         raise DatabaseAway("The database cannot be reached. Try again shortly.") from error

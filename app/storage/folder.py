@@ -71,10 +71,11 @@ def writing_temporarily() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise StorageFull(
-                "A temporary file could not be written: the data folder's disk is full. "
-                "Nothing stored before is lost. Free some space, and try again."
+                "A temporary file could not be written: the data folder's disk is full, or the "
+                "file is past a size limit. Nothing stored before is lost. Free some space, and "
+                "try again."
             ) from error
         raise
 

@@ -30,9 +30,9 @@ def test_it_serves_from_a_wheel_and_compiles_once(launch, tmp_path):
     assert server.log.count("Compiling the kernels") == 1
 
 
-def test_a_git_url_installs_what_is_committed(tmp_path):
+def test_a_git_url_installs_what_is_committed(tmp_path, missing):
     if not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
+        missing("A git checkout")
     pip("install", "--target", tmp_path, f"git+{ROOT.as_uri()}")
     listing = ["git", "ls-tree", "-r", "--name-only", "HEAD", *PACKAGES]
     assert files(tmp_path) == set(subprocess.check_output(listing, cwd=ROOT, text=True).split())

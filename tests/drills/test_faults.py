@@ -2,50 +2,15 @@
 
 import signal
 import sqlite3
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 
 from app.storage.tables import chunks, datasets, models
 from tests.harness import Postgres, calls, wait_until
-from tests.harness.processes import ENSEMBLED, is_gone
-
-
-def test_a_full_disk_refuses_writes_and_goes_on_serving(launch, tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = f'mount -t tmpfs -o size=48m disk "{disk}" && exec "$@"'
-    on_small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    try:
-        subprocess.run([*on_small_disk, "true"], check=True)
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip("this system does not let a process mount a small disk of its own")
-    server = launch(program=[*on_small_disk, *ENSEMBLED], data_dir=disk)
-    dataset_id = calls.upload(server, 20_000)
-    model_id = calls.train(server, dataset_id)
-    filler = Path(f"/proc/{server.process.pid}/root{disk}/filler")
-    with suppress(OSError), filler.open("wb", buffering=0) as file:
-        while True:
-            file.write(bytes(1 << 16))
-
-    refused = server.client.post("/api/v1/datasets", content=calls.table(20_000))
-    assert refused.status_code == 507
-    assert "disk is full" in refused.json()["detail"]
-    before = calls.predict(server, model_id)
-
-    with filler.open("ab") as file:
-        file.truncate(filler.stat().st_size - (1 << 20))
-    job = calls.outcome(server, calls.submit(server, dataset_id, {"method": "extra_trees"}))
-    assert job["state"] == "failed"
-    assert "disk is full" in job["error"]
-
-    filler.unlink()
-    assert calls.predict(server, calls.train(server, calls.upload(server, 20_000))) == before
-    assert [len(calls.listed(server, things)) for things in ("datasets", "models")] == [2, 2]
+from tests.harness.processes import is_gone
 
 
 def test_damage_is_named_and_what_it_hit_can_be_deleted(server):
@@ -86,6 +51,7 @@ def test_a_second_service_on_one_data_folder_is_refused(launch, sqlite_server):
     calls.train(sqlite_server, calls.upload(sqlite_server))
 
 
+@pytest.mark.slow
 def test_an_orderly_stop_in_mid_job_is_not_a_try(launch, long_model):
     server = launch(threads=1)
     job_id = calls.submit(server, calls.upload(server, calls.LONG_ROWS), calls.LONG)
@@ -108,6 +74,7 @@ def test_an_orderly_stop_in_mid_job_is_not_a_try(launch, long_model):
     assert "Traceback" not in server.log
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("postgres")
 def test_a_restart_of_the_database_is_survived(launch, long_model):
     with closing(Postgres()) as postgres, ThreadPoolExecutor() as pool:

@@ -60,11 +60,15 @@ class Postgres:
     def url(self, database: str) -> str:
         return f"postgresql://{self._user}:{self._password}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self, name: str | None = None) -> str:
+    def new_database(self, name: str | None = None, encoding: str = "UTF8") -> str:
         """Gives its URL."""
         name = name or f"test_{next(self._numbers)}"
-        self.run("createdb", f"--maintenance-db={self.url('postgres')}", name)
+        create = f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0"
+        self.execute(self.url("postgres"), create)
         return self.url(name)
+
+    def execute(self, url: str, statement: str) -> None:
+        self.run("psql", "--no-psqlrc", "--command", statement, url)
 
     def close(self) -> None:
         if (self.folder / "data/postmaster.pid").exists():

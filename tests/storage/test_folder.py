@@ -15,9 +15,10 @@ def test_a_data_folder_that_others_could_read_is_made_private(tmp_path):
 def test_a_folder_with_other_files_is_left_as_it_is_and_what_is_put_there_is_private(tmp_path):
     tmp_path.chmod(0o755)
     (tmp_path / "notes.txt").touch()
-    with closing(open_database(Settings(data_dir=tmp_path))):
+    with closing(open_database(Settings(data_dir=tmp_path))) as database:
+        database.require_room()
         added = list(tmp_path.glob("ensembled.*"))
-        assert len(added) == 4
+        assert len(added) == 5
         assert not any(path.stat().st_mode & 0o077 for path in added)
     assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o755
 
