@@ -23,7 +23,8 @@ USER 1000
 WORKDIR /home/ensembled
 VOLUME /data /kernels
 EXPOSE 8000
+# Left to itself, urllib would ask through any HTTP_PROXY.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5m \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+    CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/readyz')"]
 ENTRYPOINT ["ensembled"]
 CMD ["serve", "--host", "0.0.0.0"]

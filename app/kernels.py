@@ -3,8 +3,11 @@
 import fcntl
 import gc
 import logging
+import pickletools
 import time
 from functools import cache
+from pathlib import Path
+from pickle import UnpicklingError
 
 from app.errors import Unavailable
 from core import warmup
@@ -42,4 +45,24 @@ def load() -> None:
     gc.freeze()
 
 
-_warm_up = cache(warmup.warm_up)
+@cache
+def _warm_up() -> None:
+    try:
+        warmup.warm_up()
+    except (EOFError, UnpicklingError):
+        _log.warning("A file in the kernels' cache is damaged. Compiling it again")
+        for file in CACHE_FOLDER.rglob("*.nb[ci]"):
+            if _is_cut_short(file):
+                file.unlink(missing_ok=True)
+        warmup.warm_up()
+
+
+def _is_cut_short(file: Path) -> bool:
+    """Numba's index is two pickles, and a kernel's code is one."""
+    try:
+        with file.open("rb") as stream:
+            for _ in range(2 if file.suffix == ".nbi" else 1):
+                list(pickletools.genops(stream))
+    except (ValueError, FileNotFoundError):
+        return True
+    return False

@@ -10,6 +10,7 @@ from time import perf_counter
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import logs, metrics
+from app.web.gateway import PREFIX
 
 _HEADER = b"x-request-id"
 _SOUND_ID = re.compile(rb"[\w.-]{1,64}")
@@ -56,9 +57,17 @@ def _callers_id(scope: Scope) -> str | None:
     return None
 
 
+def _template(scope: Scope) -> str:
+    """A route's own path lacks the prefix that its router was included under."""
+    if "route" not in scope:
+        return "unmatched"
+    is_in_api = scope["path"].startswith(f"{scope.get('root_path', '')}{PREFIX}/")
+    return f"{PREFIX if is_in_api else ''}{scope['route'].path}"
+
+
 def _record(scope: Scope, status: int, seconds: float) -> None:
     # Labels come from a fixed set, or a caller could make series without end.
-    route = scope.get("route_path") or getattr(scope.get("route"), "path", "unmatched")
+    route = scope.get("route_path") or _template(scope)
     method = scope["method"] if scope["method"] in _METHODS else "other"
     metrics.latency(method, route, status).observe(seconds)
     is_routine = (status < 400 or route == "/readyz") and route.endswith(_ROUTINE)

@@ -6,12 +6,16 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from dask.system import CPU_COUNT
-from distributed.system import MEMORY_LIMIT
 from pydantic import ByteSize, Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from app.machine import memory_limit
+
 MIB = 1 << 20
 GIB = 1 << 30
+MEMORY_LIMIT = memory_limit()
+MIN_KEY_LENGTH = 8
+_MAKE_A_KEY = "`openssl rand -hex 24` makes one."
 _DATABASE_URL = r"postgres(ql)?(\+psycopg)?://|sqlite:///[^:]"
 
 
@@ -43,6 +47,8 @@ class Settings(BaseSettings):
     """The `HOST:PORT` of a cluster's scheduler. Without one, the service runs its own."""
     tls_dir: Path | None = None
     """The cluster's certificates. Without it, `tls` in the data folder."""
+    root_path: str = ""
+    """The path prefix that a proxy serves the service under, and takes off each request."""
     threads: int = Field(CPU_COUNT, ge=1, le=1024)
     """Threads for a job on one worker, for a large batch of predictions, and to read a file."""
 
@@ -102,10 +108,29 @@ class Settings(BaseSettings):
             raise ValueError("expected postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE")
         return url
 
+    @field_validator("root_path")
+    @classmethod
+    def _plain_path(cls, path: str) -> str:
+        if not re.fullmatch(r"(/[\w.~-]+)*/?", path, re.ASCII):
+            raise ValueError("expected a path such as /ensembled")
+        return path.rstrip("/")
+
+    @field_validator("api_key", "predict_key")
+    @classmethod
+    def _long_enough(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is None:
+            return None
+        text = key.get_secret_value().strip()
+        if len(text) < MIN_KEY_LENGTH:
+            raise ValueError(f"a key needs at least {MIN_KEY_LENGTH} characters. {_MAKE_A_KEY}")
+        return SecretStr(text)
+
     @model_validator(mode="after")
     def _keys_are_sound(self) -> Self:
-        if self.api_key is not None and not self.api_key.get_secret_value().strip():
-            raise ValueError("the API key is blank")
+        # Any other empty variable means its default. This one is a secret that failed to arrive.
+        for name in ("ENSEMBLED_API_KEY", "ENSEMBLED_API_KEY_FILE"):
+            if self.api_key is None and os.environ.get(name) == "":
+                raise ValueError(f"{name} is empty. Unset it to run with no key. {_MAKE_A_KEY}")
         if self.predict_key is not None and self.predict_key == self.api_key:
             raise ValueError(
                 "the predict key must differ from the API key, which allows everything"

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import resource
 import signal
 import socket
 import sys
@@ -14,6 +15,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from app import metrics
+from app.cli.http_protocol import HttpProtocol
 from app.errors import Conflict
 from app.main import create_app
 from app.runtime import shared_parts
@@ -22,6 +24,7 @@ from app.settings import Settings
 from app.storage.folder import scratch
 
 DRAIN_SECONDS = 20
+DESCRIPTORS = 10_240
 
 _log = logging.getLogger(__name__)
 
@@ -30,6 +33,7 @@ def run_api(settings: Settings, host: str, port: int, n_processes: int) -> None:
     # Leave by way of the `with` blocks. Uvicorn sends the signal again once it has drained.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
+    _allow_many_connections()
     with _bind(host, port) as listener, shared_parts(settings, HANDLERS) as shared:
         config = uvicorn.Config(
             partial(_application, shared),
@@ -39,6 +43,8 @@ def run_api(settings: Settings, host: str, port: int, n_processes: int) -> None:
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            root_path=settings.root_path,
+            http=HttpProtocol,
             ws="none",
             timeout_keep_alive=75,
             timeout_graceful_shutdown=DRAIN_SECONDS,
@@ -55,6 +61,12 @@ def run_api(settings: Settings, host: str, port: int, n_processes: int) -> None:
         with scratch(shared) as folder:
             os.environ[metrics.SHARED_FOLDER_VARIABLE] = str(folder)
             Multiprocess(config, [listener]).run()
+
+
+def _allow_many_connections() -> None:
+    """The usual soft limit is 1,024 descriptors, which callers alone could use up."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, DESCRIPTORS)), hard))
 
 
 def _application(settings: Settings) -> ASGIApp:

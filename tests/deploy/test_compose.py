@@ -4,14 +4,16 @@ Only what containers provide is swapped: host names, ports and the paths of volu
 """
 
 import json
+import os
 import re
 import shutil
+import subprocess
 import sys
 from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.harness import Postgres, Process, Server, calls, wait_until
+from tests.harness import Postgres, Process, Server, calls
 from tests.harness.postgres import free_port
 from tests.harness.processes import ENSEMBLED, ROOT, run
 
@@ -56,6 +58,7 @@ def test_only_the_api_is_published_and_only_to_this_machine(services):
     assert ports == [("api", "127.0.0.1")]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("postgres")
 def test_its_commands_and_settings_make_a_working_service(services, tmp_path):
     local = Local(services, tmp_path)
@@ -80,9 +83,10 @@ def test_its_commands_and_settings_make_a_working_service(services, tmp_path):
         api = Server(tmp_path, local.words(services["api"]["command"][1:]), **local.settings("api"))
         stack.enter_context(closing(api)).start()
         check = re.search(r"HEALTHCHECK[^[]*(\[.*\])", (ROOT / "Dockerfile").read_text())[1]
-        wait_until(
-            lambda: not run([sys.executable, *local.words(json.loads(check)[1:])], {}).returncode
-        )
+        command = [sys.executable, *local.words(json.loads(check)[1:])]
+        # A proxy that cannot answer for the service: the check must not ask it.
+        proxy = {"http_proxy": f"http://127.0.0.1:{postgres.port}", "no_proxy": ""}
+        subprocess.run(command, env=os.environ | proxy, check=True)
 
         assert api.client.get("/api/v1/models").status_code == 401
         api.client.headers["Authorization"] = f"Bearer {key}"

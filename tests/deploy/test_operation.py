@@ -27,6 +27,7 @@ def figure(server, name, **labels):
     return sum(s.value for s in samples if s.name == name and s.labels.items() >= labels.items())
 
 
+@pytest.mark.slow
 def test_metrics_add_up_over_the_processes(several):
     model_id = calls.train(several, calls.upload(several), name="counted")
     processes, n_calls = set(), 0
@@ -47,6 +48,21 @@ def test_metrics_add_up_over_the_processes(several):
         assert figure(several, "ensembled_jobs_ended_total", state="succeeded") == 1
 
 
+def test_each_route_has_one_label_of_its_own(sqlite_server):
+    def counts():
+        name = "ensembled_request_duration_seconds_count"
+        return [figure(sqlite_server, name, route=route, status="404") for route in routes]
+
+    routes = ["/api/v1/models/{ref}/predict", "/api/v1/models/{ref}", "/models/{ref}"]
+    before = counts()
+    for query in ("", "?coverage=0.9"):
+        sqlite_server.client.post(f"/api/v1/models/none/predict{query}", json={"rows": [{"a": 1}]})
+    for path in ("/api/v1/models/none", "/models/none"):
+        sqlite_server.client.get(path)
+    assert [now - then for now, then in zip(counts(), before, strict=True)] == [2, 1, 1]
+
+
+@pytest.mark.slow
 def test_no_process_outlives_the_service_however_it_ends(several):
     assert len(several.process.workers()) == 1
     others = several.process.descendants()
@@ -87,7 +103,8 @@ def test_a_traceback_is_logged_without_the_values_that_it_quotes():
     [
         ("serve", {"threads": "many"}, "ENSEMBLED_THREADS: Input should be a valid integer"),
         ("serve", {"database_url": "mysql://u:secret@h/d"}, "ENSEMBLED_DATABASE_URL: expected"),
-        ("serve", {"api_key": "secret", "predict_key": "secret"}, "the predict key must differ"),
+        ("serve", {"api_key": "a secret", "predict_key": "a secret"}, "predict key must differ"),
+        ("serve", {"api_key": ""}, "ENSEMBLED_API_KEY is empty"),
         ("scheduler", {}, "Make them once with `ensembled certificates`"),
     ],
 )

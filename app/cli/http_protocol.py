@@ -1,0 +1,83 @@
+"""Uvicorn's HTTP/1.1, with two things that it lacks: declining upgrades, and ending silences."""
+
+import asyncio
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+# The time for a request's line and headers, in all; and the longest pause within its body.
+HEAD_SECONDS = 10
+BODY_PAUSE_SECONDS = 60
+
+
+class HttpProtocol(HttpToolsProtocol):
+    _silence: asyncio.TimerHandle | None = None
+    _is_in_body = False
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch_for_silence()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_watching()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        try:
+            while data:
+                data = self._parse(data)
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
+        else:
+            self._watch_for_silence()
+
+    def _parse(self, data: bytes) -> bytes:
+        """Gives what is still to be parsed.
+
+        Java's client and `curl --http2` offer an upgrade, which a server may ignore (RFC 9110,
+        7.8). The parser cannot: it stops before the body. So it gets the request again without it.
+        """
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as stop:
+            if self._should_upgrade():
+                version = self.parser.get_http_version().encode()
+                lines = [b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, version)]
+                lines += [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
+                self.parser = httptools.HttpRequestParser(self)
+                return b"\r\n".join([*lines, b"", data[stop.args[0] :]])
+        return b""
+
+    def _should_upgrade(self) -> bool:
+        """While this holds, Uvicorn does not start on the request."""
+        return any(name == b"upgrade" for name, _ in self.headers)
+
+    def on_headers_complete(self) -> None:
+        self._stop_watching()
+        self._is_in_body = True
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._stop_watching()
+        self._is_in_body = False
+        super().on_message_complete()
+
+    def _watch_for_silence(self) -> None:
+        """Uvicorn times only the wait between requests, and one byte is enough to end that."""
+        if self._is_in_body:
+            self._stop_watching()
+            self._silence = self.loop.call_later(BODY_PAUSE_SECONDS, self._close_if_stalled)
+        elif self._silence is None and (self.cycle is None or self.cycle.response_complete):
+            self._silence = self.loop.call_later(HEAD_SECONDS, self.transport.close)
+
+    def _close_if_stalled(self) -> None:
+        if self.flow.read_paused or self.cycle.waiting_for_100_continue:
+            self._watch_for_silence()  # It is the service that keeps the caller waiting.
+        else:
+            self.transport.close()
+
+    def _stop_watching(self) -> None:
+        if self._silence is not None:
+            self._silence.cancel()
+            self._silence = None
