@@ -30,6 +30,7 @@ def warm_up() -> None:
     with nullcontext() if is_compiled() else _compiling_second_half():
         _train("random_forest", 3, n_estimators=2, max_bins=8)
         _train("adaboost", 0, n_estimators=2)
+        _train("adaboost", 3, n_estimators=2)
         warm_up_reports()
     _second_half()
     CACHE_FOLDER.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 from scipy.optimize import minimize_scalar
 
-from core.arrays import Floats
+from core.arrays import Floats, Ints
 from core.data.randomness import derive
 from core.data.splitters import holdout
 from core.data.table import Sample, Shape
@@ -80,7 +80,8 @@ class AdaBoost(Ensemble):
     def grow(self, sample: Sample, seed: int, context: Context, listener: Listener | None) -> Model:
         rounds = _Rounds(self, sample, seed, context)
         if not sample.n_classes:
-            return MedianBoosted(*rounds.gather(listener), rounds.stop_reason)
+            members, alphas = rounds.gather(listener)
+            return MedianBoosted(members, alphas, rounds.stop_reason)
         fits: list[Callable[[], Any]] = [
             partial(rounds.gather, listener),
             partial(self._calibrate, sample, derive(seed, -1), context.inner(1)),
@@ -127,6 +128,7 @@ class _Rounds:
     def __init__(self, options: AdaBoost, sample: Sample, seed: int, context: Context) -> None:
         self._options, self._sample, self._seed, self._context = options, sample, seed, context
         self.stop_reason = f"reached n_estimators ({options.n_estimators})"
+        self._vote = _RunningVote(sample)
 
     def __iter__(self) -> Iterator[_Round]:
         options, sample, inner = self._options, self._sample, self._context.inner()
@@ -139,7 +141,7 @@ class _Rounds:
         for index in range(options.n_estimators):
             self._context.advance(index / options.n_estimators)
             model = estimator.fit(sample.reweighted(weights), derive(self._seed, index), inner)
-            losses = _losses(model, sample, inner)
+            labels, losses = _losses(model, sample, inner)
             error = _mean_loss(losses, weights)
             if error >= 1 - 1 / n_classes - 1e-12:
                 self.stop_reason = f"member {index + 1} was no better than chance"
@@ -153,6 +155,8 @@ class _Rounds:
                 return
             counted = error or 1 / (2 * max(n_rows, 2))
             step = options.learning_rate * math.log((1 - counted) / counted * (n_classes - 1))
+            if labels is not None:
+                self._vote.add(labels, step)
             yield _Round(model, error, step / 2 if sample.n_classes else step, weights)
             if error == 0 and index == 0:
                 self.stop_reason = "the first member made no mistakes"
@@ -171,7 +175,26 @@ class _Rounds:
                 members = as_members(wave, hard=n_classes > 0, context=self._context)
                 baseline = np.zeros(n_classes) if n_classes else None
                 listener(NewMembers(members, np.array(trace["alpha"]), baseline, trace=trace))
-        return as_members(models, hard=n_classes > 0, context=self._context), np.array(alphas)
+        members = as_members(models, hard=n_classes > 0, context=self._context)
+        if (n_kept := self._best_round(members, np.array(alphas))) < len(models):
+            self.stop_reason = f"round {n_kept} of {len(models)} was the best"
+            members = as_members(models[:n_kept], hard=n_classes > 0, context=self._context)
+        return members, np.array(alphas[:n_kept])
+
+    def _best_round(self, members: Members, alphas: Floats) -> int:
+        """The last round whose training error is the least, or for classes, within noise of it.
+
+        Rounds that chase a few wild rows can undo the fit to all the others. A share of wrong
+        rows is coarse, though, and margins go on improving while it stands still.
+        """
+        if self._sample.n_classes:
+            errors = np.array(self._vote.errors)
+            least = errors.min()
+            allowed = least + 2 * math.sqrt(max(least, 0.01) / len(self._sample.rows))
+        else:
+            errors = MedianBoosted(members, alphas, "").error_curve(self._sample, self._context)
+            allowed = errors.min()
+        return int(np.flatnonzero(errors <= allowed)[-1]) + 1
 
     def _in_waves(self, traced: bool) -> Iterator[tuple[list[Model], dict[str, list[Any]]]]:
         """The members of each short while, with their points of AdaBoost's own curves."""
@@ -192,13 +215,36 @@ class _Rounds:
             yield models, trace
 
 
-def _losses(model: Model, sample: Sample, context: Context) -> Floats:
-    """Each row's loss from 0 to 1: wrong or not, or its share of the largest error."""
+class _RunningVote:
+    """The share of the training rows that the members so far get wrong, after each round."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._leaders = sample, np.zeros(len(sample), np.int64)
+        self._votes = np.zeros((len(sample), sample.n_classes))
+        self.errors: list[float] = []
+
+    def add(self, labels: Ints, say: float) -> None:
+        _add_votes(labels, say, self._votes, self._leaders)
+        wrong = np.not_equal(self._leaders, self._sample.labels).astype(np.float64)
+        self.errors.append(_mean_loss(wrong, self._sample.weights))
+
+
+def _losses(model: Model, sample: Sample, context: Context) -> tuple[Ints | None, Floats]:
+    """Any labels, and each row's loss up to 1: wrong or not, or its share of the largest error."""
     if sample.n_classes:
-        return np.not_equal(model.classify(sample.table, context), sample.labels).astype(np.float64)
+        labels = model.classify(sample.table, context)
+        return labels, np.not_equal(labels, sample.labels).astype(np.float64)
     outputs = model.predict(sample.table, context)
     errors: Floats = np.abs(outputs[:, 0] - sample.target) * (sample.weights > 0)
-    return errors / (errors.max() or 1.0)
+    return None, errors / (errors.max() or 1.0)
+
+
+@kernel
+def _add_votes(labels: Ints, say: float, votes: Floats, leaders: Ints) -> None:
+    for row in range(len(labels)):
+        votes[row, labels[row]] += say
+        if votes[row, labels[row]] > votes[row, leaders[row]]:
+            leaders[row] = labels[row]
 
 
 @kernel

@@ -29,8 +29,7 @@ class Spread(Stored, tag="spread"):
     sizes: Floats
 
     @classmethod
-    def fit(cls, predictions: Floats, residuals: Floats) -> Self:
-        n_knots = min(len(predictions) // _ROWS_PER_KNOT + 1, _MOST_KNOTS)
+    def fit(cls, predictions: Floats, residuals: Floats, n_knots: int) -> Self:
         knot = _bands(predictions, n_knots)
         counts, sizes = np.bincount(knot), np.abs(residuals)
         # The floor keeps a band with no errors from making the next error's score infinite.
@@ -70,12 +69,12 @@ class Conformal(Stored, tag="conformal"):
         residuals, fold = truth - predictions, np.arange(len(truth)) % _N_FOLDS
         if len(truth) < _N_FOLDS:
             return cls(np.sort(np.abs(residuals)), never_negative=never_negative)
-        scores = np.empty(len(truth))
+        scores, n_knots = np.empty(len(truth)), min(len(truth) // _ROWS_PER_KNOT + 1, _MOST_KNOTS)
         # A residual would look small beside a spread that it had helped to fit.
         for own in (fold == number for number in range(_N_FOLDS)):
-            spread = Spread.fit(predictions[~own], residuals[~own])
+            spread = Spread.fit(predictions[~own], residuals[~own], n_knots)
             scores[own] = residuals[own] / spread.at(predictions[own])
-        spread = Spread.fit(predictions, residuals)
+        spread = Spread.fit(predictions, residuals, n_knots)
         if symmetric or len(truth) < _ROWS_PER_GROUP:
             return cls(np.sort(np.abs(scores)), None, None, spread, never_negative)
         group = _bands(predictions, min(len(truth) // _ROWS_PER_GROUP, _MOST_GROUPS))

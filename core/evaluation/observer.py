@@ -45,7 +45,8 @@ class Observer:
 
     def predictions(self, model: Model) -> dict[str, tuple[Sample, Floats]]:
         """The outputs on the training, test and out-of-bag rows, where there are any."""
-        if not isinstance(model, Summed):
+        # The running sums are of no use if they hold rounds that the model has dropped.
+        if not isinstance(model, Summed) or len(self._scorer.points["train"]) > model.n_members:
             return {
                 name: (s, model.predict(s.table, self._context))
                 for name, s in self._samples.items()

@@ -18,10 +18,12 @@ def test_errors_and_alphas_are_scikit_learns(n_classes, learning_rate):
     options = {"n_estimators": 25, "learning_rate": learning_rate}
     oracle = AdaBoostClassifier(**options).fit(training.table.values, training.target)
     outcome = trained(training, None, "adaboost", estimator=STUMP, **options)
-    np.testing.assert_allclose(outcome.curves.weighted_error, oracle.estimator_errors_, rtol=1e-6)
-    np.testing.assert_allclose(outcome.curves.alpha, oracle.estimator_weights_ / 2, rtol=1e-5)
-    staged = oracle.staged_score(training.table.values, training.target)
-    np.testing.assert_allclose(outcome.curves.train, 1 - np.array(list(staged)), atol=1e-9)
+    curves, kept = outcome.curves, slice(outcome.n_members)
+    assert outcome.n_members > 20
+    np.testing.assert_allclose(curves.weighted_error, oracle.estimator_errors_[kept], rtol=1e-6)
+    np.testing.assert_allclose(curves.alpha, oracle.estimator_weights_[kept] / 2, rtol=1e-5)
+    staged = list(oracle.staged_score(training.table.values, training.target))
+    np.testing.assert_allclose(curves.train, 1 - np.array(staged[kept]), atol=1e-9)
 
 
 def test_training_error_stays_below_its_bound_as_the_weights_spread():
@@ -90,3 +92,24 @@ def test_regression_reweighs_by_druckers_rule():
     expected = [losses[0].mean(), np.average(losses[1], weights=beta ** (1 - losses[0]))]
     assert outcome.curves.weighted_error == pytest.approx(expected)
     assert outcome.curves.alpha[0] == pytest.approx(np.log(1 / beta))
+
+
+def test_the_best_round_is_served():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(600, 4))
+    training = sample(values, np.exp(values[:, 0] / 2 + random.normal(0, 0.8, 600)), 0)
+    tree = {"method": "tree", "max_depth": 3}
+    outcome = trained(training, None, "adaboost", estimator=tree, n_estimators=400)
+    assert outcome.metrics.train.error == pytest.approx(min(outcome.curves.train))
+    assert len(outcome.curves.alpha) == len(outcome.curves.train) == outcome.n_members
+    assert "was the best" in outcome.stop_reason
+
+
+def test_rounds_that_undo_a_classifier_are_dropped():
+    training = numeric(400, 2)
+    options = {"estimator": STUMP, "learning_rate": 3}
+    outcomes = [trained(training, None, "adaboost", n_estimators=n, **options) for n in range(1, 9)]
+    assert any("was the best" in outcome.stop_reason for outcome in outcomes)
+    for outcome in outcomes:
+        assert outcome.metrics.train.error == error(outcome.fitted.model, training)
+        assert outcome.metrics.train.error < outcomes[0].metrics.train.error + 0.06
