@@ -2,6 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 
+from app.patterns import Matching
 from app.schemas import examples
 from app.schemas.models import Model, ModelFilter, ModelPage
 from app.services import models
@@ -12,8 +13,11 @@ router = APIRouter(prefix="/models", tags=["models"])
 
 Alias = Annotated[
     str,
+    Matching(
+        r"^[A-Za-z][A-Za-z0-9._-]*$",
+        "use only letters, digits, dots, hyphens and underscores, and start with a letter",
+    ),
     Path(
-        pattern=r"^[A-Za-z][A-Za-z0-9._-]*$",
         max_length=100,
         description="Such as `production`. It starts with a letter.",
         openapi_examples=example(examples.ALIAS),

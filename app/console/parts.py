@@ -14,7 +14,7 @@ from app.services import datasets, predictions, reports
 from app.services.predictions import NO_OPTIONS, Answer, PredictOptions
 from app.services.reports.neighbors import NeighborsQuery
 from app.services.reports.outliers import OutliersQuery
-from app.web.bodies import prediction_body
+from app.web.bodies import Payload, prediction_body
 from app.web.parameters import ServiceParam
 from app.web.predicting import question_in
 
@@ -57,7 +57,9 @@ async def question_part(service: ServiceParam, request: Request, model: Subject)
 @router.post("/answer")
 async def answer_part(service: ServiceParam, request: Request, model: Subject) -> Response:
     body = await prediction_body(request, service.settings).read()
-    question = question_in(body, "application/json", NO_OPTIONS, service.settings)
+    question = question_in(
+        Payload(len(body), lambda: body), "application/json", NO_OPTIONS, service.settings
+    )
     conformity = (await service.models.get(model.id)).model.fitted.conformal.scores
     if model.task == "regression" and len(conformity) >= MIN_ROWS_FOR_COVERAGE:
         question.options = PredictOptions.model_validate({"coverage": COVERAGE})

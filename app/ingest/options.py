@@ -4,16 +4,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal, TypeAlias, cast
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.ingest.dates import pattern_of
 from app.ingest.numbers import DecimalMark
+from app.patterns import Matching
 
 ColumnType: TypeAlias = Literal["numeric", "categorical", "datetime", "text"]
 Ragged: TypeAlias = Literal["error", "pad", "skip"]
 Format: TypeAlias = Literal["csv", "parquet", "json", "xlsx"]
 _Declaration = Annotated[
-    str, StringConstraints(pattern=r"^[\s\S]+:(numeric|categorical|datetime|text)$")
+    str,
+    Matching(
+        r"^[\s\S]+:(numeric|categorical|datetime|text)$",
+        "give COLUMN:TYPE, where the type is numeric, categorical, datetime or text",
+    ),
 ]
 
 STRING_TYPES = ("categorical", "text")

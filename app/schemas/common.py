@@ -30,6 +30,17 @@ class Page(BaseModel, Generic[Item]):
     total: int = Field(description="The number of items on all pages.", examples=[1])
 
 
+class Fault(BaseModel):
+    pointer: str = Field(
+        description="The field in the body as it was sent, or the option, as a JSON pointer.",
+        examples=["#/learner/estimators/1/max_depth"],
+    )
+    detail: str = Field(
+        description="What is wrong with it.",
+        examples=["'learner.estimators.1.max_depth' must be at least 1, not 0."],
+    )
+
+
 class Problem(BaseModel):
     """An error, as RFC 9457 defines it."""
 
@@ -41,4 +52,7 @@ class Problem(BaseModel):
     detail: str = Field(
         description="The cause and the remedy.",
         examples=["There is no model 'rose'. GET /api/v1/models lists them."],
+    )
+    errors: list[Fault] | None = Field(
+        None, description="Each field that is wrong, if the request's form is at fault."
     )

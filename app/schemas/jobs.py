@@ -1,10 +1,11 @@
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.encoding import Selection
 from app.jobs.job import State
+from app.patterns import Matching
 from app.schemas import examples
 from app.schemas.common import Page, Paging, Strict
 from core.catalogue import DEFAULT_LEARNER, AnyLearner
@@ -14,6 +15,14 @@ MAX_MODEL_NAME = 100
 MAX_WAIT = 60
 
 Kind = Literal["train", "report", "scoring"]
+ModelName = Annotated[
+    str,
+    Field(max_length=MAX_MODEL_NAME),
+    Matching(
+        r"^[A-Za-z0-9][A-Za-z0-9._-]*$",
+        "use only letters, digits, dots, hyphens and underscores, and start with a letter or digit",
+    ),
+]
 
 
 class JobRequest(Selection):
@@ -30,10 +39,8 @@ class JobRequest(Selection):
         description="Test on this dataset, and train on every row of the first.",
         examples=[examples.ID],
     )
-    name: str | None = Field(
+    name: ModelName | None = Field(
         None,
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$",
-        max_length=MAX_MODEL_NAME,
         description="The model becomes the next version of this name: letters, digits, dots, "
         "hyphens and underscores. By default, it is made from the dataset's name and the target.",
         examples=[examples.MODEL],

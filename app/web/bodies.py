@@ -150,14 +150,12 @@ def prediction_body(request: Request, settings: Settings) -> Body:
 def parse_json(data: bytes, kind: type[Document]) -> Document:
     """Whatever the Content-Type says, since `curl -d` and Triton's client get it wrong."""
     try:
-        if b"NaN" in data or b"Infinity" in data:  # Validation lets these into untyped values.
-            from_json(data, allow_inf_nan=False)
+        sent = from_json(data, allow_inf_nan=False)  # Validation lets NaN into untyped values.
     except ValueError as error:
-        raise Invalid(
-            f"The body is not valid JSON: {error}. JSON has no NaN or Infinity; use null."
-        ) from None
+        hint = " JSON has no NaN or Infinity; use null." * (b"NaN" in data or b"Infinity" in data)
+        raise Invalid(f"The body is not valid JSON: {error}.{hint}") from None
     try:
         return kind.model_validate_json(data, strict=True)
     except ValidationError as error:
-        faults = error.errors(include_url=False)
-        raise RequestValidationError([f | {"loc": ("body", *f["loc"])} for f in faults]) from None
+        errors = [found | {"loc": ("body", *found["loc"])} for found in error.errors()]
+        raise RequestValidationError(errors, body=sent) from None

@@ -13,7 +13,7 @@ from app.schemas.jobs import JobRequest
 from app.schemas.predictions import RowsByName, RowsByPosition
 from app.web.access import needs_no_key
 from app.web.multipart import FILE_FIELD
-from app.web.problems import documented
+from app.web.problems import documented, documented_content
 from core.catalogue import METHODS
 
 Json = dict[str, Any]
@@ -91,6 +91,9 @@ def describe(app: FastAPI) -> Json:
                 operation["security"] = [{"key": []}, {}]
                 common = documented(401, 403, 422, 503)
                 operation["responses"] |= {str(status): reply for status, reply in common.items()}
+            for status, reply in operation["responses"].items():
+                if status >= "400":
+                    reply["content"] = documented_content(path, int(status))
     return document
 
 

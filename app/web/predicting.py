@@ -26,10 +26,8 @@ def _is_json_request(body: bytes, content_type: str) -> bool:
 
 
 def question_in(
-    sent: Payload | bytes, content_type: str, options: PredictOptions, settings: Settings
+    payload: Payload, content_type: str, options: PredictOptions, settings: Settings
 ) -> Question:
-    payload = Payload(len(sent), lambda: sent) if isinstance(sent, bytes) else sent
-
     def read(served: Served) -> Inputs:
         body = payload.load()
         if _is_json_request(body, content_type):

@@ -1,6 +1,6 @@
 """Every error as an RFC 9457 problem document."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -11,25 +11,56 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.errors import Busy, Refusal, Unauthorized, Unavailable
-from app.schemas.common import Problem
+from app.schemas.common import Fault, Problem
+from app.web.validation import faults_in, printable
 from core.errors import Unsuitable
 
 MEDIA_TYPE = "application/problem+json"
 EXPECTED = Refusal, Unsuitable, RequestValidationError, HTTPException, ClientDisconnect
 MAX_FAULTS_NAMED = 5
-MAX_QUOTED = 60
+MAX_FAULTS_LISTED = 100
 
-_MEANINGS = {
-    400: "The body could not be read.",
-    401: "The key is missing or wrong.",
-    403: "The key does not allow this, or the service has no key and the caller is not local.",
-    404: "There is no such thing.",
-    409: "It is in use.",
-    413: "The body is past a limit.",
-    422: "The request is wrong or ambiguous. `detail` says how to put it right.",
-    429: "The job queue is full, or too many large requests are under way.",
-    503: "The service is starting, or its database is away.",
-    507: "The disk is full.",
+_CUT_OFF = "The connection closed before the whole body arrived."
+# Each status's meaning, and a `detail` that the service gives with it.
+_STATUSES = {
+    400: ("The body could not be read.", _CUT_OFF),
+    401: (
+        "The key is missing or wrong.",
+        "This service needs a key. Send 'Authorization: Bearer KEY'.",
+    ),
+    403: (
+        "The key does not allow this, or the service has no key and the caller is not local.",
+        "The predict key can only predict. Use ENSEMBLED_API_KEY for this.",
+    ),
+    404: (
+        "There is no such thing.",
+        "There is no model 'rose'. GET /api/v1/models lists them.",
+    ),
+    409: (
+        "It is in use.",
+        "Dataset 'plants.csv' is in use by model plants@1. Delete its models and cancel its jobs "
+        "first.",
+    ),
+    413: (
+        "The body, or the memory or reply that it would need, is past a limit.",
+        "A prediction takes at most 1,000,000 rows. Send them in several requests, or raise "
+        "ENSEMBLED_MAX_PREDICT_ROWS.",
+    ),
+    422: (
+        "The request is wrong or ambiguous. `detail` says how to put it right.",
+        "'limit' must be a whole number, not 'ten'.",
+    ),
+    429: (
+        "The job queue is full, or too many large requests are under way.",
+        "The queue is full: it holds 1,000 jobs (ENSEMBLED_MAX_QUEUED_JOBS). Try again when some "
+        "have run, or cancel some.",
+    ),
+    503: ("The service is starting, or its database is away.", "The database cannot be reached."),
+    507: (
+        "The disk is full.",
+        "A temporary file could not be written: the data folder's disk is full. Nothing stored "
+        "before is lost. Free some space, and try again.",
+    ),
 }
 _HEADERS: dict[type[Exception], dict[str, str]] = {
     Unauthorized: {"WWW-Authenticate": "Bearer"},
@@ -40,19 +71,24 @@ _HEADERS: dict[type[Exception], dict[str, str]] = {
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """A route's `responses` for the errors that it can give."""
-    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
+    return {status: {"description": _STATUSES[status][0]} for status in statuses}
+
+
+def documented_content(path: str, status: int) -> dict[str, Any]:
+    """The OpenAPI `content` of an error."""
+    media_type, example = _document(path, status, _STATUSES[status][1])
+    return {media_type: {"schema": {"$ref": "#/components/schemas/Problem"}, "example": example}}
 
 
 def problem(
-    path: str, status: int, detail: str, headers: Mapping[str, str] | None = None
+    path: str,
+    status: int,
+    detail: str,
+    headers: Mapping[str, str] | None = None,
+    faults: list[Fault] | None = None,
 ) -> Response:
-    # A message may quote the user's text, which need not be valid Unicode.
-    detail = detail.encode(errors="backslashreplace").decode()
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail).model_dump()
-    if path.startswith("/v2"):
-        document["error"] = detail  # Where Open Inference Protocol clients look.
-    return Response(orjson.dumps(document), status, headers, MEDIA_TYPE)
+    media_type, document = _document(path, status, printable(detail), faults)
+    return Response(orjson.dumps(document), status, headers, media_type)
 
 
 def explain(path: str, error: Exception) -> Response:
@@ -63,7 +99,7 @@ def explain(path: str, error: Exception) -> Response:
         case Unsuitable():
             return problem(path, 422, str(error))
         case RequestValidationError():
-            return problem(path, 422, _describe_all(error.errors()))
+            return _invalid(path, faults_in(error))
         case HTTPException(status_code=404):
             return problem(path, 404, "There is no such path. /docs lists them.")
         case HTTPException(status_code=405):
@@ -72,7 +108,7 @@ def explain(path: str, error: Exception) -> Response:
         case HTTPException():
             return problem(path, error.status_code, error.detail, error.headers)
         case ClientDisconnect():
-            return problem(path, 400, "The connection closed before the whole body arrived.")
+            return problem(path, 400, _CUT_OFF)
     detail = "The service has a fault. Its log has the details, under this reply's X-Request-ID."
     return problem(path, 500, detail)
 
@@ -85,25 +121,20 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, handle)
 
 
-def _describe_all(faults: Iterable[Mapping[str, Any]]) -> str:
-    sentences = list(dict.fromkeys(map(_describe, faults)))
-    n_unnamed = len(sentences) - MAX_FAULTS_NAMED
+def _document(
+    path: str, status: int, detail: str, faults: list[Fault] | None = None
+) -> tuple[str, dict[str, Any]]:
+    document = Problem(
+        title=HTTPStatus(status).phrase, status=status, detail=detail, errors=faults
+    ).model_dump(exclude_none=True)
+    if path.startswith("/v2"):
+        # Open Inference Protocol clients look for this field, and KServe's only under this type.
+        return "application/json", document | {"error": detail}
+    return MEDIA_TYPE, document
+
+
+def _invalid(path: str, faults: list[Fault]) -> Response:
+    named, n_unnamed = faults[:MAX_FAULTS_NAMED], len(faults) - MAX_FAULTS_NAMED
     rest = [f"There are {n_unnamed} more faults."] if n_unnamed > 0 else []
-    return " ".join(sentences[:MAX_FAULTS_NAMED] + rest)
-
-
-def _describe(fault: Mapping[str, Any]) -> str:
-    source, *steps = fault["loc"]
-    place = ".".join(str(step)[:MAX_QUOTED] for step in steps) or source
-    match fault["type"]:
-        case "json_invalid":
-            return f"The body is not valid JSON: {fault['ctx']['error']}."
-        case "missing":
-            return f"'{place}' is required."
-        case "extra_forbidden":
-            kind = "query option" if source == "query" else "field"
-            return f"'{place}' is not a known {kind}. Remove it, or see /docs for its spelling."
-    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
-    if isinstance(fault["input"], dict | list):
-        return f"'{place}': {message}."
-    return f"'{place}' is {repr(fault['input'])[:MAX_QUOTED]}: {message}."
+    detail = " ".join([fault.detail for fault in named] + rest)
+    return problem(path, 422, detail, faults=faults[:MAX_FAULTS_LISTED])

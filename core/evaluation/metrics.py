@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field
 
 from core.arrays import Floats, Ints
 from core.data.table import Sample
@@ -69,11 +69,11 @@ class RegressionMetrics(Metrics):
     deviance: float | None = Field(
         None, description="The mean deviance of a Poisson, gamma or Tweedie model.", examples=[None]
     )
-
-    @computed_field(description="The same as `error`.", examples=[4.2])  # type: ignore[prop-decorator]
-    @property
-    def rmse(self) -> float:
-        return self.error
+    rmse: float = Field(
+        default_factory=lambda fields: fields["error"],
+        description="The same as `error`.",
+        examples=[4.2],
+    )
 
 
 class MemberError(BaseModel):

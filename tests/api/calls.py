@@ -20,10 +20,14 @@ ENDLESS = {"method": "random_forest", "n_estimators": 20_000, "max_depth": 4, "m
 def refused(reply: httpx.Response, status: int = 422) -> str:
     """The `detail` of a problem document."""
     assert reply.status_code == status, reply.text
-    assert reply.headers["content-type"] == "application/problem+json"
+    assert reply.headers["content-type"] == error_type(reply.url.path)
     problem = reply.json()
     assert problem["status"] == status and problem["title"]
     return problem["detail"]
+
+
+def error_type(path: str) -> str:
+    return "application/json" if path.startswith("/v2") else "application/problem+json"
 
 
 def fresh_name() -> str:

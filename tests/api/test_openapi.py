@@ -6,7 +6,7 @@ import jsonschema_rs
 import pytest
 
 from core.catalogue import METHODS
-from tests.api.calls import V1, refused
+from tests.api.calls import V1, error_type, refused
 from tests.harness.calls import ok
 
 FIRST = ["upload_dataset", "submit_job", "get_job"]
@@ -65,13 +65,28 @@ def test_a_client_can_be_generated(document, operations):
         for status, reply in operation["responses"].items():
             content = reply.get("content", {})
             assert status == "204" or content, (name, status)
-            assert status < "400" or list(content) == ["application/problem+json"], (name, status)
+            assert status < "400" or list(content) == [error_type(operation["path"])], (
+                name,
+                status,
+            )
             assert all(kind.get("schema") or kind.get("itemSchema") for kind in content.values())
     schemas = document["components"]["schemas"]
     assert set(re.findall(r"#/components/schemas/([\w.-]+)", str(document))) == set(schemas)
     assert [name for name in schemas if not name.isalnum()] == []
     assert schemas["JobRequest"]["properties"]["learner"]["$ref"].endswith("/Learner")
     assert set(schemas["Learner"]["discriminator"]["mapping"]) == set(METHODS)
+
+
+def test_each_status_has_an_example_of_its_own(operations):
+    examples = {
+        (int(status), content["example"]["status"], content["example"]["detail"])
+        for operation in operations.values()
+        for status, reply in operation["responses"].items()
+        if status >= "400"
+        for content in reply["content"].values()
+    }
+    assert all(status == shown for status, shown, _ in examples)
+    assert len({detail for *_, detail in examples}) == len(examples) >= 9
 
 
 def test_every_field_has_a_description_and_an_example(document, operations):

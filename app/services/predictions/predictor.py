@@ -79,7 +79,7 @@ class Predictor:
             yield self.answer(rows, self.model.fitted.model.predict(rows.table, context), context)
 
     def answer(self, inputs: Inputs, outputs: Floats, context: Context) -> Answer:
-        decided = None if self.labels is None else self.model.fitted.model.decide(outputs)
+        decided = None if self.labels is None else self.model.fitted.decide(outputs)
         answer = Answer(self.model, self.options, inputs, outputs, self.labels, decided)
         for option in self.options:
             answer.extras |= option.fields(answer, context)
