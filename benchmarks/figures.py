@@ -40,7 +40,11 @@ def _dated_regressions(folder: Path | None) -> Iterator[tuple[str, pd.DataFrame,
     if folder is None:
         days, noise = np.arange(1500), np.random.default_rng(0).normal(size=1500)
         sales = 100 + days / 30 + 20 * (days % 7 > 4) + 5 * noise
-        yield "daily sales", pd.DataFrame({"day": np.datetime64("2020-01-01") + days, "y": sales}), "y"
+        yield (
+            "daily sales",
+            pd.DataFrame({"day": np.datetime64("2020-01-01") + days, "y": sales}),
+            "y",
+        )
         return
     for entry in json.loads((folder / "index.json").read_text()):
         if entry.get("time") and entry["task"] == "regression":
@@ -90,7 +94,9 @@ def plain(api: Api, folder: Path | None) -> None:
                 _, answer = _ask(api, frame[~is_fresh], fresh, learner={"method": method}, **job)
                 ranks = pd.Series(answer["predictions"]).rank(method="first")
                 part = fresh[target].to_numpy() if has_classes else pd.qcut(ranks, 5, labels=False)
-                parts.append(pd.DataFrame({"part": part, "covered": _covered(answer, fresh[target])}))
+                parts.append(
+                    pd.DataFrame({"part": part, "covered": _covered(answer, fresh[target])})
+                )
             whole = pd.concat(parts)
             cells += [f"{whole['covered'].mean():.1%}", _worst_part(whole)]
         print_row(source, *cells)

@@ -15,7 +15,7 @@ from core.data.order import counts_rows, orderliness
 from core.data.randomness import permutation
 from core.data.splitters import holdout
 from core.data.table import Sample, Table
-from core.evaluation.leaks import deciding_columns, identifies_entities
+from core.evaluation.leaks import deciding_columns, entity_rows
 from core.evaluation.shift import latest_are_harder
 from core.runtime.context import Context
 
@@ -50,7 +50,10 @@ def find_time(source: Source, plan: Plan, candidates: Candidates) -> tuple[str, 
         name = max(names, key=order.__getitem__)
         return name, f"The rows are in the order of {quoted(name)}"
     for name in names:
-        if not _is_attribute(name, source.own(name)) and _shifts(source, plan, labels, name):
+        values, rows = source.own(name), permutation(len(labels), 0)[:_PROBE_ROWS]
+        if _is_attribute(name, values):
+            continue
+        if latest_are_harder(_probe(source, plan, labels, rows, as_times(values[rows])), Context()):
             return name, f"The latest rows by {quoted(name)} are harder to predict than the rest"
     return None
 
@@ -66,8 +69,14 @@ def find_suspicions(source: Source, plan: Plan) -> list[Suspicion]:
     labels, found = source.labelled.where(source.is_own).sample(), []
     # Only a holdout is known to share its entities with the training rows.
     for name in [] if source.has_test_dataset else candidates.entities:
-        if identifies_entities(source.own(name), labels, source[name].distinct is not None):
-            entities = np.unique(source.own(name), return_inverse=True, equal_nan=False)[1]
+        values = source.own(name)
+        if (rows := entity_rows(values, labels, source[name].distinct is not None)) is None:
+            continue
+        # With a random time for each entity, the latest rows are those of new entities.
+        distinct, entity = np.unique(values[rows], return_inverse=True)
+        times = permutation(len(distinct), 0)[entity].astype(np.float64)
+        if latest_are_harder(_probe(source, plan, labels, rows, times), Context()):
+            entities = np.unique(values, return_inverse=True, equal_nan=False)[1]
             found.append(Suspicion("identifies_rows", [name], entities))
     # Each costs a fit. The column with the most values identifies rows most closely.
     found = sorted(found, key=lambda one: len(np.unique(source.own(one.columns[0]))))[-1:]
@@ -95,11 +104,9 @@ def _is_attribute(name: str, values: Floats) -> bool:
     return bool(late - early > _LIFETIME or _BIRTH.search(name))
 
 
-def _shifts(source: Source, plan: Plan, labels: Sample, name: str) -> bool:
-    rows = permutation(len(labels), 0)[:_PROBE_ROWS]
-    names = dict.fromkeys([name, *(feature.name for feature in plan.features[:_PROBE_COLUMNS])])
-    cells = [source[each] for each in names]
+def _probe(source: Source, plan: Plan, labels: Sample, rows: Ints, times: Floats) -> Sample:
+    """A few rows and columns, for a quick fit."""
+    cells = [source[feature.name] for feature in plan.features[:_PROBE_COLUMNS]]
     n_levels = [0 if each.distinct is None else max(len(each.distinct), 1) for each in cells]
     table = Table(np.array([each.values[rows] for each in cells]).T, np.array(n_levels))
-    probe = replace(labels.take(rows), table=table, times=as_times(table.values[:, 0]))
-    return latest_are_harder(probe, Context())
+    return replace(labels.take(rows), table=table, times=times)

@@ -18,7 +18,7 @@ _DECIDED = 0.97
 """The share of the target's variance that a column must explain alone to be suspect."""
 _SHARED = 0.25
 """The same, for the variance that rows of one entity have in common."""
-_ENTITY_ROWS = 5000
+_ENTITY_ROWS = 2000
 
 
 def deciding_columns(columns: Sequence[Floats], labels: Sample) -> list[int]:
@@ -34,22 +34,22 @@ def deciding_columns(columns: Sequence[Floats], labels: Sample) -> list[int]:
     return np.flatnonzero(unlike < (1 - _DECIDED) * chance * len(rows)).tolist()
 
 
-def identifies_entities(column: Floats, labels: Sample, is_category: bool) -> bool:
-    """Whether rows with the same value share much of their target, as a customer's rows do."""
+def entity_rows(column: Floats, labels: Sample, is_category: bool) -> Ints | None:
+    """The rows of some values, if those with one value share their target as a customer's do."""
     glimpse = np.sort(column[:: len(column) // 500 + 1])
     tenth = len(glimpse) // 10 + 1
     if (glimpse[tenth:] == glimpse[:-tenth]).any():
-        return False  # No entity has a tenth of all rows.
+        return None  # No entity has a tenth of all rows.
     rows = _whole_entities(column, labels)
     tied = column[rows[1:]] == column[rows[:-1]]
     if min(np.count_nonzero(tied), np.count_nonzero(~tied) + 1) < FEWEST_ENTITIES:
-        return False
+        return None
     unlike, chance = _unlikeness(labels, rows[1:], rows[:-1]), _by_chance(labels, rows)
     within, between = unlike[tied].mean(), unlike[~tied].mean()
     if chance - within <= max(_SHARED * chance, 3 * unlike[tied].std() / np.sqrt(tied.sum())):
-        return False
+        return None
     # Next values of a measurement have like targets too. Those of an id do not.
-    return is_category or bool(between - within > (chance - within) / 2)
+    return rows if is_category or between - within > (chance - within) / 2 else None
 
 
 def _whole_entities(column: Floats, labels: Sample) -> Ints:
@@ -61,7 +61,7 @@ def _whole_entities(column: Floats, labels: Sample) -> Ints:
         # Odd, so that ids which are all odd are not all passed over.
         every = min(thinning, n_seen // 100) | 1
         rows = rows[column[rows].astype(np.int64) % every == 0]
-    rows = rows[permutation(len(rows), 0)[: 4 * _ENTITY_ROWS]]
+    rows = rows[permutation(len(rows), 0)[: 2 * _ENTITY_ROWS]]
     return rows[np.argsort(column[rows], kind="stable")]
 
 
