@@ -7,7 +7,8 @@ from fastapi.responses import RedirectResponse
 
 from app.console.rendering import PageRoute, render, root_of
 from app.errors import Unauthorized
-from app.web.access import SESSION_COOKIE, SESSION_SECONDS, SIGN_IN_PATH
+from app.services.sessions import SESSION_SECONDS, end_session
+from app.web.access import SESSION_COOKIE, SIGN_IN_PATH
 from app.web.bodies import Body
 from app.web.parameters import ServiceParam
 
@@ -34,16 +35,29 @@ async def sign_in(request: Request) -> Response:
     # The browser's own word, since a proxy that ends TLS makes the request look plain.
     secure = request.headers.get("origin", str(request.url)).startswith("https:")
     response.set_cookie(
-        SESSION_COOKIE, session, SESSION_SECONDS, secure=secure, httponly=True, samesite="strict"
+        SESSION_COOKIE,
+        session,
+        SESSION_SECONDS,
+        path=_cookie_path(request),
+        secure=secure,
+        httponly=True,
+        samesite="strict",
     )
     return response
 
 
 @router.post("/sign-out")
-async def sign_out(request: Request) -> Response:
+def sign_out(service: ServiceParam, request: Request) -> Response:
+    if session_id := request.app.state.guard.session_in(request.cookies):
+        end_session(service.database, session_id)
     response = _to_home(request)
-    response.delete_cookie(SESSION_COOKIE)
+    response.delete_cookie(SESSION_COOKIE, _cookie_path(request))
     return response
+
+
+def _cookie_path(request: Request) -> str:
+    """Other applications behind the same proxy must not get the cookie."""
+    return root_of(request) or "/"
 
 
 def _to_home(request: Request) -> Response:

@@ -150,3 +150,11 @@ reports = Table(
     _reference("blob_id", "blobs.id"),
     _created_at(),
 )
+
+# A row is kept until the session's cookie would have run out anyway.
+ended_sessions = Table(
+    "ended_sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("expires", sa.Double),
+)

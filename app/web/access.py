@@ -1,24 +1,26 @@
 """Who may make a request, decided from its first line and headers alone."""
 
+import hashlib
 import hmac
 import re
-import time
+import secrets
 from collections.abc import Mapping
 from functools import lru_cache
 from ipaddress import IPv6Address, ip_address
 from urllib.parse import parse_qs
 
+from itsdangerous import BadData, TimestampSigner
 from starlette.requests import cookie_parser
 from starlette.types import Scope
 
 from app.errors import Forbidden, Unauthorized
+from app.services.sessions import SESSION_SECONDS
 from app.settings import Settings
 
 Headers = Mapping[bytes, bytes]
 
 SIGN_IN_PATH = "/sign-in"
 SESSION_COOKIE = "ensembled_session"
-SESSION_SECONDS = 12 * 3600
 
 _OPEN = re.compile(r"/(healthz|readyz|v2/health/(live|ready)|openapi\.json|docs(/[\w.-]+)?)")
 _SIGNING_IN = re.compile(rf"{SIGN_IN_PATH}|/static/[\w.-]+")
@@ -33,41 +35,43 @@ class Guard:
             key.get_secret_value().encode() if key else None
             for key in (settings.api_key, settings.predict_key)
         )
+        secret = self._api_key or secrets.token_bytes()
+        self._signer = TimestampSigner(secret, "session", digest_method=hashlib.sha256)
 
-    def check(self, scope: Scope, path: str, headers: Headers) -> None:
-        """Raise unless the request may go on."""
+    def check(self, scope: Scope, path: str, headers: Headers) -> str | None:
+        """Raise unless the request may go on. If only a session lets it in, gives that one's id."""
         if needs_no_key(path):
-            return
+            return None
         key = _bearer(headers)
         if _matches(key, self._api_key):
-            return
+            return None
         if _matches(key, self._predict_key):
             _check_only_predicts(scope, path)
         elif key and (self._api_key or self._predict_key):
             raise Unauthorized("The key is wrong. Send the value of ENSEMBLED_API_KEY.")
         elif self._api_key is None:
             _check_local(scope, headers)
-        elif not (_SIGNING_IN.fullmatch(path) or self._has_session(scope, headers)):
-            raise Unauthorized("This service needs a key. Send 'Authorization: Bearer KEY'.")
+        elif not _SIGNING_IN.fullmatch(path):
+            session_id = self.session_in(
+                cookie_parser(headers.get(b"cookie", b"").decode("latin-1"))
+            )
+            if session_id is None or not _is_from_own_page(scope, headers):
+                raise Unauthorized("This service needs a key. Send 'Authorization: Bearer KEY'.")
+            return session_id
+        return None
 
     def open_session(self, key: str) -> str:
         """A value for the console's cookie. It does not reveal the key, and dies with it."""
         if not _matches(key.encode(), self._api_key):
             raise Unauthorized("The key is wrong. Enter the value of ENSEMBLED_API_KEY.")
-        return self._signed(str(int(time.time()) + SESSION_SECONDS))
+        return self._signer.sign(secrets.token_hex(16)).decode()
 
-    def _signed(self, expiry: str) -> str:
-        signature = hmac.digest(self._api_key or b"", f"session {expiry}".encode(), "sha256")
-        return f"{expiry}.{signature.hex()}"
-
-    def _has_session(self, scope: Scope, headers: Headers) -> bool:
-        token = cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(SESSION_COOKIE, "")
-        expiry = token.partition(".")[0]
-        return (
-            hmac.compare_digest(token.encode(), self._signed(expiry).encode())
-            and int(expiry) > time.time()
-            and _is_from_own_page(scope, headers)
-        )
+    def session_in(self, cookies: Mapping[str, str]) -> str | None:
+        """The id of a session that was opened with this key, and has not run out."""
+        try:
+            return self._signer.unsign(cookies.get(SESSION_COOKIE, ""), SESSION_SECONDS).decode()
+        except BadData:
+            return None
 
 
 def needs_no_key(path: str) -> bool:

@@ -4,8 +4,10 @@ FastAPI's routing and dependencies cost several times as much as predicting one 
 request with no options goes straight to the same service and writer that its route would call.
 """
 
+import asyncio
 import re
 from functools import partial
+from urllib.parse import quote, urlencode
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import RedirectResponse
@@ -14,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.errors import Refusal, Unauthorized
 from app.services.context import Service
 from app.services.predictions import NO_OPTIONS, predict
+from app.services.sessions import check_not_ended
 from app.web.access import SIGN_IN_PATH, Guard, Headers
 from app.web.answers import json_reply
 from app.web.bodies import INLINE_BYTES, Payload
@@ -38,7 +41,9 @@ class Gateway:
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         headers = dict(scope["headers"])
         try:
-            self._guard.check(scope, path, headers)
+            if session_id := self._guard.check(scope, path, headers):
+                database = scope["state"]["service"].database
+                await asyncio.to_thread(check_not_ended, database, session_id)
         except Refusal as refusal:
             return await _turn_away(scope, path, headers, refusal)(scope, receive, send)
         if (match := _PREDICT.fullmatch(path)) and self._is_plain(scope, headers):
@@ -79,7 +84,12 @@ async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None
 
 
 def _turn_away(scope: Scope, path: str, headers: Headers, refusal: Refusal) -> ASGIApp:
-    wants_a_page = scope["method"] == "GET" and b"text/html" in headers.get(b"accept", b"")
-    if wants_a_page and isinstance(refusal, Unauthorized) and not path.startswith((PREFIX, "/v2")):
-        return RedirectResponse(scope.get("root_path", "") + SIGN_IN_PATH, 303)
+    """A person in a browser is sent to sign in, and from there to the page that they wanted."""
+    # Some programs that call the API accept text/html by default. Only browsers name XHTML.
+    page_type = b"application/xhtml+xml" if path.startswith((PREFIX, "/v2")) else b"text/html"
+    wants_a_page = scope["method"] == "GET" and page_type in headers.get(b"accept", b"")
+    if wants_a_page and isinstance(refusal, Unauthorized):
+        wanted = f"{quote(path)}?{scope['query_string'].decode('latin-1')}".removesuffix("?")
+        query = "" if wanted == "/" else f"?{urlencode({'next': wanted})}"
+        return RedirectResponse(scope.get("root_path", "") + SIGN_IN_PATH + query, 303)
     return explain(path, refusal)

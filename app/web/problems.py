@@ -115,7 +115,7 @@ def explain(path: str, error: Exception) -> Response:
 
 def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        return explain(request.url.path, error)
+        return explain(request.url.path.removeprefix(request.scope.get("root_path", "")), error)
 
     for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, handle)

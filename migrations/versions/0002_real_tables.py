@@ -16,6 +16,12 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("name", sa.Text()))
     _name_training_jobs()
     op.create_index("ix_jobs_name", "jobs", ["name"])
+    op.create_table(
+        "ended_sessions",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_ended_sessions"),
+    )
     op.add_column("models", sa.Column("standing", sa.JSON()))
     _describe_models()
     op.drop_column("models", "error")

@@ -137,16 +137,45 @@ def test_a_session_works_only_from_our_own_pages_and_only_for_a_while(monkeypatc
     assert KEY not in cookie
     check(guard, cookie=cookie)
     check(guard, method="POST", cookie=cookie, origin="http://localhost:8000")
-    monkeypatch.setattr(access, "SESSION_SECONDS", -1)
     attempts = [
         lambda: guard.open_session(PREDICT_KEY),
         lambda: check(guard, method="POST", cookie=cookie),
         lambda: check(guard, method="POST", cookie=cookie, origin="http://localhost:3000"),
         lambda: check(guard, method="POST", cookie=cookie, sec_fetch_site="same-site"),
         lambda: check(guard, cookie=cookie.replace("=", "=9")),
-        lambda: check(guard, cookie=f"{access.SESSION_COOKIE}={guard.open_session(KEY)}"),
+        lambda: check(guard, cookie=cookie.replace("=", "=é")),
         lambda: check(access.Guard(Settings(api_key="another key")), cookie=cookie),
     ]
     for attempt in attempts:
         with pytest.raises(Unauthorized):
             attempt()
+    monkeypatch.setattr(access, "SESSION_SECONDS", -1)
+    with pytest.raises(Unauthorized):
+        check(guard, cookie=cookie)
+
+
+def test_a_copy_of_the_cookie_is_useless_after_signing_out(keyed):
+    def call(method, path, session, **options):
+        headers = {"origin": keyed.url, "cookie": f"{access.SESSION_COOKIE}={session}"}
+        return httpx.request(method, keyed.url + path, headers=headers, trust_env=False, **options)
+
+    def sign_in(session=""):
+        return call("POST", "/sign-in", session, data={"key": KEY}).cookies[access.SESSION_COOKIE]
+
+    ended, other = sign_in(), sign_in()
+    ok(call("GET", f"{V1}/models", ended))
+    assert call("POST", "/sign-out", ended).status_code == 303
+    refused(call("GET", f"{V1}/models", ended), 401)
+    refused(call("DELETE", f"{V1}/datasets/any", ended), 401)
+    ok(call("GET", f"{V1}/models", other))
+    ok(call("GET", f"{V1}/models", sign_in(ended)))
+
+
+def test_a_browser_is_sent_to_sign_in_and_a_program_is_not(stranger):
+    path = f"{V1}/models/a%20b/onnx?x=1"
+    refused(stranger.get(path, headers={"accept": "text/html, image/gif, */*"}), 401)
+    reply = stranger.get(path, headers={"accept": "text/html,application/xhtml+xml"})
+    assert (reply.next_request.url.path, reply.next_request.url.params["next"]) == (
+        "/sign-in",
+        path,
+    )
