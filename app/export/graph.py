@@ -9,12 +9,16 @@ from onnx import helper
 from app.encoding import Feature, Label, Schema
 from app.encoding.levels import Levels
 from app.export.builder import ML, Builder
+from app.export.dates import calendar_columns
 from app.export.trees import tree_ensemble
 from app.ingest import convert, numbers
 from app.ingest.profile import ParseFormat
 from core.arrays import Array, Floats
 from core.ensembles.bagging import Bagged
 from core.ensembles.base import Boosted
+from core.evaluation.fitted import Fitted
+from core.features.calendar import Calendar
+from core.features.derived import Featured
 from core.learners.tree import TreeModel
 from core.model.learner import Model
 from core.trees.binning import MISSING
@@ -22,19 +26,21 @@ from core.trees.forest import Forest
 
 _INPUTS = {
     "numeric": (np.float64, "A number. NaN is missing."),
-    "datetime": (np.float64, "Milliseconds since 1970-01-01 UTC. NaN is missing."),
+    "datetime": (np.float64, "Milliseconds since 1970-01-01. NaN is missing."),
     "categorical": (object, "A category, as written in training. Empty text is missing."),
-    "text": (object, "A text, as written in training. Empty text is missing."),
 }
 
 
-def to_onnx(model: Model, schema: Schema, title: str, max_bytes: int) -> bytes:
+def to_onnx(fitted: Fitted, schema: Schema, title: str, max_bytes: int) -> bytes:
+    model = fitted.model.inner
     forest, weights = _trees_of(model)
     graph = Builder(title, [feature.name for feature in schema.features])
     columns = [
         _column(graph, feature, n_levels)
-        for feature, n_levels in zip(schema.features, forest.binner.n_levels.tolist(), strict=True)
+        for feature, n_levels in zip(schema.features, forest.binner.n_levels.tolist(), strict=False)
     ]
+    for calendar in _calendars_of(fitted.model):
+        columns += calendar_columns(graph, columns[calendar.column], calendar)
     sums = graph.node(
         "TreeEnsemble",
         graph.node("Concat", *columns, axis=1),
@@ -45,7 +51,7 @@ def to_onnx(model: Model, schema: Schema, title: str, max_bytes: int) -> bytes:
     outputs, votes = _finished(graph, model, sums)
     if schema.classes:
         labels = _as_array(schema.classes)
-        chosen = graph.node("Gather", labels, graph.node("ArgMax", votes, axis=1, keepdims=0))
+        chosen = graph.node("Gather", labels, _decided(graph, fitted, outputs, votes))
         graph.output("predictions", chosen, labels.dtype.type, ["N"])
         graph.output("probabilities", outputs, np.float64, ["N", len(labels)])
     else:
@@ -65,10 +71,18 @@ def _trees_of(model: Model) -> tuple[Forest, Floats]:
     raise TypeError(f"a {type(model).__name__} is not a sum of trees")
 
 
+def _calendars_of(model: Model) -> list[Calendar]:
+    expansions = model.features.expansions if isinstance(model, Featured) else ()
+    calendars = [each for each in expansions if isinstance(each, Calendar)]
+    if len(calendars) < len(expansions):
+        raise TypeError("only the features of dates have an ONNX form")
+    return calendars
+
+
 def _column(graph: Builder, feature: Feature, n_levels: int) -> str:
     """Adds the feature's input, and gives it as the trees take it."""
     graph.input(feature.name, *_INPUTS[feature.type])
-    if feature.holds_strings:
+    if feature.type == "categorical":
         return _bins(graph, feature, n_levels)
     column = feature.name
     for code in _missing_codes(feature.spelling) if feature.type == "numeric" else []:
@@ -116,6 +130,16 @@ def _finished(graph: Builder, model: Model, sums: str) -> tuple[str, str]:
         case _:
             outputs = sums
     return outputs, outputs
+
+
+def _decided(graph: Builder, fitted: Fitted, outputs: str, votes: str) -> str:
+    """Each row's class, as `Fitted.decide` gives it."""
+    if fitted.threshold is None:
+        return graph.node("ArgMax", votes, axis=1, keepdims=0)
+    positive = np.array(fitted.positive)
+    probabilities = graph.node("Gather", outputs, positive, axis=1)
+    reached = graph.node("GreaterOrEqual", probabilities, np.array(fitted.threshold))
+    return graph.node("Where", reached, positive, np.array(1 - fitted.positive))
 
 
 def _as_array(classes: list[Label]) -> Array:

@@ -41,6 +41,9 @@ class ModelDetails(BaseModel):
     features: list[str] = Field(
         description="The columns that a prediction needs.", examples=[list(examples.ROW)]
     )
+    text_features: list[str] = Field(
+        [], description="Those of them that it reads word by word.", examples=[[]]
+    )
     ignored: list[Ignored] = Field(description="Columns left out, and why.", examples=[[]])
     weight: str | None = Field(description="The column of row weights.", examples=["exposure"])
     group: str | None = Field(description="The column that kept rows together.", examples=["plot"])

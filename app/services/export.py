@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import TypeVar
 
 from app.errors import Invalid
+from app.ingest.messages import listed
 from app.schemas.models import Model
 from app.services.context import Service
 from core.ensembles.adaboost import AdaBoost
@@ -24,6 +25,12 @@ def why_not(model: Model) -> str | None:
             f"This model, {unfit}, has no ONNX form. Those that have one are tree, random_forest, "
             "extra_trees, gradient_boosting, bagging of trees, and adaboost classifiers of trees."
         )
+    if texts := model.text_features:
+        return (
+            f"This model reads the words of {listed(texts)}, which ONNX cannot. For one that can "
+            "be exported, train with such columns in `exclude`, or upload the file with "
+            f"`type={texts[0]}:categorical`."
+        )
     if find_spec("onnx") is None:
         return (
             "ONNX export needs the 'onnx' package, which this service lacks. Install ensembled "
@@ -42,7 +49,7 @@ async def export(service: Service, model: Model, write: Callable[[bytes], Reply]
         from app.export.graph import to_onnx  # It needs an optional package.
 
         title = f"{model.name}@{model.version}"
-        return write(to_onnx(loaded.fitted.model, loaded.schema, title, MAX_FILE_BYTES))
+        return write(to_onnx(loaded.fitted, loaded.schema, title, MAX_FILE_BYTES))
 
     return await service.budget.run(work)
 

@@ -102,6 +102,7 @@ def _details(
         target=plan.target,
         classes=classes,
         features=[feature.name for feature in encoded.schema.features],
+        text_features=[each.name for each in encoded.schema.features if each.type == "text"],
         ignored=plan.ignored,
         weight=plan.weight,
         group=plan.group,

@@ -137,6 +137,31 @@ def test_close_values_stay_apart(api, learner, before, after):
     assert agreed(api, api.train(table, learner=learner), table) == table["y"]
 
 
+@pytest.mark.parametrize("learner", [FOREST, BOOSTING], ids=["forest", "boosting"])
+def test_calendar_features_are_computed_from_the_same_input(api, learner):
+    def rows(first_year, last_year):
+        start, stop = (np.datetime64(f"{year}-01-01", "s") for year in (first_year, last_year))
+        at = start + np.random.default_rng(0).integers(0, (stop - start).astype(int), 600)
+        moments = at.tolist()
+        y = [(m.hour > 8) + (m.weekday() > 4) + (m.day > 15) + (m.month > 6) for m in moments]
+        return {"at": at.astype(str).tolist(), "y": y}
+
+    model = api.train(rows(1968, 1972), learner=learner, task="regression", time=False)
+    assert [each.name for each in load(api, model).get_inputs()] == ["at"]
+    new = rows(1600, 2500)
+    assert np.corrcoef(agreed(api, model, new), new["y"])[0, 1] > 0.9
+    missing = load(api, model).run(None, {"at": np.array([[np.nan]])})[0]
+    assert missing == pytest.approx(api.predict(model, {"at": [None]})["predictions"])
+
+
+def test_labels_follow_the_threshold_that_costs_chose(api, datasets):
+    costs = {"false_positive": 1, "false_negative": 20}
+    model = api.train(datasets["two classes"], learner=BOOSTING, costs=costs)
+    new = with_towns(tables.mixed(400, "two classes", seed=1), 1)
+    likeliest = np.take(model["classes"], np.argmax(api.predict(model, new)["probabilities"], 1))
+    assert agreed(api, model, new) != likeliest.tolist()
+
+
 def test_successive_splits_on_one_category_keep_their_own_classes(api):
     table = {"x": list("aaaabbbccd") * 10, "y": list("AAAABBBCCD") * 10}
     assert agreed(api, api.train(table, learner={"method": "tree"}), table) == table["y"]
