@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Floats, Ints
+from core.data.randomness import permutation
 from core.data.table import Sample, Table
 from core.features.derived import Expansion
 from core.runtime.context import Context
@@ -18,9 +19,13 @@ HOUR_OF_DAY, WEEKDAY, DAY_OF_MONTH, DAY_OF_YEAR = range(MAX_PARTS)
 
 _PERIOD_DAYS = np.array([1, 7, 30.44, 365.25])
 _N_VALUES = (24, 7, 31, 366)
-_LEAST_PERIODS = 1.5
-"""In a shorter span, most of a part's values occur once, and so only repeat the instant."""
+_STEPS = (1, 1, 1, 15)
+_REPEATS = 1.5
+"""In fewer periods, most of a part's values occur once, and so only repeat the instant."""
+_OUTRUN = 2.5
+"""In the cycle's standard deviations. Forests break even near 2, and boosting near 3."""
 _YEARLY_HARMONICS = 3
+_PROBE_ROWS = 10_000
 
 
 def calendar_parts(milliseconds: float) -> tuple[float, float, float, float]:
@@ -52,14 +57,21 @@ class Calendar(Expansion, tag="calendar"):
 
     @classmethod
     def fit(cls, sample: Sample, column: int, smooth: bool) -> Self:
-        instants = sample.table.values[sample.rows, column]
-        instants = np.unique(instants[~np.isnan(instants)])
-        if not len(instants):
+        rows = sample.rows[~np.isnan(sample.table.values[sample.rows, column])]
+        if not len(rows):
             return cls(column, (), smooth)
-        found = _parts_of(instants, np.arange(MAX_PARTS))[:, 1:]
-        repeats = np.ptp(instants) / DAY >= _LEAST_PERIODS * _PERIOD_DAYS
-        parts = np.flatnonzero(repeats & (np.ptp(found, axis=0) > 0))
-        return cls(column, tuple(parts.tolist()), smooth)
+        instants, *found = _parts_of(sample.table.values[rows, column], np.arange(MAX_PARTS)).T
+        periods = (instants - instants.min()) / DAY / _PERIOD_DAYS[:, None]
+        parts = [p for p in range(MAX_PARTS) if periods[p].max() >= _REPEATS and np.ptp(found[p])]
+        if sample.times is not None and not smooth:
+            some = permutation(len(rows), 0)[:_PROBE_ROWS]
+            outputs = sample.task.ideal_outputs(sample.target[rows[some]])
+            parts = [
+                part
+                for part in parts
+                if not _is_outrun(found[part][some] // _STEPS[part], periods[part, some], outputs)
+            ]
+        return cls(column, tuple(parts), smooth)
 
     @cached_property
     def n_levels(self) -> tuple[int, ...]:
@@ -77,6 +89,21 @@ class Calendar(Expansion, tag="calendar"):
             return values
         turns = values[:, -1:] / _N_VALUES[DAY_OF_YEAR] * np.arange(1, _YEARLY_HARMONICS + 1)
         return np.hstack([values[:, :-1], np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)])
+
+
+def _is_outrun(phases: Floats, periods: Floats, outputs: Floats) -> bool:
+    """Whether a trend moves the target, in one period, by far more than the cycle does.
+
+    A tree that cuts on the phase answers later rows from a period ago, and would then lose more
+    to the trend than it gains from the cycle.
+    """
+    _, phase, counts = np.unique(phases, return_inverse=True, return_counts=True)
+    both = np.column_stack([periods, outputs])
+    means = np.array([np.bincount(phase, column) / counts for column in both.T]).T[phase]
+    within = both - means
+    trend = within[:, 0] @ within[:, 1:] / max(within[:, 0] @ within[:, 0], 1e-9)
+    cycle = means[:, 1:] - means[:, :1] * trend
+    return bool(trend @ trend > _OUTRUN**2 * cycle.var(axis=0).sum())
 
 
 _calendar_parts = kernel(calendar_parts)
