@@ -1,18 +1,16 @@
 from collections.abc import AsyncIterable
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.sse import EventSourceResponse
 
 from app.schemas import examples
 from app.schemas.jobs import Job, JobEvent, JobFilter, JobPage, JobRequest, Waiting
 from app.services import jobs
-from app.web.bodies import Body, parse_json
+from app.web.bodies import json_document
 from app.web.openapi import json_body, takes
-from app.web.parameters import NO_QUERY, ServiceParam, example
+from app.web.parameters import NO_QUERY, IdempotencyKey, ServiceParam, example
 from app.web.problems import documented
-
-MAX_REQUEST_BYTES = 4 << 20
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
@@ -24,23 +22,10 @@ JobRef = Annotated[
         openapi_examples=example(examples.MODEL),
     ),
 ]
-IdempotencyKey = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        max_length=255,
-        description="Makes a retry safe: a key that was used before gets that first job back.",
-        examples=["nightly-2025-06-01"],
-    ),
-]
 
 
 def _job_id(service: ServiceParam, ref: JobRef) -> str:
     return jobs.find_job_id(service.database, ref)
-
-
-async def _job_request(request: Request) -> JobRequest:
-    return parse_json(await Body(request, MAX_REQUEST_BYTES).read(), JobRequest)
 
 
 JobId = Annotated[str, Depends(_job_id)]
@@ -55,7 +40,7 @@ JobId = Annotated[str, Depends(_job_id)]
 )
 def submit_job(
     service: ServiceParam,
-    wanted: Annotated[JobRequest, Depends(_job_request)],
+    wanted: Annotated[JobRequest, Depends(json_document(JobRequest))],
     request: Request,
     response: Response,
     idempotency_key: IdempotencyKey = None,

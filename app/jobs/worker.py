@@ -1,6 +1,7 @@
 """A worker process: what it keeps between jobs, and how it starts and stops."""
 
 import asyncio
+import copyreg
 import gc
 import logging
 import os
@@ -115,6 +116,14 @@ def _plugin() -> JobPlugin:
     plugin = get_worker().plugins[JobPlugin.name]
     assert isinstance(plugin, JobPlugin)
     return plugin
+
+
+def _own_database() -> Database:
+    return _plugin().database
+
+
+# A task that is sent to another worker uses that worker's connections to the same database.
+copyreg.pickle(Database, lambda _: (_own_database, ()))
 
 
 def run_job(lease: Lease) -> None:

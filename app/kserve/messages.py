@@ -23,7 +23,6 @@ from app.writers.json import Document, spans_of
 
 JSON_LENGTH_HEADER = "Inference-Header-Content-Length"
 BYTES_PER_KEY = 300
-VALIDATED_PER_BYTE = 30
 
 _NULL = msgspec.Raw(b"null")
 
@@ -65,7 +64,7 @@ def _take_apart(body: bytes, length: int) -> tuple[InferenceRequest, list[msgspe
     except BAD_JSON as error:
         raise bad_json("The body", error) from None
     written = [tensor.pop("data", None) for tensor in envelope.inputs]
-    claim(VALIDATED_PER_BYTE * (min(length, len(body)) - sum(len(data or b"") for data in written)))
+    claim(min(length, len(body)) - sum(len(data or b"") for data in written))
     return parse_json(msgspec.json.encode(envelope), InferenceRequest), written
 
 

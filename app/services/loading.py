@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from app.budget import claim
 from app.encoding import Encoded, Plan, Schema, encode
 from app.encoding.splitting import Partition
 from app.schemas.models import ModelDetails
@@ -20,6 +21,9 @@ from core.runtime.context import Context
 
 # The keys of what is stored beside a model, so that predicting need not load it.
 PARTITION, MEASURED = "partition", "measured"
+
+# Bytes, for each row of the training sample: the held-out rows are copied too.
+ENCODING_PER_CELL, ENCODING_PER_ROW = 24, 200
 
 
 class Encoding(BaseModel):
@@ -81,6 +85,8 @@ def load_measured(
 
 
 def _encode_again(database: Database, model: LoadedModel, context: Context) -> Encoded:
+    shape = model.plan.expected_shape()
+    claim(shape.n_rows * (ENCODING_PER_CELL * shape.n_features + ENCODING_PER_ROW))
     return encode(
         read_table(database, model.dataset_id),
         model.plan,

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from app.budget import claim
 from app.errors import NotFound, Refusal, Unavailable
 from app.storage.columns import Clock, new_id
 from app.storage.database import Database
@@ -83,6 +84,7 @@ class Writer(io.RawIOBase):
 def read(database: Database, blob_id: str) -> memoryview:
     """NumPy fills new memory without the GIL, so a large value stalls no request."""
     first, n_chunks = _chunk(database, blob_id, 0)
+    claim(n_chunks * len(first))
     whole, size = np.empty(n_chunks * len(first), np.uint8), 0
     for position in range(n_chunks):
         data = _chunk(database, blob_id, position)[0] if position else first

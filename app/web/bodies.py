@@ -3,7 +3,7 @@
 import asyncio
 import io
 import zlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +25,12 @@ from app.web.multipart import Form
 from app.web.spool import STALL_SECONDS, Spool
 
 Document = TypeVar("Document", bound=BaseModel)
+Parsed = TypeVar("Parsed")
 
+MAX_DOCUMENT_BYTES = 4 << 20
+MAX_ERRORS = 5000
+BYTES_PER_VALUE = 400
+"""A JSON value as Python and pydantic each hold it, with an error about it."""
 INLINE_BYTES = 16 << 10
 WRITE_BYTES = 256 << 10
 INFLATE_BYTES = 4 << 10
@@ -69,13 +74,16 @@ class Body:
             else:
                 yield Payload(spool.size, spool.whole)
 
-    async def read(self) -> bytes:
-        """For a short document."""
+    async def parsed(self, parse: Callable[[bytes], Parsed]) -> Parsed:
         async with self.received() as payload:
             if payload.is_small:
-                return payload.load()
+                return parse(payload.load())
             service: Service = self._request.state.service
-            return await service.budget.run(payload.load)
+            return await service.budget.run(lambda: parse(payload.load()))
+
+    async def read(self) -> bytes:
+        """For a short body, since its memory is not counted afterwards."""
+        return await self.parsed(bytes)
 
     async def save(self, path: Path) -> None:
         with path.open("wb") as file:
@@ -147,8 +155,18 @@ def prediction_body(request: Request, settings: Settings) -> Body:
     return Body(request, settings.max_predict_bytes, remedy)
 
 
+def json_document(kind: type[Document]) -> Callable[[Request], Awaitable[Document]]:
+    """A route's dependency on a body of this kind."""
+
+    async def document(request: Request) -> Document:
+        return await Body(request, MAX_DOCUMENT_BYTES).parsed(lambda data: parse_json(data, kind))
+
+    return document
+
+
 def parse_json(data: bytes, kind: type[Document]) -> Document:
     """Whatever the Content-Type says, since `curl -d` and Triton's client get it wrong."""
+    claim(len(data) + BYTES_PER_VALUE * (data.count(b",") + data.count(b"[") + data.count(b"{")))
     try:
         sent = from_json(data, allow_inf_nan=False)  # Validation lets NaN into untyped values.
     except ValueError as error:
@@ -157,5 +175,7 @@ def parse_json(data: bytes, kind: type[Document]) -> Document:
     try:
         return kind.model_validate_json(data, strict=True)
     except ValidationError as error:
+        if (n_errors := error.error_count()) > MAX_ERRORS:  # Listing them would take gigabytes.
+            raise Invalid(f"The body has {n_errors:,} faults. See /docs for its form.") from None
         errors = [found | {"loc": ("body", *found["loc"])} for found in error.errors()]
         raise RequestValidationError(errors, body=sent) from None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, cast
 
-from fastapi import Depends, Path, Request, Response
+from fastapi import Depends, Header, Path, Request, Response
 from fastapi.openapi.models import Example
 
 from app.errors import Invalid
@@ -48,5 +48,14 @@ ModelRef = Annotated[
         description="A model's id, `NAME@3`, `NAME@ALIAS` or `NAME@latest`. A bare `NAME` is its "
         "`production` alias once that is set, and until then its newest version.",
         openapi_examples=example(examples.MODEL),
+    ),
+]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=255,
+        description="Makes a retry safe: a key that was used before gets that first job back.",
+        examples=["nightly-2025-06-01"],
     ),
 ]

@@ -1,13 +1,16 @@
 """Slices of a table as one Parquet file, though a column's type may show only in a late slice."""
 
+import json
+import os
 from collections.abc import Iterable, Mapping
+from io import RawIOBase
 from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.writers.json import Appendable, dumps
+from app.writers.json import Appendable
 from app.writers.spreadsheet import Column
 
 GROUP_BYTES = 8 << 20
@@ -17,11 +20,26 @@ class Spill(Appendable, Protocol):
     def read_span(self, span: range) -> bytes: ...
 
 
+class SpillFile:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def append(self, data: bytes) -> range:
+        start = self._file.seek(0, os.SEEK_END)
+        return range(start, start + self._file.write(data))
+
+    def read_span(self, span: range) -> bytes:
+        self._file.seek(span.start)
+        return self._file.read(len(span))
+
+
 def as_table(columns: Mapping[str, Column]) -> pa.Table:
     return pa.table({name: _as_array(cells) for name, cells in columns.items()})
 
 
-def write_parquet(slices: Iterable[pa.Table], destination: Path | Any, spill: Spill) -> None:
+def write_parquet(
+    slices: Iterable[pa.Table], destination: Path | RawIOBase, spill: Spill
+) -> pa.Schema:
     """The slices wait in `spill` until every column's type is known."""
     spans, kinds = [], dict[str, set[pa.DataType]]()
     for table in slices:
@@ -43,17 +61,20 @@ def write_parquet(slices: Iterable[pa.Table], destination: Path | Any, spill: Sp
             if n_bytes >= GROUP_BYTES or span is spans[-1]:
                 writer.write_table(pa.concat_tables(group))
                 group, n_bytes = [], 0
+    return schema
 
 
 def _as_array(cells: Column) -> pa.Array:
     """NaN is missing. Cells of mixed types become text."""
+    if isinstance(cells, pa.Array):
+        return cells
     try:
         array = pa.array(cells, from_pandas=True)
         if not pa.types.is_nested(array.type):
             return array
     except (pa.ArrowException, OverflowError):
         pass
-    texts = [c if c is None or isinstance(c, str) else dumps(c).decode() for c in cells]
+    texts = [c if c is None or isinstance(c, str) else json.dumps(c) for c in cells]
     return pa.array(texts, pa.string())
 
 
