@@ -11,6 +11,7 @@ from app.schemas import examples
 from app.schemas.common import Page, Paging
 from core.catalogue import AnyLearner
 from core.evaluation.metrics import AnyMetrics, MetricSet
+from core.model.trials import Trial
 from core.objectives.metric import MetricName
 
 
@@ -67,6 +68,7 @@ class ModelDetails(BaseModel):
     learner: AnyLearner = Field(
         description="The method, with every default filled in.", examples=[examples.JOB["learner"]]
     )
+    trials: list[Trial] | None = Field(None, description="What a `search` tried.", examples=[None])
     n_members: int = Field(description="The members that it ended with.", examples=[100])
     stop_reason: str | None = Field(
         description="Why it stopped adding members, if it stopped early.", examples=[None]

@@ -55,13 +55,13 @@ async def export(service: Service, model: Model, write: Callable[[bytes], Reply]
 
 
 def _not_a_sum_of_trees(model: Model) -> str | None:
-    learner = model.learner
+    learner = model.learner.chosen
     if isinstance(learner, Tree | GradientBoosting):
         return None
     if not isinstance(learner, BaggingOptions | AdaBoost):
-        return f"whose method is {learner.method}"
+        return f"whose method is {learner.method_name}"
     if not isinstance(learner.nested()[0][0], Tree):
-        return f"{learner.method} of members that are not single trees"
+        return f"{learner.method_name} of members that are not single trees"
     if isinstance(learner, AdaBoost) and model.task == "regression":
         return "an adaboost regressor, which takes the weighted median of its trees"
     return None

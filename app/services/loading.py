@@ -63,7 +63,7 @@ def load_model(database: Database, ref: str) -> LoadedModel:
         dataset_id=row.dataset_id,
         test_dataset_id=row.test_dataset_id,
         size_bytes=row.size_bytes,
-        learner=details.learner,
+        learner=details.learner.chosen,
         fitted=fitted,
         plan=encoding.plan,
         schema=encoding.training_schema,

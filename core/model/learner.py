@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from core.arrays import Floats, Ints
 from core.data.table import Sample, Shape, Table
 from core.model.stored import Stored
+from core.model.trials import Trial
 from core.objectives.metric import RowLoss
 from core.runtime.context import Context
 
@@ -90,6 +91,19 @@ class Learner(BaseModel, ABC):
 
     def resolve(self, shape: Shape) -> Self:
         """This learner with every default filled in. Raises `Unsuitable` if it cannot apply."""
+        return self
+
+    def tune(self, sample: Sample, seed: int, context: Context) -> tuple[Self, list[Trial]]:
+        """A resolved learner with any options that depend on the rows too, and what it tried."""
+        return self, []
+
+    @property
+    def method_name(self) -> str:
+        return str(dict(self)["method"])
+
+    @property
+    def chosen(self) -> "Learner":
+        """The learner whose model this one gives, once it is tuned."""
         return self
 
     def prepare(self, sample: Sample, context: Context) -> None:

@@ -42,7 +42,7 @@ class Report(ABC, Generic[Query, Reply]):
 
     def why_not(self, model: Model) -> str | None:
         """The reason that a model does not have this report, if it does not."""
-        return self.needs and lacks(model.learner, self.needs, self.name)
+        return self.needs and lacks(model.learner.chosen, self.needs, self.name)
 
     def check(self, model: Model, query: Query) -> None:
         """Refuse a query that does not suit the model, before any work is done."""

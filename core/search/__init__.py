@@ -1,0 +1,1 @@
+"""Tuning any learner's options by cross-validation."""
