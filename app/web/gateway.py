@@ -45,7 +45,7 @@ class Gateway:
                 database = scope["state"]["service"].database
                 await asyncio.to_thread(check_not_ended, database, session_id)
         except Refusal as refusal:
-            return await _turn_away(scope, path, headers, refusal)(scope, receive, send)
+            return await _turn_away(scope, path, refusal)(scope, receive, send)
         if (match := _PREDICT.fullmatch(path)) and self._is_plain(scope, headers):
             scope["route_path"] = _ROUTE
             return await _predict(match[1], scope, receive, send)
@@ -83,12 +83,17 @@ async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None
     await reply(scope, receive, send)
 
 
-def _turn_away(scope: Scope, path: str, headers: Headers, refusal: Refusal) -> ASGIApp:
-    """A person in a browser is sent to sign in, and from there to the page that they wanted."""
+def wants_a_page(scope: Scope) -> bool:
+    """Whether a person in a browser opened this address, and not a program or a page's script."""
+    path = scope["path"].removeprefix(scope.get("root_path", ""))
     # Some programs that call the API accept text/html by default. Only browsers name XHTML.
     page_type = b"application/xhtml+xml" if path.startswith((PREFIX, "/v2")) else b"text/html"
-    wants_a_page = scope["method"] == "GET" and page_type in headers.get(b"accept", b"")
-    if wants_a_page and isinstance(refusal, Unauthorized):
+    return scope["method"] == "GET" and page_type in dict(scope["headers"]).get(b"accept", b"")
+
+
+def _turn_away(scope: Scope, path: str, refusal: Refusal) -> ASGIApp:
+    """A person in a browser is sent to sign in, and from there to the page that they wanted."""
+    if wants_a_page(scope) and isinstance(refusal, Unauthorized):
         wanted = f"{quote(path)}?{scope['query_string'].decode('latin-1')}".removesuffix("?")
         query = "" if wanted == "/" else f"?{urlencode({'next': wanted})}"
         return RedirectResponse(scope.get("root_path", "") + SIGN_IN_PATH + query, 303)
