@@ -16,8 +16,11 @@ from core.inspection import mds
 from core.inspection.bias_variance import decompose
 from core.inspection.diversity import measure_diversity
 from core.inspection.importance import measure_importance
+from core.inspection.known_rows import KnownRows
+from core.inspection.leaf_mates import count_mates
 from core.inspection.neighbors import nearest
-from core.inspection.novelty import Novelty
+from core.inspection.new_row_scores import NewRowScorer
+from core.inspection.outlier_scores import outlier_scores
 from core.inspection.outliers import find_outliers
 from core.inspection.proximity import Proximities, leaves_of
 from core.learners.tree import Tree
@@ -53,15 +56,15 @@ def _reports(source: Generated) -> dict[str, Callable[[], Callable[[], object]]]
 
     def draw_map(sample: Sample) -> object:
         indexed = index(sample)
-        scores = find_outliers(indexed, CONTEXT).scores
+        scores = outlier_scores(indexed, count_mates(indexed, CONTEXT), CONTEXT)
         chosen = mds.choose_rows(sample.labels, scores, 0)
         return mds.coordinates(indexed.leaves[indexed.by_row(sample.rows)[chosen]], CONTEXT)
 
     @cache
-    def novelty() -> Novelty:
-        return Novelty.of(index(training), CONTEXT)
+    def scorer() -> NewRowScorer:
+        return NewRowScorer.of(index(training), CONTEXT)
 
-    def query(known: Novelty) -> object:
+    def query(known: NewRowScorer) -> object:
         new = test.take(np.arange(1000))
         leaves = leaves_of(model.members, new.table, CONTEXT)
         return nearest(known.index, leaves, 5, CONTEXT), known.scores(leaves, new.labels, CONTEXT)
@@ -69,7 +72,9 @@ def _reports(source: Generated) -> dict[str, Callable[[], Callable[[], object]]]
     tree = Tree().resolve(training.shape)
     on_a_sample = {
         "curves": lambda sample: train(RandomForest(), sample, test.take(test.rows), 0, CONTEXT),
-        "outliers": lambda sample: find_outliers(index(sample), CONTEXT),
+        "outliers": lambda sample: find_outliers(
+            RandomForest(), model, KnownRows.of((sample, sample.rows)), 0, CONTEXT
+        ),
         "map": draw_map,
         "neighbors": index,
         "importance": lambda sample: measure_importance(model, sample, test, 0, CONTEXT),
@@ -80,7 +85,7 @@ def _reports(source: Generated) -> dict[str, Callable[[], Callable[[], object]]]
     return {
         name: lambda work=work: partial(work, training.take(training.rows))
         for name, work in on_a_sample.items()
-    } | {"neighbors=5": lambda: partial(query, novelty())}
+    } | {"neighbors=5": lambda: partial(query, scorer())}
 
 
 def _print_growth(name: str, small: Result, large: Result) -> None:

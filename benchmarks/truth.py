@@ -1,36 +1,16 @@
 """Whether label doubt finds wrong labels, and whether intervals and label sets cover as asked."""
 
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
-from sklearn.metrics import average_precision_score
 
 from benchmarks.contenders import THREADS
 from benchmarks.race import print_heading, print_row
-from benchmarks.tables import all_tables, load, named, split
+from benchmarks.tables import all_tables, load, split
 from core.ensembles.forests import RandomForest
 from core.evaluation.training import train
-from core.inspection.outliers import find_outliers
-from core.inspection.proximity import Proximities
 from core.runtime.context import Context
 
 COVERAGE, FLIPPED = 0.9, 0.03
 CONTEXT = Context(THREADS)
-
-
-def flipped_labels(folder: Path | None) -> None:
-    columns = ["Table", "By label doubt", "By outlier score"]
-    print_heading(f"Average precision in finding the {FLIPPED:.0%} of labels flipped", columns)
-    source = named(folder, "letters")
-    sample, random = load(source), np.random.default_rng(0)
-    flipped = random.permutation(len(sample)) < FLIPPED * len(sample)
-    shifts = flipped * random.integers(1, sample.n_classes, len(sample))
-    sample = replace(sample, target=(sample.target + shifts) % sample.n_classes)
-    forest = train(RandomForest(), split(sample)[0], None, 0, CONTEXT).fitted.model.members
-    found = find_outliers(Proximities.of(forest, sample, CONTEXT), CONTEXT)
-    figures = (np.nan_to_num(found.doubts), found.scores)
-    print_row(source, *(f"{average_precision_score(flipped, by):.3f}" for by in figures))
 
 
 def coverage(folder: Path | None) -> None:
@@ -52,5 +32,4 @@ def coverage(folder: Path | None) -> None:
 
 
 def main(folder: Path | None) -> None:
-    flipped_labels(folder)
     coverage(folder)

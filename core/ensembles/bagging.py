@@ -29,6 +29,8 @@ class Bagged(Summed, tag="bagged"):
     draw: Draw
     correction: Floats | None
     """For a balanced ensemble, the factors that take its votes back to the real class shares."""
+    proximity_node_size: int = 1
+    """For proximities, a node of at most so many rows counts as a leaf."""
 
     def finish(self, sums: Floats, n_votes: Floats | int) -> Floats:
         if self.correction is None:
@@ -109,9 +111,8 @@ class BaggingOptions(Ensemble):
                 listener(NewMembers(members, np.ones(len(wave)), baseline, True, out_of_bag=unseen))
             models += wave
         correction = draw.correction(sample) if self.balance else None
-        return Bagged(
-            as_members(models, hard, context), np.ones(len(models)), baseline, draw, correction
-        )
+        members, weights = as_members(models, hard, context), np.ones(len(models))
+        return Bagged(members, weights, baseline, draw, correction, sample.task.proximity_node_size)
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         [(estimator, n_members)] = self.nested()

@@ -9,6 +9,7 @@ from core.arrays import Floats, Ints
 from core.data.table import Sample
 from core.errors import Unsuitable
 from core.evaluation.conformal import Conformal
+from core.evaluation.ranges import Ranges
 from core.evaluation.thresholds import Costs, ThresholdCurve, label_at
 from core.model.learner import Model
 from core.model.stored import Stored
@@ -46,13 +47,17 @@ class Fitted(Stored, tag="fitted"):
     positive: int = 1
     threshold: float | None = None
     """Of two classes, the probability from which the label is the positive one."""
+    ranges: Ranges | None = None
+    """Of the rows that it was fitted to."""
 
     @classmethod
     def of(cls, model: Model, training: Sample, unseen: Unseen, costs: Costs | None) -> Self:
         positive, threshold = training.metric.positive, None
         if costs:
             threshold = ThresholdCurve.of(*unseen.for_threshold(), positive).cheapest(costs)
-        return cls(model, _calibrate(training, unseen), positive, threshold)
+        return cls(
+            model, _calibrate(training, unseen), positive, threshold, Ranges.of(training.table)
+        )
 
     def decide(self, outputs: Floats, threshold: float | None = None) -> Ints:
         """Each row's class: by this threshold, by the model's own, or as its method decides."""

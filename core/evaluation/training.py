@@ -28,6 +28,7 @@ from core.evaluation.metrics import (
     summarise_folds,
 )
 from core.evaluation.observer import Observer
+from core.evaluation.ranges import Ranges
 from core.evaluation.thresholds import Costs
 from core.features.fitting import fit_features, fit_model
 from core.model.learner import Learner, Model
@@ -124,7 +125,8 @@ def train(
 def refit(outcome: Outcome, everything: Sample, seed: int, context: Context) -> Outcome:
     """Serve a fit to every row. The metrics and the calibration stay those that were measured."""
     model = _fit(outcome.learner, everything, seed, context)
-    return replace(outcome, fitted=replace(outcome.fitted, model=model))
+    fitted = replace(outcome.fitted, model=model, ranges=Ranges.of(everything.table))
+    return replace(outcome, fitted=fitted)
 
 
 def measure_learner(

@@ -1,77 +1,72 @@
-"""Label doubt: the share of a row's proximity, itself left out, that goes to other classes."""
+"""Label doubt: how likely a row's target is to be wrong, from 0 to 1."""
 
-from threading import Lock
+from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Floats, Ints
-from core.inspection.proximity import Proximities, cell_stop, leaf_span
+from core.arrays import Floats, Mask
+from core.data.splitters import Fold, cross_validation
+from core.data.table import Sample
+from core.ensembles.cross_fitting import cross_fit
+from core.inspection.known_rows import KnownRows
+from core.inspection.out_of_bag import mean_votes, reference_forest
+from core.model.learner import Learner, Model
+from core.model.stored import Stored
 from core.runtime.context import Context
-from core.runtime.jit import kernel
 
-_ROWS_PER_CALL = 1024
-
-
-def count_mates(index: Proximities, context: Context) -> Ints:
-    """(places, 2): a row's leaf-mates over all trees, then those of its class; itself included."""
-    n_rows, n_trees = index.leaves.shape
-    mates, lock = np.zeros((n_rows, 2), np.int64), Lock()
-
-    def count(trees: tuple[int, int]) -> None:
-        counts = np.zeros_like(mates)
-        _count_mates(index, *trees, counts)
-        with lock:
-            np.add(mates, counts, out=mates)
-
-    context.map_blocks(count, n_trees, 10)
-    return mates
+_FEWER_FOLDS_FROM_ROWS = 50_000
 
 
-def label_doubts(index: Proximities, mates: Ints, context: Context) -> tuple[Floats, Ints]:
-    """By place, the doubt and the class that gets the most proximity: NaN and -1 without mates."""
-    everyone, own_class = (mates - len(index.members)).T
-    with np.errstate(invalid="ignore"):
-        doubts = (everyone - own_class) / everyone
-    suggested = np.where(everyone > 0, index.labels, -1)
-    # Where a row's own class has half, no other can have more.
-    doubted = np.flatnonzero(doubts > 0.5)
-    context.map_blocks(
-        lambda block: _suggest(index, doubted[slice(*block)], suggested),
-        len(doubted),
-        _ROWS_PER_CALL,
-    )
-    return doubts, suggested
+@dataclass(frozen=True, eq=False)
+class Doubts(Stored, tag="doubts"):
+    """By row, with NaN where nothing speaks of it."""
+
+    doubts: Floats
+    suggested: Floats
+    """The likeliest target: a number, or a class's number."""
+
+    def by_class(self, sample: Sample) -> tuple[Floats, Floats]:
+        """The share of its own class that each row is doubted more than, and each class's median.
+
+        Rows with an equal doubt, the row itself among them, count as half.
+        """
+        labels = sample.labels
+        shares, medians = np.full(len(labels), np.nan), np.full(sample.n_classes, np.nan)
+        order = np.lexsort((self.doubts, labels))
+        order = order[~np.isnan(self.doubts[order])]
+        for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+            if len(own := self.doubts[rows]):
+                ranks = own.searchsorted(own) + own.searchsorted(own, "right")
+                shares[rows], medians[labels[rows[0]]] = ranks / (2 * len(own)), np.median(own)
+        return shares, medians
 
 
-@kernel
-def _count_mates(index: Proximities, first_tree: int, stop_tree: int, mates: Ints) -> None:
-    for tree in range(first_tree, stop_tree):
-        for leaf in range(index.tree_bounds[tree], index.tree_bounds[tree + 1] - 1):
-            start, leaf_stop = leaf_span(index, leaf)
-            leaf_size = leaf_stop - start
-            while start < leaf_stop:
-                stop = cell_stop(index, tree, start, leaf_stop)
-                for member in range(start, stop):
-                    mates[index.members[tree, member], 0] += leaf_size
-                    mates[index.members[tree, member], 1] += stop - start
-                start = stop
+def doubt_classes(
+    learner: Learner, model: Model, known: KnownRows, seed: int, context: Context
+) -> Doubts:
+    """For a model without proximities: the likeliest other class, against the row's own.
+
+    The probabilities are those of refits in folds, averaged with a forest's. The forest steadies
+    a method that is too sure of itself, such as one tree, or too simple for the table.
+    """
+    sample, rows = known.sample, np.arange(len(known.sample))
+    by_forest = mean_votes(*reference_forest(known, seed, context.part(0, 0.2)), context)
+    refitted = out_of_fold(learner, sample, sample.weights > 0, seed, context.part(0.2, 1))
+    probabilities = (by_forest + np.where(np.isnan(refitted), by_forest, refitted)) / 2
+    own, likeliest = probabilities[rows, sample.labels], probabilities.argmax(axis=1)
+    probabilities[rows, sample.labels] = 0
+    rival = probabilities.max(axis=1)
+    return Doubts(rival / (rival + own), np.where(np.isnan(own), np.nan, likeliest))
 
 
-@kernel
-def _suggest(index: Proximities, places: Ints, suggested: Ints) -> None:
-    staged = np.zeros(len(index.class_bounds) - 1, np.int64)
-    for place in places:
-        best = index.labels[place]
-        staged[best] = -len(index.members)
-        for tree in range(len(index.members)):
-            start, leaf_stop = leaf_span(index, index.leaves[place, tree])
-            while start < leaf_stop:
-                stop = cell_stop(index, tree, start, leaf_stop)
-                staged[index.labels[index.members[tree, start]]] += stop - start
-                start = stop
-        most = staged[best]
-        for label in range(len(staged)):
-            if staged[label] > most:
-                best, most = label, staged[label]
-            staged[label] = 0
-        suggested[place] = best
+def out_of_fold(
+    learner: Learner, sample: Sample, trusted: Mask, seed: int, context: Context
+) -> Floats:
+    """(rows, outputs), by refits to the trusted rows of the other folds. NaN if none tests it."""
+    n_folds = 5 if len(sample) < _FEWER_FOLDS_FROM_ROWS else 3
+    folds = [
+        Fold(fold.training & trusted, fold.test) for fold in cross_validation(sample, n_folds, seed)
+    ]
+    usable = [fold for fold in folds if fold.training.any()]
+    found = cross_fit([learner], sample, usable, seed, context, whole=False)
+    return np.where(found.tested[:, None], found.outputs[0], np.nan)

@@ -1,7 +1,7 @@
 """The indexed rows that are nearest to a given row.
 
-Only the row's own leaves are read, smallest first. A row that was in none of the first r of them
-shares at most all but r trees, so the search ends when that cannot beat the rows it has.
+Only the row's own leaves are read, smallest first. After r of its T leaves, a row that has not been
+met can share at most T − r of them, so rows are skipped once that cannot beat the k best so far.
 """
 
 import heapq
@@ -20,7 +20,7 @@ _ROWS_PER_CALL = 64
 def nearest(index: Proximities, leaves: Indices, k: int, context: Context) -> tuple[Ints, Floats]:
     """(queries, k) rows and proximities, nearest and then first row first.
 
-    A proximity of 0 marks a place for which there was no leaf-mate left.
+    Where a query has fewer than k leaf-mates, the rest have a proximity of 0.
     """
     ranks = np.zeros((len(leaves), max(1, min(k, len(index.rows)))), np.int64)
 
@@ -50,6 +50,7 @@ def neighbors_of(
 
 @inline
 def _rank(n_shared: int, row: int) -> int:
+    """One number that orders rows by trees shared, and then puts the earlier row higher."""
     return (n_shared << 32) | (_LAST_ROW - row)
 
 

@@ -1,185 +1,70 @@
-"""Outlier scores: how little proximity a row has to its own class, in robust deviations.
-
-The sum of a row's squared proximities is exact by either of two routes, and each class takes the
-cheaper. Visiting a row's leaf-mates suits small leaves, and is quadratic in huge ones. Counting the
-rows that share both of its leaves, for each pair of trees, is linear in rows whatever the leaves.
-"""
+"""Every way in which a row of the dataset can stand out, for any model."""
 
 from dataclasses import dataclass
-from itertools import count, pairwise
-from threading import Lock
-from typing import Self
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from core.arrays import Floats, Indices, Ints, Mask
-from core.inspection.doubt import count_mates, label_doubts
-from core.inspection.proximity import Proximities, cell_span, cell_stop, leaf_span
+from core.arrays import Floats, Indices, Ints
+from core.inspection.doubt import Doubts, doubt_classes
+from core.inspection.known_rows import KnownRows
+from core.inspection.leaf_mates import count_mates, doubts_by_mates
+from core.inspection.novelty import Reasons, novelty_model
+from core.inspection.number_doubt import doubt_numbers
+from core.inspection.outlier_scores import outlier_scores
+from core.inspection.pruning import index_leaves
+from core.model.learner import Learner, Model
 from core.model.stored import Stored
 from core.runtime.context import Context
-from core.runtime.intrinsics import prefetch
-from core.runtime.jit import inline, kernel, signed
 
-_VISITS_PER_CALL = 1 << 24
-_MIN_CLASS_SIZE = 3
-_AHEAD = 8
-_LEAVES_PER_CACHE_LINE = 16
-
-
-@dataclass(frozen=True)
-class Norms:
-    """Each class's median and spread of 1 / Σ (trees shared)²; NaN for a class that is too small.
-
-    The definition's factors, the number of rows and of trees squared, cancel out of the score.
-    """
-
-    medians: Floats
-    spreads: Floats
-
-    @classmethod
-    def of(cls, index: Proximities, squares: Ints) -> Self:
-        medians, spreads = np.full((2, len(index.class_bounds) - 1), np.nan)
-        for label, (start, stop) in enumerate(pairwise(index.class_bounds)):
-            if stop - start >= _MIN_CLASS_SIZE:
-                raw = 1 / squares[start:stop]
-                medians[label] = np.median(raw)
-                deviations = np.abs(raw - medians[label])
-                spread = 1.4826 * np.median(deviations) or 1.2533 * deviations.mean()
-                spreads[label] = spread or np.inf
-        return cls(medians, spreads)
-
-    def scores(self, squares: Ints, labels: Ints) -> Floats:
-        return (1 / squares - self.medians[labels]) / self.spreads[labels] + 0.0
+Measure: TypeAlias = Literal["score", "label_doubt", "doubt_in_class", "novelty"]
+MEASURES: tuple[Measure, ...] = get_args(Measure)
 
 
 @dataclass(frozen=True, eq=False)
-class Outliers(Stored, tag="outliers"):
-    """By row. NaN, or -1 for a class, stands where a figure is undefined."""
+class Outliers(Stored, tag="outlying_rows"):
+    """By known row. NaN stands where a figure is undefined."""
 
-    scores: Floats
-    doubts: Floats
-    suggested: Ints
-    class_sizes: Ints
+    rows: Ints
+    target: Floats
+    figures: Floats
+    """(`MEASURES`, rows)"""
+    orders: Indices
+    """The rows by each figure, highest first and NaN last, so that a page is a slice."""
+    suggested: Floats
+    reasons: Reasons
     median_doubts: Floats
     """By class."""
 
+    def by(self, measure: Measure) -> tuple[Floats, Indices]:
+        """The figures, and the rows in their order."""
+        return self.figures[MEASURES.index(measure)], self.orders[MEASURES.index(measure)]
 
-def find_outliers(index: Proximities, context: Context) -> Outliers:
+
+def find_outliers(
+    learner: Learner, model: Model, known: KnownRows, seed: int, context: Context
+) -> Outliers:
+    sample, undefined = known.sample, np.full(len(known.rows), np.nan)
+    isolation = novelty_model(model, known.training, seed, context)
+    novelty = isolation.predict(sample.table, context)[:, 0]
+    reasons = Reasons.of(isolation, sample.table, context)
+    scores, doubts, context = undefined, None, context.part(0.1, 1)
+    if "proximities" in learner.capabilities:
+        scores, doubts = _by_proximity(model, known, context)
+    if not sample.task.has_target:
+        scores, doubts = novelty, Doubts(undefined, undefined)
+    elif doubts is None:
+        doubt = doubt_classes if sample.n_classes else doubt_numbers
+        doubts = doubt(learner, model, known, seed, context)
+    in_class, medians = doubts.by_class(sample) if sample.n_classes else (undefined, np.empty(0))
+    figures = np.array([scores, doubts.doubts, in_class, novelty])
+    orders = np.argsort(-figures, axis=1, kind="stable").astype(np.uint32)
+    return Outliers(known.rows, sample.target, figures, orders, doubts.suggested, reasons, medians)
+
+
+def _by_proximity(model: Model, known: KnownRows, context: Context) -> tuple[Floats, Doubts | None]:
+    """The outlier scores, and the doubts if there are classes."""
+    _, index = index_leaves(model, known.sample, context.part(0, 0.4))
     mates = count_mates(index, context)
-    doubts, suggested = label_doubts(index, mates, context)
-    squares = sum_squares(index, mates, context.part(0.1, 1))
-    scores = Norms.of(index, squares).scores(squares, index.labels)
-    known = [part[~np.isnan(part)] for part in np.split(doubts, index.class_bounds[1:-1])]
-    medians = np.array([np.median(part) if len(part) else np.nan for part in known])
-    by_row = index.by_row(scores), index.by_row(doubts), index.by_row(suggested)
-    return Outliers(*by_row, np.diff(index.class_bounds), medians)
-
-
-def sum_squares(index: Proximities, mates: Ints, context: Context) -> Ints:
-    """By place: over the rows of its class, the sum of the squared number of trees shared."""
-    n_trees = len(index.members)
-    visits = np.bincount(index.labels, mates[:, 1], len(index.class_bounds) - 1)
-    pair_steps = np.diff(index.class_bounds) * float(n_trees) ** 2
-    crowded = visits > pair_steps
-    # In the first tree's order, one row's mates are mostly the next one's, and still in the cache.
-    quiet = index.members[0][~crowded[index.labels[index.members[0]]]]
-    squares = np.zeros(len(mates), np.int64)
-    share = visits[~crowded].sum() / np.minimum(visits, pair_steps).sum()
-    if len(quiet):
-        _by_visits(index, quiet, mates[quiet, 1], squares, context.part(0, share))
-    if crowded.any():
-        _by_pairs(index, crowded, squares, context.part(share, 1))
-    return squares
-
-
-def _by_visits(
-    index: Proximities, places: Indices, visits: Ints, squares: Ints, context: Context
-) -> None:
-    calls = np.cumsum(visits + 32 * len(index.members)) // _VISITS_PER_CALL
-    blocks = np.split(places, np.flatnonzero(np.diff(calls)) + 1)
-    finished = count(1)
-
-    def visit(block: Indices) -> None:
-        _visit(index, block, np.zeros(len(squares), np.uint32), squares)
-        context.advance(next(finished) / len(blocks))
-
-    context.map(visit, blocks)
-
-
-def _by_pairs(index: Proximities, crowded: Mask, squares: Ints, context: Context) -> None:
-    n_trees, lock = len(index.members), Lock()
-
-    def pair_up(tree: int) -> None:
-        sums = np.zeros_like(squares)
-        _pair_up(index, tree, crowded, np.zeros(len(index.leaf_bounds), np.uint32), sums)
-        with lock:
-            np.add(squares, sums, out=squares)
-        context.advance(1 - (1 - tree / n_trees) ** 2)
-
-    context.map(pair_up, range(n_trees))
-
-
-# Both kernels count up from a rising floor, which spares a pass to clear their stages.
-
-
-@kernel
-def _visit(index: Proximities, places: Indices, staged: Indices, squares: Ints) -> None:
-    for number, place in enumerate(places):
-        squares[place] = _visit_mates(index, place, staged, number * len(index.members))
-
-
-@inline
-def _visit_mates(index: Proximities, place: int, staged: Indices, floor: int) -> int:
-    """A mate's next meeting, after m, adds 2m + 1 to the square."""
-    total, leaves = 0, index.leaves[place]
-    for leaf in leaves:
-        prefetch(index.leaf_bounds, leaf)
-    for tree, leaf in enumerate(leaves):
-        start, stop = leaf_span(index, leaf)
-        prefetch(index.members[tree], start)
-        prefetch(index.members[tree], stop - 1)
-    for tree, leaf in enumerate(leaves):
-        start, stop = cell_span(index, tree, leaf, index.labels[place])
-        for mate in index.members[tree][start:stop]:
-            before = max(signed(staged[mate]), floor)
-            staged[mate] = before + 1
-            total += 2 * (before - floor) + 1
-    return total
-
-
-@kernel
-def _pair_up(index: Proximities, tree: int, crowded: Mask, staged: Indices, sums: Ints) -> None:
-    for leaf in range(index.tree_bounds[tree], index.tree_bounds[tree + 1] - 1):
-        start, leaf_stop = leaf_span(index, leaf)
-        while start < leaf_stop:
-            stop = cell_stop(index, tree, start, leaf_stop)
-            if crowded[index.labels[index.members[tree, start]]]:
-                _pair_up_cell(index, tree, (start, stop), staged, sums)
-            start = stop
-
-
-@inline
-def _pair_up_cell(
-    index: Proximities, tree: int, span: tuple[int, int], staged: Indices, sums: Ints
-) -> None:
-    """This tree with itself, and with each later tree in both orders."""
-    floor, size = span[0], span[1] - span[0]
-    for member in range(span[0], span[1]):
-        place = index.members[tree, member]
-        _prefetch_leaves(index, tree, member + _AHEAD)
-        for other in index.leaves[place][tree + 1 :]:
-            staged[other] = max(signed(staged[other]), floor) + 1
-    for member in range(span[0], span[1]):
-        place, total = index.members[tree, member], 0
-        _prefetch_leaves(index, tree, member + _AHEAD)
-        for other in index.leaves[place][tree + 1 :]:
-            total += staged[other] - floor
-        sums[place] = size + 2 * total
-
-
-@inline
-def _prefetch_leaves(index: Proximities, tree: int, member: int) -> None:
-    leaves = index.leaves[index.members[tree, min(member, len(index.rows) - 1)]]
-    for later in range(tree, len(leaves), _LEAVES_PER_CACHE_LINE):
-        prefetch(leaves, later)
-    prefetch(leaves, len(leaves) - 1)
+    doubts = Doubts(*doubts_by_mates(index, mates, context)) if known.sample.n_classes else None
+    return outlier_scores(index, mates, context.part(0.45, 1)), doubts

@@ -36,7 +36,7 @@ class Proximities(NamedTuple):
     leaf_bounds: Indices
     """Leaf l has the stretch of its tree's `members` from `leaf_bounds[l]` to the next bound."""
     tree_bounds: Ints
-    """Each tree's first leaf number. Its last number is spare, to close the leaf before."""
+    """Each tree's first leaf number. A tree has one number extra, for its last leaf's end."""
 
     @classmethod
     def of(cls, forest: Forest, sample: Sample, context: Context) -> Self:

@@ -3,10 +3,12 @@
 import numpy as np
 
 from core.data.table import Sample, Table
+from core.ensembles.isolation.forest import IsolationForest
+from core.inspection.leaf_mates import count_mates, doubts_by_mates
 from core.inspection.neighbors import nearest
-from core.inspection.novelty import MIN_LARGE_SIZE, Novelty
-from core.inspection.outliers import find_outliers
+from core.inspection.new_row_scores import MIN_LARGE_SIZE, NewRowScorer
 from core.inspection.proximity import Proximities
+from core.inspection.pruning import pruned
 from core.learners.tree import Tree
 from core.objectives.task import supervised
 from core.runtime.context import Context
@@ -18,9 +20,9 @@ def warm_up_reports() -> None:
     sample = Sample(
         Table(target[:, None], np.zeros(1, np.int64)), target, supervised(2), np.ones(len(target))
     )
-    index = Proximities.of(
-        Tree().resolve(sample.shape).fit(sample, 0, context).forest, sample, context
-    )
-    find_outliers(index, context)
+    forest = Tree().resolve(sample.shape).fit(sample, 0, context).forest
+    index = Proximities.of(pruned(forest, sample.table, 1, context), sample, context)
+    doubts_by_mates(index, count_mates(index, context), context)
+    IsolationForest(n_estimators=1).fit(sample, 0, context).predict(sample.table, context)
     nearest(index, index.leaves, 1, context)
-    Novelty.of(index, context).scores(index.leaves, index.labels, context)
+    NewRowScorer.of(index, context).scores(index.leaves, index.labels, context)

@@ -14,6 +14,9 @@ TaskName: TypeAlias = Literal["classification", "regression"]
 @dataclass(frozen=True)
 class Task(ABC):
     name: ClassVar[TaskName]
+    has_target: ClassVar[bool] = True
+    proximity_node_size: ClassVar[int] = 1
+    """Rows count as alike when they share a tree's leaf, or a node of at most so many rows."""
     n_classes: int = 0
 
     @property
@@ -59,6 +62,8 @@ class Regression(Task):
     """The target and the one output are numbers."""
 
     name = "regression"
+    proximity_node_size = 10
+    """Full trees give each number its own leaf. This leaves about six rows in a node."""
 
     def ideal_outputs(self, target: Floats) -> Floats:
         return target[:, None]

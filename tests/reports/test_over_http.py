@@ -102,13 +102,6 @@ def test_a_class_of_two_rows_has_null_scores_listed_last(sqlite_server):
     assert items[-2:] == get(sqlite_server, model, "outliers", label=7)["items"]
 
 
-def test_a_regressions_rows_have_scores_but_no_doubt(sqlite_server, regression):
-    report = get(sqlite_server, regression, "outliers", limit=1)
-    [item] = report["items"]
-    assert (item["label_doubt"], item["suggested"], report["classes"]) == (None, None, [])
-    assert (item["label"], item["score"] > 0) == (item["values"]["mass"], True)
-
-
 def test_neighbors_account_for_a_rows_label_doubt(sqlite_server, forest):
     report = get(sqlite_server, forest, "neighbors", row=41, limit=1000)
     shares = np.array([item["proximity"] for item in report["items"]])
@@ -169,19 +162,19 @@ def test_rows_of_a_test_dataset_are_not_listed_as_outliers(sqlite_server):
 @pytest.mark.parametrize(
     ("learner", "target", "lacks"),
     [
-        ({"method": "tree"}, "kind", "curves outliers neighbors map diversity"),
-        ({"method": "svm"}, "mass", "curves outliers neighbors map diversity"),
+        ({"method": "tree"}, "kind", "curves neighbors map diversity"),
+        ({"method": "svm"}, "mass", "curves neighbors map diversity"),
         ({"method": "extra_trees", "n_estimators": 1}, "mass", ""),
         ({"method": "bagging", "n_estimators": 5, "voting": "hard", "balance": True}, "kind", ""),
         (
             {"method": "bagging", "estimator": {"method": "linear"}},
             "mass",
-            "outliers neighbors map",
+            "neighbors map",
         ),
-        ({"method": "adaboost", "n_estimators": 9}, "kind", "outliers neighbors map"),
-        ({"method": "adaboost", "n_estimators": 9}, "mass", "outliers neighbors map"),
-        ({"method": "gradient_boosting"}, "kind", "outliers neighbors map diversity"),
-        ({"method": "auto", "cv": 2}, "mass", "curves outliers neighbors map"),
+        ({"method": "adaboost", "n_estimators": 9}, "kind", "neighbors map"),
+        ({"method": "adaboost", "n_estimators": 9}, "mass", "neighbors map"),
+        ({"method": "gradient_boosting"}, "kind", "neighbors map diversity"),
+        ({"method": "auto", "cv": 2}, "mass", "curves neighbors map"),
     ],
     ids=lambda value: value["method"] if isinstance(value, dict) else value[:4],
 )
@@ -222,7 +215,7 @@ def test_a_bad_query_is_refused_with_its_cause(sqlite_server, forest, report, qu
 
 
 def test_reports_that_need_classes_or_unseen_rows_say_so(sqlite_server, regression):
-    assert "numbers" in refused(ask(sqlite_server, regression, "outliers", sort="label_doubt"))
+    assert "no classes" in refused(ask(sqlite_server, regression, "outliers", label="clover"))
     model = train(sqlite_server, learner={"method": "tree"}, test_fraction=0)
     assert "test_fraction" in refused(ask(sqlite_server, model, "importance"))
     reply = sqlite_server.client.post(f"{model}/predict?neighbors=1", content=plants())

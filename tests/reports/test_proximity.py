@@ -5,14 +5,17 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from core.data.table import Sample, Table
-from core.inspection import mds, novelty
+from core.inspection import mds, new_row_scores
+from core.inspection.leaf_mates import count_mates, doubts_by_mates
 from core.inspection.neighbors import nearest, neighbors_of
-from core.inspection.outliers import find_outliers
+from core.inspection.outlier_scores import outlier_scores
 from core.inspection.proximity import Proximities, leaves_of
+from core.inspection.pruning import pruned
 from core.learners.tree import Tree
 from core.objectives.task import supervised
 from core.runtime.context import Context
 from core.trees.forest import Forest
+from core.trees.nodes import LEAF, read_splits
 
 CONTEXT = Context(threads=2)
 
@@ -47,6 +50,14 @@ def grown(sample, n_trees=20, **options):
 def matrix(forest, first, second):
     a, b = forest.leaves(first, CONTEXT), forest.leaves(second, CONTEXT)
     return (a[:, :, None] == b[:, None, :]).sum(axis=0) / len(forest)
+
+
+def scores_of(index):
+    return outlier_scores(index, count_mates(index, CONTEXT), CONTEXT)
+
+
+def doubts_of(index):
+    return doubts_by_mates(index, count_mates(index, CONTEXT), CONTEXT)
 
 
 def classes_of(sample):
@@ -93,7 +104,7 @@ def test_outlier_scores_equal_those_of_the_matrix(case):
     labels = classes_of(sample)
     raw = raw_scores(proximities, labels)
     expected = [standardised(raw[row], raw[labels == labels[row]]) for row in range(len(raw))]
-    np.testing.assert_allclose(find_outliers(index, CONTEXT).scores, expected, atol=1e-7)
+    np.testing.assert_allclose(scores_of(index), expected, atol=1e-7)
 
 
 def test_label_doubt_equals_that_of_the_matrix(case):
@@ -103,11 +114,12 @@ def test_label_doubt_equals_that_of_the_matrix(case):
     has_mates = by_class.any(axis=1)
     with np.errstate(invalid="ignore"):
         expected = 1 - by_class[rows, labels] / by_class.sum(axis=1)
-    found = find_outliers(index, CONTEXT)
-    np.testing.assert_allclose(found.doubts, expected, atol=1e-12)
-    np.testing.assert_array_equal(found.suggested >= 0, has_mates)
-    np.testing.assert_allclose(by_class[rows, found.suggested], by_class.max(axis=1))
-    assert found.median_doubts[0] == pytest.approx(np.nanmedian(expected[labels == 0]))
+    doubts, suggested = doubts_of(index)
+    np.testing.assert_allclose(doubts, expected, atol=1e-12)
+    np.testing.assert_array_equal(~np.isnan(suggested), has_mates)
+    np.testing.assert_allclose(
+        by_class[rows, np.nan_to_num(suggested).astype(int)], by_class.max(axis=1)
+    )
 
 
 @pytest.mark.parametrize("k", [1, 7, 1000])
@@ -125,8 +137,8 @@ def test_neighbors_are_the_largest_entries_with_ties_in_row_order(case, k):
 def test_new_rows_get_the_neighbors_and_scores_of_the_matrix(
     case, monkeypatch, min_size, max_cells
 ):
-    monkeypatch.setattr(novelty, "MIN_LARGE_SIZE", min_size)
-    monkeypatch.setattr(novelty, "_MAX_LARGE_CELLS", max_cells)
+    monkeypatch.setattr(new_row_scores, "MIN_LARGE_SIZE", min_size)
+    monkeypatch.setattr(new_row_scores, "_MAX_LARGE_CELLS", max_cells)
     sample, forest, index, proximities = case
     new, labels = generated("noisy", 150, seed=2).table, classes_of(sample)
     new_labels = np.arange(len(new)) % sample.n_outputs
@@ -140,7 +152,7 @@ def test_new_rows_get_the_neighbors_and_scores_of_the_matrix(
     raw = raw_scores(proximities, labels)
     new_raw = len(labels) / (1 + (across**2 * (new_labels[:, None] == labels)).sum(axis=1))
     expected = [standardised(r, raw[labels == c]) for r, c in zip(new_raw, new_labels, strict=True)]
-    scores = novelty.Novelty.of(index, CONTEXT).scores(leaves, new_labels, CONTEXT)
+    scores = new_row_scores.NewRowScorer.of(index, CONTEXT).scores(leaves, new_labels, CONTEXT)
     np.testing.assert_allclose(scores, expected, atol=1e-7)
 
 
@@ -158,7 +170,7 @@ def test_the_map_is_the_classical_scaling_of_the_matrix(case):
 def test_rows_that_no_tree_separates_are_all_ordinary_and_in_one_place(n_rows):
     sample = labelled(np.ones((n_rows, 1)), np.zeros(n_rows), 2)
     index = Proximities.of(grown(sample), sample, CONTEXT)
-    np.testing.assert_array_equal(find_outliers(index, CONTEXT).scores, 0 if n_rows > 2 else np.nan)
+    np.testing.assert_array_equal(scores_of(index), 0 if n_rows > 2 else np.nan)
     assert not mds.coordinates(index.leaves, CONTEXT).any()
 
 
@@ -176,7 +188,7 @@ def test_120_000_rows_in_huge_leaves_get_exact_scores():
     sample = labelled(np.minimum(side, 2)[:, None], side > 0, 2)
     rare = sample.table.values[:, 0] == 1
     forest = grown(labelled(side[:99, None], side[:99], 4))
-    scores = find_outliers(Proximities.of(forest, sample, CONTEXT), CONTEXT).scores
+    scores = scores_of(Proximities.of(forest, sample, CONTEXT))
     # A third of one class lies apart, so the median deviation is 0 and the mean one is a third.
     np.testing.assert_allclose(scores, rare * 3 / 1.2533)
 
@@ -187,7 +199,32 @@ def test_label_doubt_finds_flipped_labels_better_than_the_outlier_score():
     values = rng.normal(0, 2, (12, 8))[truth] + rng.normal(size=(4000, 8))
     flipped = rng.random(4000) < 0.03
     sample = labelled(values, (truth + flipped * rng.integers(1, 12, 4000)) % 12, 12)
-    found = find_outliers(Proximities.of(grown(sample, 100), sample, CONTEXT), CONTEXT)
-    precision = average_precision_score(flipped, found.doubts)
-    assert precision > max(0.9, average_precision_score(flipped, found.scores))
-    assert (found.suggested == truth)[flipped].mean() > 0.9
+    index = Proximities.of(grown(sample, 100), sample, CONTEXT)
+    doubts, suggested = doubts_of(index)
+    precision = average_precision_score(flipped, doubts)
+    assert precision > max(0.9, average_precision_score(flipped, scores_of(index)))
+    assert (suggested == truth)[flipped].mean() > 0.9
+
+
+def test_pruning_stops_at_the_first_node_of_few_rows():
+    sample = generated("regression", 300, seed=3)
+    forest = grown(sample, 5)
+    full = forest.leaves(sample.table, CONTEXT)
+    short = pruned(forest, sample.table, 10, CONTEXT).leaves(sample.table, CONTEXT)
+
+    def leaves_under(node):
+        if forest.nodes[node] == LEAF:
+            return [node]
+        split = read_splits(forest.nodes, np.array([node]))
+        return leaves_under(split.lefts[0]) + leaves_under(split.rights[0])
+
+    for root, leaves, stops in zip(forest.roots, full, short, strict=False):
+        pending = [root]
+        while pending:
+            rows = np.isin(leaves, leaves_under(node := pending.pop()))
+            if rows.sum() <= 10 or forest.nodes[node] == LEAF:
+                assert (stops[rows] == node).all()
+            else:
+                split = read_splits(forest.nodes, np.array([node]))
+                pending += [split.lefts[0], split.rights[0]]
+        assert 4 < len(sample) / len(set(stops)) < 9

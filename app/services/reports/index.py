@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from app.encoding import Encoded
-from app.services.loading import LoadedModel, load_samples
-from app.storage.database import Database
+from app.services.loading import LoadedModel
 from core.arrays import Floats, Ints
-from core.data.table import Sample, Table
-from core.inspection.members import forest_of
+from core.inspection.known_rows import KnownRows
 from core.inspection.proximity import Proximities
+from core.inspection.pruning import index_leaves
 from core.runtime.context import Context
 from core.trees.forest import Forest
 
@@ -19,6 +16,7 @@ from core.trees.forest import Forest
 class Indexed:
     """Every labelled row of the dataset, held-out ones too, in the dataset's order."""
 
+    forest: Forest
     proximities: Proximities
     rows: Ints
     """Each one's position in the dataset."""
@@ -26,33 +24,19 @@ class Indexed:
 
     @property
     def nbytes(self) -> int:
-        return self.proximities.nbytes + self.rows.nbytes + self.target.nbytes
+        parts = self.forest.nodes, self.proximities, self.rows, self.target
+        return sum(part.nbytes for part in parts)
 
 
-def index_rows(database: Database, model: LoadedModel, context: Context) -> Indexed:
-    sample, rows = _labelled(load_samples(database, model, context), model.test_dataset_id is None)
-    return Indexed(Proximities.of(trees_of(model), sample, context), rows, sample.target)
+def known_rows(model: LoadedModel, encoded: Encoded) -> KnownRows:
+    """The rows of a test dataset are not among them."""
+    parts = [(encoded.training, encoded.training_rows)]
+    if encoded.test and model.test_dataset_id is None:
+        parts.append((encoded.test, encoded.test_rows))
+    return KnownRows.of(*parts)
 
 
-def trees_of(model: LoadedModel) -> Forest:
-    forest = forest_of(model.fitted.model)
-    assert forest is not None
-    return forest
-
-
-def _labelled(encoded: Encoded, with_test: bool) -> tuple[Sample, Ints]:
-    training, test = encoded.training, encoded.test
-    if test is None or not with_test:
-        return training, encoded.training_rows
-    rows = np.union1d(encoded.training_rows, encoded.test_rows)
-    values, target = (
-        np.empty((len(rows), training.table.n_features), order="F"),
-        np.empty(len(rows)),
-    )
-    for part, part_rows in ((training, encoded.training_rows), (test, encoded.test_rows)):
-        places = rows.searchsorted(part_rows)
-        target[places] = part.target
-        for whole, column in zip(values.T, part.table.values.T, strict=True):
-            whole[places] = column
-    table = Table(values, training.table.n_levels)
-    return Sample(table, target, training.task, np.ones(len(rows))), rows
+def index_rows(model: LoadedModel, encoded: Encoded, context: Context) -> Indexed:
+    known = known_rows(model, encoded)
+    forest, proximities = index_leaves(model.fitted.model, known.sample, context)
+    return Indexed(forest, proximities, known.rows, known.sample.target)

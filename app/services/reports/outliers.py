@@ -1,164 +1,141 @@
-"""The rows that are unusual for their class, or whose label is probably wrong."""
-
-from dataclasses import dataclass
-from typing import Literal
+"""The rows whose features are unusual, or whose target is probably wrong."""
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from app.charts import style
 from app.charts.drawing import Spec
 from app.charts.style import bars, data, number, short, titled
 from app.encoding import Label
 from app.errors import Invalid
-from app.schemas.common import Page
 from app.schemas.models import Model
-from app.schemas.reports import PageQuery, Row, RowLabel, Score, Values
+from app.schemas.outliers import ClassDoubt, NoveltyReason, Outlier, OutliersQuery, OutliersReport
 from app.services.datasets import dataset_rows
 from app.services.reports.figures import figure, labels_of
-from app.services.reports.index import index_rows
+from app.services.reports.index import known_rows
 from app.services.reports.report import ComputedReport
 from app.services.reports.source import Source
 from app.storage.database import Database
-from core.arrays import Floats, Indices, Ints
+from core.catalogue import memory_needed
 from core.data.table import Shape
 from core.inspection import proximity
-from core.inspection.outliers import Outliers, find_outliers
-from core.model.stored import Stored
+from core.inspection.outliers import MEASURES, Measure, Outliers, find_outliers
 from core.runtime.context import Context
 
+__all__ = ["OutliersQuery", "OutlyingRows"]
+
 _MAX_CLASSES_NAMED = 30
+_REFERENCE_FOREST_BYTES = 4000
+"""For each row that its trees draw."""
+_LOOKS: dict[Measure, tuple[str, str, str]] = {
+    "score": ("Most unusual rows", "Outlier score", style.BLUE),
+    "label_doubt": ("Rows with the most doubtful labels", "Label doubt", style.ORANGE),
+    "doubt_in_class": ("Most doubtful rows of each class", "Doubt within its class", style.RED),
+    "novelty": ("Rows with the strangest features", "Novelty", style.SKY),
+}
+"""A measure's chart title, axis title and colour."""
 
 
-class OutliersQuery(PageQuery):
-    sort: Literal["score", "label_doubt"] = Field(
-        "score",
-        description="`score` puts unusual rows first; `label_doubt`, rows whose label is "
-        "probably wrong.",
-        examples=["label_doubt"],
-    )
-    label: str | None = Field(None, description="Only rows of this class.", examples=["clover"])
-
-
-class Outlier(BaseModel):
-    row: Row
-    score: Score
-    label_doubt: float | None = Field(
-        description="The share of the row's proximity that goes to other classes. Null in "
-        "regression, and for a row that shares no leaf.",
-        examples=[0.93],
-    )
-    label: RowLabel
-    suggested: Label | None = Field(
-        description="The class that gets the most of the row's proximity.", examples=["aster"]
-    )
-    values: Values
-
-
-class ClassDoubt(BaseModel):
-    label: Label = Field(description="The class.", examples=["clover"])
-    n_rows: int = Field(description="Its labelled rows.", examples=[130])
-    label_doubt: float | None = Field(
-        description="The median over its rows. A rare, hard class is doubted as a whole.",
-        examples=[0.04],
-    )
-
-
-class OutliersReport(Page[Outlier]):
-    """Highest first, and nulls last."""
-
-    classes: list[ClassDoubt] = Field(description="Empty in regression.", examples=[[]])
-
-
-@dataclass(frozen=True, eq=False)
-class Ranking(Stored, tag="ranking"):
-    """The outliers, sorted once in both ways so that a page is a slice."""
-
-    rows: Ints
-    target: Floats
-    outliers: Outliers
-    by_score: Indices
-    by_doubt: Indices
-
-
-class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Ranking]):
-    """The rows that are unusual for their class, or whose label is probably wrong."""
+class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
+    """The rows whose features are unusual, or whose target is probably wrong."""
 
     name, title = "outliers", "Outliers"
-    query, reply, result = OutliersQuery, OutliersReport, Ranking
-    needs = "proximities"
+    query, reply, result = OutliersQuery, OutliersReport, Outliers
+    edition = 2
 
     def check(self, model: Model, query: OutliersQuery) -> None:
-        if model.classes is None and (query.label is not None or query.sort == "label_doubt"):
-            raise Invalid("This model predicts numbers: leave out 'label' and 'sort=label_doubt'.")
+        if query.sort and query.sort not in (sorts := _sorts(model)):
+            raise Invalid(
+                f"This model ({model.learner.method}, {model.task}) has no '{query.sort}'. "
+                f"Sort by {' or '.join(sorts)}."
+            )
         if query.label is not None:
-            _class_number(model.classes or [], query.label)
+            if model.classes is None:
+                raise Invalid("This model has no classes: leave out 'label'.")
+            _class_number(model.classes, query.label)
 
     def memory(self, model: Model, shape: Shape, query: OutliersQuery, threads: int) -> int:
-        return proximity.memory(shape.n_rows, model.n_members)
+        if "proximities" in model.learner.capabilities:
+            return proximity.memory(shape.n_rows, model.n_members)
+        forest = _REFERENCE_FOREST_BYTES * min(shape.n_rows, 50_000) + 300 * shape.n_rows
+        return forest + memory_needed(model.learner, shape, threads)
 
-    def compute(self, source: Source, query: OutliersQuery, context: Context) -> Ranking:
-        indexed = index_rows(source.database, source.model, context.part(0, 0.4))
-        found = find_outliers(indexed.proximities, context.part(0.4, 1))
-        by_score = np.argsort(-found.scores, kind="stable").astype(np.uint32)
-        by_doubt = np.argsort(-found.doubts, kind="stable").astype(np.uint32)
-        return Ranking(indexed.rows, indexed.target, found, by_score, by_doubt)
+    def compute(self, source: Source, query: OutliersQuery, context: Context) -> Outliers:
+        model, known = source.model, known_rows(source.model, source.samples)
+        return find_outliers(model.learner, model.fitted.model, known, model.plan.seed, context)
 
     def present(
-        self, database: Database, model: Model, ranking: Ranking, query: OutliersQuery
+        self, database: Database, model: Model, found: Outliers, query: OutliersQuery
     ) -> OutliersReport:
-        found, classes = ranking.outliers, model.classes
-        order = ranking.by_score if query.sort == "score" else ranking.by_doubt
+        sorts, classes = _sorts(model), model.classes or []
+        _, order = found.by(sort := query.sort or sorts[0])
         if query.label is not None:
-            order = order[ranking.target[order] == _class_number(classes or [], query.label)]
+            order = order[found.target[order] == _class_number(classes, query.label)]
         page = order[query.window]
-        rows = ranking.rows[page].tolist()
-        items = [
-            Outlier(
-                row=row,
-                score=figure(found.scores[at]),
-                label_doubt=figure(found.doubts[at]) if classes else None,
-                label=label,
-                suggested=classes[found.suggested[at]]
-                if classes and found.suggested[at] >= 0
-                else None,
-                values=values,
-            )
-            for at, row, label, values in zip(
-                page.tolist(),
-                rows,
-                labels_of(ranking.target[page], classes),
-                dataset_rows(database, model.dataset_id, rows),
-                strict=True,
-            )
-        ]
-        doubts = [
-            ClassDoubt(label=label, n_rows=size, label_doubt=figure(median))
-            for label, size, median in zip(
-                classes or [], found.class_sizes.tolist(), found.median_doubts, strict=False
-            )
-        ]
-        return OutliersReport(items=items, total=len(order), classes=doubts)
+        values = dataset_rows(database, model.dataset_id, found.rows[page].tolist())
+        sizes = np.bincount(found.target.astype(np.int64) if classes else [], None, len(classes))
+        return OutliersReport(
+            items=[_item(model, found, at, row) for at, row in zip(page, values, strict=True)],
+            total=len(order),
+            sort=sort,
+            sorts=sorts,
+            classes=[
+                ClassDoubt(label=label, n_rows=size, label_doubt=figure(median))
+                for label, size, median in zip(classes, sizes, found.median_doubts, strict=True)
+            ],
+        )
 
     def chart(self, model: Model, report: OutliersReport, query: OutliersQuery) -> Spec:
         shown = report.items[: style.MAX_BARS]
-        rows = [
-            {"name": _name(item), "score": item.score, "doubt": item.label_doubt} for item in shown
+        by_features = report.sort == "novelty" or model.target is None
+        name = _name_by_features if by_features else _name_by_target
+        rows = [{each: getattr(item, each) for each in MEASURES} | {"name": name(item)} for item in shown]
+        beside: Measure = "novelty" if report.sort == "label_doubt" else "label_doubt"
+        measures = [report.sort, beside] if beside in report.sorts else [report.sort]
+        panels = [
+            _panel(measure, style.WIDTH // len(measures), measure == report.sort)
+            for measure in measures
         ]
-        measures = [(number("score", "Outlier score"), style.BLUE)]
-        notes = [f"{len(shown)} of {report.total:,} rows, each with its label"]
-        if model.classes:
-            doubt = (number("doubt", "Label doubt", scale=style.SHARES), style.ORANGE)
-            measures.insert(0 if query.sort == "label_doubt" else 1, doubt)
-            notes[0] += " → the label that its neighbours suggest"
-        width = style.WIDTH // len(measures)
-        panels = [bars(*measure, width, labelled=not n) for n, measure in enumerate(measures)]
-        title = (
-            "Rows with the most doubtful labels"
-            if query.sort == "label_doubt"
-            else "Most unusual rows"
+        detail = (
+            "the columns that make it strange" if by_features else "its target → the suggested one"
         )
-        return titled(model, title, notes, data(rows) | {"hconcat": panels})
+        note = f"{len(shown)} of {report.total:,} rows, each with {detail}"
+        return titled(model, _LOOKS[report.sort][0], [note], data(rows) | {"hconcat": panels})
+
+
+def _sorts(model: Model) -> list[Measure]:
+    """The measures that a model has. The first is the default."""
+    has = {
+        "score": "proximities" in model.learner.capabilities or model.target is None,
+        "label_doubt": model.target is not None,
+        "doubt_in_class": model.classes is not None,
+        "novelty": True,
+    }
+    return [measure for measure in MEASURES if has[measure]]
+
+
+def _item(model: Model, found: Outliers, at: int, values: dict[str, object]) -> Outlier:
+    def label(number: float) -> Label | None:
+        return None if np.isnan(number) else labels_of(np.array([number]), model.classes)[0]
+
+    names = [model.features[column] for column in found.reasons.columns[at]]
+    return Outlier(
+        row=found.rows[at],
+        **{measure: figure(found.by(measure)[0][at]) for measure in MEASURES},
+        label=None if model.target is None else label(found.target[at]),
+        suggested=label(found.suggested[at]),
+        reasons=[
+            NoveltyReason(feature=name, value=values[name], contribution=part)
+            for name, part in zip(names, found.reasons.contributions[at].tolist(), strict=True)
+            if part > 0
+        ],
+        values=values,
+    )
+
+
+def _panel(measure: Measure, width: int, labelled: bool) -> Spec:
+    _, title, colour = _LOOKS[measure]
+    scale = {} if measure == "score" else style.SHARES
+    return bars(number(measure, title, scale=scale), colour, width, labelled=labelled)
 
 
 def _class_number(classes: list[Label], text: str) -> int:
@@ -170,6 +147,12 @@ def _class_number(classes: list[Label], text: str) -> int:
     raise Invalid(f"'label' is {text[:100]!r}, which is not a class. Use one of {named}{more}.")
 
 
-def _name(item: Outlier) -> str:
+def _name_by_features(item: Outlier) -> str:
+    """Only the columns that count for at least a third as much as the first."""
+    main = [r for r in item.reasons if 3 * r.contribution >= item.reasons[0].contribution]
+    return f"row {item.row}: {', '.join(short(reason.feature) for reason in main)}"
+
+
+def _name_by_target(item: Outlier) -> str:
     name = f"row {item.row}: {short(item.label)}"
     return name if item.suggested in (None, item.label) else f"{name} → {short(item.suggested)}"

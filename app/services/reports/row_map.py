@@ -21,7 +21,8 @@ from app.storage.database import Database
 from core.arrays import Floats, Ints
 from core.data.table import Shape
 from core.inspection import mds, proximity
-from core.inspection.outliers import find_outliers
+from core.inspection.leaf_mates import count_mates
+from core.inspection.outlier_scores import outlier_scores
 from core.model.stored import Stored
 from core.runtime.context import Context
 
@@ -81,9 +82,9 @@ class MapOfRows(ComputedReport[PageQuery, MapReport, RowMap]):
         return proximity.memory(shape.n_rows, model.n_members)
 
     def compute(self, source: Source, query: PageQuery, context: Context) -> RowMap:
-        indexed = index_rows(source.database, source.model, context.part(0, 0.4))
+        indexed = index_rows(source.model, source.samples, context.part(0, 0.4))
         index = indexed.proximities
-        scores = find_outliers(index, context.part(0.4, 0.9)).scores
+        scores = outlier_scores(index, count_mates(index, context), context.part(0.4, 0.9))
         chosen = mds.choose_rows(index.by_row(index.labels), scores, source.model.plan.seed)
         places = index.by_row(np.arange(len(scores)))[chosen]
         points = mds.coordinates(index.leaves[places], context)

@@ -3,19 +3,22 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from app.budget import claim
 from app.errors import Invalid
 from app.services.cache import ModelCache
-from app.services.loading import LoadedModel
+from app.services.loading import LoadedModel, load_samples
 from app.services.models import get_model
 from app.services.reports.figures import figures, labels_of
-from app.services.reports.index import Indexed, index_rows, trees_of
+from app.services.reports.index import Indexed, index_rows
 from app.services.reports.report import lacks
 from app.services.reports.store import count_rows
 from core.arrays import Floats, Ints
 from core.data.table import Table
 from core.inspection import proximity
 from core.inspection.neighbors import nearest
-from core.inspection.novelty import Novelty
+from core.inspection.new_row_scores import NewRowScorer
 from core.runtime.context import Context
 
 
@@ -25,17 +28,18 @@ class Similar:
 
     model: LoadedModel
     indexed: Indexed
-    novelty: Novelty
+    scorer: NewRowScorer
 
     def query(
-        self, table: Table, outputs: Floats, k: int, context: Context
+        self, table: Table, decided: Ints | None, k: int, context: Context
     ) -> tuple[list[list[dict[str, Any]]], list[float | None]]:
         """For each new row: up to k rows that share its leaves, and its outlier score."""
-        leaves = proximity.leaves_of(trees_of(self.model), table, context)
+        _, features = self.model.fitted.model.unwrap(table, context)
+        leaves = proximity.leaves_of(self.indexed.forest, features, context)
         found, proximities = nearest(self.indexed.proximities, leaves, k, context)
         neighbors = [self._described(*one) for one in zip(found, proximities, strict=True)]
-        predicted = self.model.fitted.model.decide(outputs)
-        return neighbors, figures(self.novelty.scores(leaves, predicted, context))
+        classes = np.zeros(len(table), np.int64) if decided is None else decided
+        return neighbors, figures(self.scorer.scores(leaves, classes, context))
 
     def _described(self, found: Ints, proximities: Floats) -> list[dict[str, Any]]:
         found = found[proximities > 0]
@@ -49,10 +53,12 @@ class Similar:
 
 async def similar_rows(models: ModelCache, model: LoadedModel) -> Similar:
     indexed, context = await cached_index(models, model), Context(models.settings.threads)
-    novelty = await models.keep(
-        (model.id, "novelty"), lambda: Novelty.of(indexed.proximities, context)
-    )
-    return Similar(model, indexed, novelty)
+
+    def build() -> NewRowScorer:
+        claim(NewRowScorer.memory(indexed.proximities))
+        return NewRowScorer.of(indexed.proximities, context)
+
+    return Similar(model, indexed, await models.keep((model.id, "outlier scores"), build))
 
 
 async def cached_index(models: ModelCache, model: LoadedModel) -> Indexed:
@@ -67,6 +73,8 @@ async def cached_index(models: ModelCache, model: LoadedModel) -> Indexed:
                 f"model cache holds {limit:,}. Raise ENSEMBLED_MODEL_CACHE_BYTES, or train with "
                 "fewer trees."
             )
-        return index_rows(models.database, model, Context(models.settings.threads))
+        claim(needed - model.size_bytes)
+        context = Context(models.settings.threads)
+        return index_rows(model, load_samples(models.database, model, context), context)
 
     return await models.keep((model.id, "index"), build)

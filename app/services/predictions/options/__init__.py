@@ -5,6 +5,8 @@ from app.schemas.predictions import PlainPredictions
 from app.services.predictions.option import Option
 from app.services.predictions.options.coverage import Coverage
 from app.services.predictions.options.neighbors import Neighbors
+from app.services.predictions.options.novelty import Novelty
+from app.services.predictions.options.ranges import RangeWarnings
 from app.services.predictions.options.threshold import Threshold
 
 # They run in this order, so one that changes the predicted class comes before those that use it.
@@ -12,6 +14,8 @@ OPTIONS: tuple[type[Option], ...] = (
     Threshold,
     Coverage,
     Neighbors,
+    Novelty,
+    RangeWarnings,
 )
 
 # Pydantic lists the fields of the last base first.

@@ -52,7 +52,7 @@ class Neighbors(Option):
 
     def fields(self, answer: Answer, context: Context) -> dict[str, Any]:
         table, k = answer.inputs.table, self.query.neighbors
-        found, scores = self._similar.query(table, answer.outputs, k, context)
+        found, scores = self._similar.query(table, answer.decided, k, context)
         return {"neighbors": found, "outlier_scores": scores}
 
     def columns(self, answer: Answer) -> dict[str, Column]:

@@ -1,0 +1,75 @@
+"""For each column, the limits past which a value is far outside the range of training.
+
+The limits lie well beyond the least and greatest value, and further for a heavier tail, so that
+ordinary new rows of a skewed column stay inside.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from core.arrays import Floats, Mask
+from core.data.columns import Kind
+from core.data.table import Table
+from core.model.stored import Stored
+
+_MOST_SORTED = 20_000
+_FEW_VALUES = 20
+_ROWS_THAT_SHOW_A_SIGN = 50
+_DATE_MARGIN = 30 * 365 * 86_400_000
+"""A date that is merely later or earlier is ordinary. One in 1900 or 9999 is not."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges(Stored, tag="ranges"):
+    lows: Floats
+    highs: Floats
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        kinds = (column.kind for column in table.columns)
+        return cls.from_values(zip(kinds, table.values.T, strict=True), len(table))
+
+    @classmethod
+    def from_values(cls, columns: Iterable[tuple[Kind, Floats]], n_rows: int) -> Self:
+        """A column's values may be few of its `n_rows`, but have the least and the greatest."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            limits = np.array([_limits(kind, values, n_rows) for kind, values in columns])
+        return cls(*limits.T.copy())
+
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.lows.nbytes
+
+    def outside(self, table: Table) -> Mask:
+        """(rows, columns)"""
+        return (table.values < self.lows) | (table.values > self.highs)
+
+
+def _limits(kind: Kind, values: Floats, n_rows: int) -> tuple[float, float]:
+    some = np.sort(values[:: 1 + len(values) // _MOST_SORTED])
+    some = some[~np.isnan(some)]
+    if kind not in ("number", "date") or not len(some):
+        return -np.inf, np.inf
+    least, median, most = np.nanmin(values), some[len(some) // 2], np.nanmax(values)
+    up = _reach(some[some > median] - median, most - median)
+    down = _reach(median - some[some < median][::-1], median - least)
+    either = max(up, down) or 10 * max(abs(median), 1)
+    low, high = median - (down or either), median + (up or either)
+    if kind == "date":
+        return low - _DATE_MARGIN, high + _DATE_MARGIN
+    # An age of -5 is near the range, but no amount in training was below 0.
+    if n_rows >= _ROWS_THAT_SHOW_A_SIGN and least >= 0:
+        low = max(low, -(median - least) / 20)
+    return low, high
+
+
+def _reach(distances: Floats, furthest: float) -> float:
+    """How far from the median to allow on one side, given that side's sorted distances from it."""
+    if not len(distances):
+        return furthest * _FEW_VALUES
+    # The growth is 1.2 for a uniform column, 1.8 for a normal one and 3.6 for a lognormal one.
+    growth = distances[int(0.98 * len(distances))] / distances[int(0.8 * len(distances))]
+    return float(furthest * max(2, growth**2 * 2 / 3) * (1 + _FEW_VALUES / len(distances)))
