@@ -83,8 +83,11 @@ def _deviations(target: Floats, predicted: Floats, band: Floats) -> Floats:
     room = np.maximum(own_side, (high - low) / 2)
     # Similar rows only ever widen the yardstick: a narrow one would magnify every odd row there.
     yardsticks = np.maximum(_local_misses(predicted, misses), 2 * _usual(misses))
-    beyond: Floats = np.maximum(misses - room, misses / 10)
-    return beyond / np.where(yardsticks > 0, yardsticks, np.inf)
+    yardsticks[yardsticks == 0] = np.inf
+    # Rows inside the trees' spread are still ranked by their miss, below a deviation of 0.1.
+    within = misses / (misses + yardsticks) / 10
+    deviations: Floats = np.maximum((misses - room) / yardsticks, within)
+    return deviations
 
 
 def _usual(misses: Floats) -> float:

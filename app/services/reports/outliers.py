@@ -88,7 +88,10 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
         shown = report.items[: style.MAX_BARS]
         by_features = report.sort == "novelty" or model.target is None
         name = _name_by_features if by_features else _name_by_target
-        rows = [{each: getattr(item, each) for each in MEASURES} | {"name": name(item)} for item in shown]
+        rows = [
+            {each: getattr(item, each) for each in MEASURES} | {"name": name(item)}
+            for item in shown
+        ]
         beside: Measure = "novelty" if report.sort == "label_doubt" else "label_doubt"
         measures = [report.sort, beside] if beside in report.sorts else [report.sort]
         panels = [

@@ -6,7 +6,6 @@ from pydantic import BaseModel, Field
 
 from app.budget import claim
 from app.services.cache import ModelCache
-from app.services.datasets import get_dataset
 from app.services.loading import load_samples
 from app.services.predictions.option import BYTES_PER_FIGURE, Answer, Option
 from app.services.served import Served
@@ -14,7 +13,6 @@ from app.writers.spreadsheet import Column
 from core.ensembles.isolation.forest import Isolation, IsolationForest
 from core.inspection.novelty import novelty_model
 from core.runtime.context import Context
-
 
 
 class Novelty(Option):
