@@ -120,7 +120,10 @@ class Conformal(Stored, tag="conformal"):
         if rare.any():
             parts = zip(self.ends[rare], sizes[rare], strict=True)
             shared = np.sort(np.concatenate([[1.0], *(self.scores[e - n : e] for e, n in parts)]))
-            thresholds[rare] = shared[_rank(np.array(len(shared) - 1), coverage) - 1]
+            # The hardest of them would be let down by the easy ones, but for its own worst score.
+            worst = self.scores[self.ends - 1] * (sizes > 0)
+            least = shared[_rank(np.array(len(shared) - 1), coverage) - 1]
+            thresholds[rare] = np.maximum(worst[rare], least)
         return thresholds
 
     def _overall(self, coverage: float) -> float:
