@@ -10,12 +10,16 @@ so a slow caller delays no one.
 """
 
 import asyncio
+import ctypes
+import sys
 from collections import deque
 from collections.abc import Callable
 from contextvars import ContextVar
 from threading import Lock
+from traceback import clear_frames
 from typing import TypeVar
 
+import pyarrow as pa
 from anyio import CapacityLimiter, to_thread
 from pydantic import ByteSize
 
@@ -27,11 +31,19 @@ AT_ONCE = 8
 """Work takes at least one such part of its share, which also bounds the threads."""
 TINY_BYTES = 1 << 20
 
+_M_ARENA_MAX = -8
+
 
 def claim(n_bytes: int) -> None:
     """Say that the work on this thread will allocate so much more. Outside `Budget.run`, free."""
     if grant := _GRANT.get():
         grant.claim(n_bytes)
+
+
+def share_one_heap() -> None:
+    """By default glibc gives each thread a heap, and each heap keeps up to 64 MB that is free."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def if_tiny(work: Callable[[], Result]) -> Result | None:
@@ -129,7 +141,16 @@ class _Grant:
 
     def run(self, work: Callable[[], Result]) -> Result:
         _GRANT.set(self)  # Each call on a thread has its own copy of the context.
-        return work()
+        try:
+            return work()
+        except BaseException as error:
+            _drop_locals(error)
+            raise
+        finally:
+            if self._share:
+                # Allocators keep what is freed, and the next work may use another allocator.
+                pa.default_memory_pool().release_unused()
+                pa.system_memory_pool().release_unused()
 
     def claim(self, n_bytes: int) -> None:
         self.claimed += n_bytes
@@ -137,6 +158,13 @@ class _Grant:
             if not (self._share and self._share.try_take(self.claimed - self.held)):
                 raise _Outgrown
             self.held = self.claimed
+
+
+def _drop_locals(error: BaseException | None) -> None:
+    """A traceback would keep the work's arrays alive after their memory had been lent again."""
+    while error:
+        clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 _GRANT: ContextVar[_Grant | None] = ContextVar("grant", default=None)

@@ -20,6 +20,7 @@ from app.api import (
     predictions,
     reports,
 )
+from app.budget import share_one_heap
 from app.observe import Observed
 from app.runtime import running
 from app.services.context import Service
@@ -59,5 +60,6 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
 @asynccontextmanager
 async def _lifespan(settings: Settings, _app: FastAPI) -> AsyncIterator[dict[str, Service]]:
     sys.setswitchinterval(SWITCH_SECONDS)
+    share_one_heap()
     with running(settings, HANDLERS) as queue:
         yield {"service": Service(settings, queue)}

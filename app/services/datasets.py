@@ -29,18 +29,25 @@ def create_dataset(
 ) -> Dataset:
     """Read and store a file. It must lie in a scratch folder, since work files go beside it."""
     limits = ReadLimits(settings.max_upload_bytes, settings.max_columns, settings.threads)
-    with blobs.writing(database) as table:
-        profile = ingest(source, table, options, limits, source.parent)
-    insert = sa.insert(datasets).values(
-        id=new_id(),
-        name=_plain_name(name or ""),
-        n_rows=profile.n_rows,
-        size_bytes=table.size,
-        blob_id=table.blob_id,
-        profile=profile.model_dump(mode="json"),
-    )
+    insert = sa.insert(datasets).values(store_table(database, source, name, options, limits))
     with database.write() as connection:
         return _described(connection.execute(insert.returning(datasets)).one())
+
+
+def store_table(
+    database: Database, source: Path, name: str | None, options: ReadOptions, limits: ReadLimits
+) -> dict[str, Any]:
+    """Store a file's table, and give the row that makes it a dataset once it is inserted."""
+    with blobs.writing(database) as table:
+        profile = ingest(source, table, options, limits, source.parent)
+    return {
+        "id": new_id(),
+        "name": _plain_name(name or ""),
+        "n_rows": profile.n_rows,
+        "size_bytes": table.size,
+        "blob_id": table.blob_id,
+        "profile": profile.model_dump(mode="json"),
+    }
 
 
 def list_datasets(database: Database, paging: Paging) -> DatasetPage:
