@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import AsyncIterator
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -14,6 +15,7 @@ from app.schemas.jobs import MAX_MODEL_NAME, Job, JobEvent, JobFilter, JobPage, 
 from app.services.context import Service
 from app.services.datasets import get_dataset
 from app.services.training import Training
+from app.settings import Settings
 from app.storage.database import Database
 from app.storage.tables import jobs, models
 from core.catalogue import memory_needed, prepare
@@ -26,7 +28,12 @@ def submit_training(
     """Queue a job, or refuse it for whatever can be known to be wrong without training."""
     if idempotency_key and (first := service.jobs.by_idempotency_key(idempotency_key)):
         return shown(service, first)
-    database, settings = service.database, service.settings
+    order = training_order(service.database, service.settings, request)
+    order = replace(order, idempotency_key=idempotency_key or None)
+    return shown(service, service.jobs.submit(order))
+
+
+def training_order(database: Database, settings: Settings, request: JobRequest) -> stored.Order:
     dataset = named_dataset(database, "dataset_id", request.dataset_id)
     test = None
     if request.test_dataset_id is not None:
@@ -47,15 +54,13 @@ def submit_training(
     shape = training.plan.expected_shape()
     learner = prepare(request.learner, shape, settings.max_members, settings.max_nesting)
     Metric.choose(request.metric, shape.task, learner.loss_function())
-    order = stored.Order(
+    return stored.Order(
         kind="train",
         name=training.name,
         request=training.model_dump(mode="json"),
         dataset_ids=[dataset.id, test.id] if test else [dataset.id],
         memory=memory_needed(learner, shape, settings.threads),
-        idempotency_key=idempotency_key or None,
     )
-    return shown(service, service.jobs.submit(order))
 
 
 def list_jobs(service: Service, wanted: JobFilter) -> JobPage:
