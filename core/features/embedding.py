@@ -3,7 +3,6 @@
 None of this looks at a target, so all the folds of a table share it, as they share its bins.
 """
 
-import hashlib
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +15,7 @@ import core.runtime.blas  # noqa: F401
 from core.arrays import Array, Floats, Indices, Ints, Singles
 from core.data.randomness import permutation
 from core.features.terms import FIRST_RUN, TERM_BITS, Counts
-from core.model.stored import Stored
+from core.model.stored import Stored, digest
 from core.runtime.jit import kernel, unsigned
 
 MAX_TERMS = 100_000
@@ -78,8 +77,7 @@ class Embedding(Stored, tag="embedding"):
 
     @cached_property
     def _digest(self) -> bytes:
-        parts = (self.vocabulary.terms, self.vocabulary.idf, self.components)
-        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
+        return digest(self.vocabulary.terms, self.vocabulary.idf, self.components)
 
     def identity(self) -> object:
         return self._digest

@@ -6,7 +6,6 @@ it: otherwise a tree could read a row's label from how its score differs from th
 features depend on its own target, and out-of-bag and early-stopping figures stay honest.
 """
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -21,6 +20,7 @@ from core.features.derived import Expansion
 from core.features.embedding import Embedding, Vocabulary, leading_components
 from core.features.ridge import ridge
 from core.features.terms import count_terms
+from core.model.stored import digest
 from core.runtime.context import Context
 
 MAX_SCORES = 100
@@ -50,7 +50,7 @@ class TextFeatures(Expansion, tag="text_features"):
     @classmethod
     def fit(cls, sample: Sample, column: int, context: Context) -> Self:
         """Fitted once for each set of rows, however many of a stack's members ask."""
-        rows = hashlib.sha256(sample.weights.tobytes() + sample.target.tobytes()).digest()
+        rows = digest(sample.weights, sample.target, sample.groups, sample.times)
         return sample.table.derived((cls, column, rows), lambda: cls._fit(sample, column, context))
 
     @classmethod
@@ -69,9 +69,8 @@ class TextFeatures(Expansion, tag="text_features"):
 
     @cached_property
     def _identity(self) -> object:
-        parts = (self.coefficients, self.digests, self.recalled)
-        digest = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
-        return self.column, self.embedding.identity(), digest
+        learnt = digest(self.coefficients, self.digests, self.recalled)
+        return self.column, self.embedding.identity(), learnt
 
     def identity(self) -> object:
         return self._identity

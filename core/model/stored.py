@@ -5,6 +5,7 @@ field names are the format: a field may be added with a default, and any other c
 in `core.model.upgrades`.
 """
 
+import hashlib
 import json
 from dataclasses import fields
 from typing import Any, ClassVar, TypeVar
@@ -34,6 +35,12 @@ class Stored:
     def identity(self) -> object:
         """Parts with the same identity are stored once."""
         return id(self)
+
+
+def digest(*arrays: Array | None) -> bytes:
+    """An identity by content, for a part that is fitted alike on several machines."""
+    hashes = (hashlib.sha256(b"" if each is None else each.tobytes()) for each in arrays)
+    return b"".join(each.digest() for each in hashes)
 
 
 Thing = TypeVar("Thing", bound=Stored)
