@@ -18,6 +18,7 @@ from core.learners.logistic import Logistic
 from core.learners.svm import Svm
 from core.learners.tree import Tree
 from core.model.learner import Capability, Learner
+from core.search.learner import Search
 from core.trees.nodes import MAX_FEATURES
 
 _Method: TypeAlias = (
@@ -28,6 +29,7 @@ _Method: TypeAlias = (
     | Bagging
     | Stacking
     | Auto
+    | Search
     | Tree
     | Logistic
     | Linear

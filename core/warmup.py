@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.catalogue import METHODS
-from core.data.columns import Column
+from core.data.columns import Column, Texts
 from core.data.table import Sample, Table
 from core.evaluation.training import Outcome, train
 from core.features.fitting import fit_model
@@ -62,7 +62,8 @@ def _train(method: str, n_classes: int, **options: object) -> Outcome:
 
 def _derive_features() -> None:
     sample = _sample(3)
-    table = replace(sample.table, columns=(Column("day", "date"), Column("kind", "category")))
+    columns, texts = (Column("day", "date"), Column("note", "text")), Texts.new(["a", "a b"] * 2)
+    table = Table(sample.table.values, np.zeros(2, np.int64), columns, {1: texts})
     fit_model(METHODS["logistic"](), replace(sample, table=table), 0, Context())
 
 

@@ -113,6 +113,7 @@ def _details(
         positive=classes[outcome.fitted.positive] if classes and len(classes) == 2 else None,
         threshold=outcome.fitted.threshold,
         learner=outcome.learner,
+        trials=outcome.trials or None,
         n_members=outcome.n_members,
         stop_reason=outcome.stop_reason,
         fit_seconds=outcome.fit_seconds,

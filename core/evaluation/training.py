@@ -32,6 +32,7 @@ from core.evaluation.ranges import Ranges
 from core.evaluation.thresholds import Costs
 from core.features.fitting import fit_features, fit_model
 from core.model.learner import Learner, Model
+from core.model.trials import Trial
 from core.objectives.metric import Metric
 from core.runtime.context import Context
 
@@ -56,6 +57,7 @@ class Outcome:
     curves: Curves | None
     fit_seconds: float
     """Binning and fitting, without the scoring that is done along the way."""
+    trials: list[Trial]
 
     @property
     def n_members(self) -> int:
@@ -79,15 +81,18 @@ def train(
     for sample in filter(None, (training, test)):
         if np.abs(sample.target).max() > LARGEST_TARGET:
             raise Unsuitable(f"The target has values beyond ±{LARGEST_TARGET:g}: rescale it.")
-    learner = learner.resolve(training.shape)
-    metric = training.judged_by or Metric.choose(None, training.task, learner.loss_function())
+    asked = learner.resolve(training.shape)
+    metric = training.judged_by or Metric.choose(None, training.task, asked.loss_function())
     training, test = replace(training, judged_by=metric), test and replace(test, judged_by=metric)
     folds = _folds(training, assessment.n_folds, seed)
     share = 0.98 / (1 + len(folds))
+    tuning = 0 if asked.chosen is asked else 0.95 * share
 
     started = time.perf_counter()
+    tuned, trials = asked.tune(training.normalised(), seed, context.part(0, tuning))
+    learner = tuned.chosen
     features = fit_features(learner, training.normalised(), context.inner())
-    fitting, fitting_context = features.of(training, context), context.part(0, share)
+    fitting, fitting_context = features.of(training, context), context.part(tuning, share)
     observer = Observer(fitting, test and features.of(test, context), context.inner(), on_curves)
     if isinstance(learner, Ensemble):
         model = learner.grow(fitting.normalised(), seed, fitting_context, observer.hear)
@@ -104,7 +109,7 @@ def train(
         unseen.training = training.only(held_out.rows), held_out.of_ensemble
     if folds:
         rest = context.part(share, 0.98)
-        crossed = cross_fit([learner], training.normalised(), folds, derive(seed, -3), rest, False)
+        crossed = cross_fit([asked], training.normalised(), folds, derive(seed, -3), rest, False)
         unseen.training = unseen.training or (training.only(crossed.tested), crossed.outputs[0])
     fitted = Fitted.of(features.around(model), training, unseen, assessment.costs)
 
@@ -119,12 +124,12 @@ def train(
         metrics.cv = summarise_folds(
             [measure(training.only(f.test), outputs, labels) for f in folds]
         )
-    return Outcome(fitted, learner, metrics, observer.final_curves(model), fit_seconds)
+    return Outcome(fitted, tuned, metrics, observer.final_curves(model), fit_seconds, trials)
 
 
 def refit(outcome: Outcome, everything: Sample, seed: int, context: Context) -> Outcome:
     """Serve a fit to every row. The metrics and the calibration stay those that were measured."""
-    model = _fit(outcome.learner, everything, seed, context)
+    model = _fit(outcome.learner.chosen, everything, seed, context)
     fitted = replace(outcome.fitted, model=model, ranges=Ranges.of(everything.table))
     return replace(outcome, fitted=fitted)
 
@@ -169,7 +174,7 @@ def _stack_errors(
     weights = model.final.weights.tolist() if isinstance(model.final, Blended) else None
     members = [
         MemberError(
-            method=options.model_dump(include={"method"})["method"],
+            method=options.method_name,
             error=error(sample, outputs, member.decide(outputs)),
             weight=weights[index] if weights else None,
         )

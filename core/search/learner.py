@@ -70,6 +70,8 @@ class Search(Learner):
 
     def resolve(self, shape: Shape) -> Self:
         """The estimator stays as written, since some defaults depend on the options beside them."""
+        if not shape.task.has_target:
+            raise Unsuitable("search needs a target, to tell which trial is best.")
         if _has_search(plain := self.estimator.resolve(shape)):
             raise Unsuitable("A search cannot hold another: give one `space` for all options.")
         trials: list[Learner] = [plain]
