@@ -60,23 +60,28 @@ class Process:
 
     def __init__(self, command: Sequence[str], settings: Mapping[str, object], log: Path) -> None:
         log.parent.mkdir(parents=True, exist_ok=True)
-        self._log = log
-        with log.open("ab") as output:
-            self._log_start = output.tell()
-            self._process = subprocess.Popen(
+        log.touch()
+        self._log, self._log_start = log, log.stat().st_size
+        self._process = self._start(command, environment(settings))
+        self.pid = self._process.pid
+
+    def _start(self, command: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        with self._log.open("ab") as output:
+            return subprocess.Popen(
                 command,
-                env=environment(settings),
+                env=env,
                 cwd=ROOT,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
-        self.pid = self._process.pid
 
     @property
     def log(self) -> str:
-        return self._log.read_bytes()[self._log_start :].decode(errors="replace")
+        with self._log.open("rb") as file:
+            file.seek(self._log_start)
+            return file.read().decode(errors="replace")
 
     def wait_until(self, probe: Callable[[], T | None]) -> T:
         """Like `wait_until`, but fails at once, with the log, if the process ends."""

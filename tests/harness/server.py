@@ -22,6 +22,7 @@ class Server:
         folder: Path,
         arguments: Sequence[str] = (),
         program: Sequence[str] = ENSEMBLED,
+        start_as: type[Process] = Process,
         **settings: object,
     ) -> None:
         self.settings = {"data_dir": folder / "data", **settings}
@@ -31,6 +32,7 @@ class Server:
         self.client = httpx.Client(headers=headers, timeout=180, trust_env=False)
         self.url = ""
         self._command = [*program, "serve", "--port", "0", *arguments]
+        self._start_as = start_as
         self._log = folder / "serve.log"
 
     @property
@@ -39,7 +41,7 @@ class Server:
         return self._log.read_text(errors="replace")
 
     def spawn(self) -> Self:
-        self.process = Process(self._command, self.settings, self._log)
+        self.process = self._start_as(self._command, self.settings, self._log)
         return self
 
     def wait_until_listening(self) -> Self:
