@@ -2,13 +2,24 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: serve test lint format bounds drill bench constraints clean
+# A worker takes whole files, so that a file's servers start once.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Done first, or every process of the tests would compile the same kernels.
+COMPILE := $(BIN)/python -c 'from app.kernels import compile_once; compile_once()'
+
+.PHONY: serve test test-all lint format bounds drill bench constraints clean
 
 serve: $(VENV)/.with-postgres,onnx
 	$(BIN)/ensembled serve $(ARGS)
 
 test: $(VENV)/.with-dev
-	$(BIN)/pytest $(ARGS)
+	$(COMPILE)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+# Also the slow tests: the fault drills, the cluster, and the service on PostgreSQL.
+test-all: $(VENV)/.with-dev
+	$(COMPILE)
+	$(PYTEST) $(ARGS)
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check
@@ -22,11 +33,14 @@ format: $(VENV)/.with-dev
 
 # Kernels do not check their indices. This compiles a set that does, and tests that.
 bounds: $(VENV)/.with-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core
+	NUMBA_BOUNDSCHECK=1 $(COMPILE)
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m 'not slow' tests/core
 
-# The fault drills at full length. `make test` runs their short forms.
+# The fault drills at full length. `make test-all` runs their short forms.
 drill: $(VENV)/.with-dev
-	$(BIN)/pytest tests/drills --full-drills $(ARGS)
+	$(COMPILE)
+	$(BIN)/pytest tests/drills --full-drills -raP --numprocesses 2 -k test_kills $(ARGS)
+	$(PYTEST) tests/drills --full-drills -raP -k 'not test_kills' $(ARGS)
 
 bench: $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks $(ARGS)

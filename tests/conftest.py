@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Postgres, Server, calls
+from tests.harness import Postgres, Process, Server, calls
+from tests.harness.forked import ForkedProcess
 from tests.harness.postgres import programs
 
 DATABASES = ["sqlite", "postgres"]
+# Storage is always tested on both databases. All that stands on it is run again only in CI.
+SERVICE_DATABASES = ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -42,7 +45,7 @@ def database_url(request: pytest.FixtureRequest) -> str | None:
     return _new_database(request)
 
 
-@pytest.fixture(scope="module", params=DATABASES)
+@pytest.fixture(scope="module", params=SERVICE_DATABASES)
 def module_database_url(request: pytest.FixtureRequest) -> str | None:
     return _new_database(request)
 
@@ -69,7 +72,7 @@ def postgres_server(
         yield server.start()
 
 
-@pytest.fixture(scope="session", params=DATABASES)
+@pytest.fixture(scope="session", params=SERVICE_DATABASES)
 def server(request: pytest.FixtureRequest) -> Server:
     """Runs a test on each database's shared server."""
     return request.getfixturevalue(f"{request.param}_server")
@@ -84,11 +87,16 @@ def long_model(sqlite_server: Server) -> bytes:
 
 @pytest.fixture
 def launch(tmp_path: Path) -> Iterator[Callable[..., Server]]:
-    """`launch(threads=1)` starts a server for this test alone. It takes `Server`'s options."""
+    """`launch(threads=1)` starts a server for this test alone. It takes `Server`'s options.
+
+    It is forked, which takes a tenth of the time. For a new interpreter, as a test of memory or
+    of a variable that is read on import needs, give it a `program`: `ENSEMBLED` is the usual one.
+    """
     numbers = count(1)
     with ExitStack() as stack:
 
         def start(*, wait: bool = True, **options: object) -> Server:
+            options.setdefault("start_as", Process if "program" in options else ForkedProcess)
             server = Server(tmp_path / f"server-{next(numbers)}", **options).spawn()
             stack.callback(server.close)
             return server.wait_until_ready() if wait else server

@@ -13,6 +13,8 @@ from tests.harness import calls, wait_until
 from tests.harness.cluster import LocalCluster
 from tests.harness.processes import is_gone
 
+pytestmark = pytest.mark.slow
+
 SPREAD = {
     "bagging": {
         "method": "bagging",

@@ -18,7 +18,8 @@ def pip(command, *arguments):
     subprocess.run([sys.executable, "-m", "pip", command, *OFFLINE, *arguments], check=True)
 
 
-def test_it_serves_from_a_wheel_and_compiles_once(launch, tmp_path):
+@pytest.mark.slow
+def test_it_serves_from_a_wheel_compiles_once_and_mends_its_cache(launch, tmp_path):
     pip("wheel", "--wheel-dir", tmp_path, ROOT)
     site = tmp_path / "site"
     pip("install", "--target", site, *tmp_path.glob("*.whl"))
@@ -29,7 +30,16 @@ def test_it_serves_from_a_wheel_and_compiles_once(launch, tmp_path):
     assert len(calls.predict(server, calls.train(server, calls.upload(server)))) == 20
     assert server.log.count("Compiling the kernels") == 1
 
+    server.stop()
+    for pattern in ("*.nbc", "*.nbi"):
+        damaged = min(tmp_path.rglob(pattern), key=lambda file: file.stat().st_size)
+        os.truncate(damaged, damaged.stat().st_size // 2)
+    server.start()
+    assert len(calls.predict(server, calls.train(server, calls.upload(server)))) == 20
+    assert "cache is damaged" in server.log
 
+
+@pytest.mark.slow
 def test_a_git_url_installs_what_is_committed(tmp_path, missing):
     if not (ROOT / ".git").exists():
         missing("A git checkout")

@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from tests.harness import Server, calls
+from tests.harness.forked import ForkedProcess
 
 KEY = "a-key-for-the-proxy"
 PUBLIC = "http://proxy.test/tools/ml"
@@ -30,7 +31,8 @@ class Proxy(httpx.HTTPTransport):
 
 @pytest.fixture(scope="module")
 def prefixed(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("prefixed"), root_path="/tools/ml/", api_key=KEY)
+    folder = tmp_path_factory.mktemp("prefixed")
+    server = Server(folder, start_as=ForkedProcess, root_path="/tools/ml/", api_key=KEY)
     with closing(server):
         yield server.start()
 

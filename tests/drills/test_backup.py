@@ -3,9 +3,12 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.harness import calls
 
 
+@pytest.mark.slow
 def test_a_backup_of_a_running_service_restores_everything(
     server, launch, request, tmp_path, long_model
 ):

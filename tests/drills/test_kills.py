@@ -16,7 +16,6 @@ import sqlalchemy as sa
 from app.storage.columns import new_id
 from app.storage.tables import blobs, chunks, metadata
 from tests.harness import calls, wait_until
-from tests.harness.forked import ForkedProcess
 from tests.harness.processes import is_gone
 
 LEARNER = {"method": "random_forest", "n_estimators": 60, "min_samples_leaf": 5}
@@ -152,7 +151,6 @@ class Killer:
 @pytest.mark.slow
 def test_nothing_acknowledged_is_lost_and_nothing_half_written_shows(launch, database_url, length):
     server = launch(
-        start_as=ForkedProcess,
         database_url=database_url,
         lease_seconds=3,
         orphan_seconds=30,

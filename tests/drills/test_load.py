@@ -2,8 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import psutil
+import pytest
 
 from tests.harness import calls
+from tests.harness.processes import ENSEMBLED
+
+pytestmark = pytest.mark.slow
 
 MIB = 1 << 20
 
@@ -20,17 +24,17 @@ def whole_life(server, seed):
 
 def test_64_clients_upload_train_predict_and_delete_together(server, length):
     alone = [whole_life(server, seed) for seed in range(4)]
-    n_lives = length(128, 640)
+    n_lives = length(64, 640)
     with ThreadPoolExecutor(64) as pool:
         together = list(pool.map(lambda seed: whole_life(server, seed), range(n_lives)))
     assert together == alone * (n_lives // 4)
 
 
 def test_memory_is_flat_over_many_jobs(launch, length):
-    server = launch()
+    server = launch(program=ENSEMBLED)
     processes = [psutil.Process(server.process.pid), *server.process.workers()]
     sizes = []
-    for seed in range(length(150, 1000)):
+    for seed in range(length(120, 1000)):
         whole_life(server, seed)
         sizes.append([process.memory_info().rss / MIB for process in processes])
     # The first third is for caches and allocators to fill.

@@ -135,6 +135,7 @@ def test_a_job_that_outgrows_the_memory_limit_fails_alone(bench):
     assert (job.state, job.attempts) == ("succeeded", 1)
 
 
+@pytest.mark.slow
 def test_a_job_that_kills_its_worker_fails_after_three_tries_and_takes_no_other_along(bench):
     bystander = bench.begin()
     culprit = bench.submit("fatal")

@@ -12,6 +12,7 @@ from app.settings import Settings
 from app.storage.database import Database
 from app.storage.migrate import upgrade
 from tests.harness import Server, calls
+from tests.harness.forked import ForkedProcess
 from tests.releases.pin import ANSWERS, DATABASE, PINS, QUEUED, ask
 
 KINDS = {
@@ -38,7 +39,8 @@ def recorded(pin):
 
 @pytest.fixture(scope="module")
 def upgraded(pin, module_database_url, tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("upgraded"), database_url=module_database_url)
+    folder = tmp_path_factory.mktemp("upgraded")
+    server = Server(folder, start_as=ForkedProcess, database_url=module_database_url)
     server.data_dir.mkdir()
     file = server.data_dir / "ensembled.db"
     file.write_bytes(lzma.decompress((pin / DATABASE).read_bytes()))
