@@ -69,6 +69,8 @@ class Settings(BaseSettings):
     """Rows in one prediction request."""
     max_predict_bytes: ByteSize = Field(ByteSize(256 * MIB), gt=0)
     """The size of one prediction request, also after decompression."""
+    max_explain_seconds: float = Field(30, gt=0)
+    """The estimated time to explain the rows of one prediction request."""
     max_members: int = Field(100_000, gt=0)
     """Members that one job fits, nested ones included."""
     max_nesting: int = Field(4, gt=0)

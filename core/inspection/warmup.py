@@ -4,6 +4,7 @@ import numpy as np
 
 from core.data.table import Sample, Table
 from core.ensembles.isolation.forest import IsolationForest
+from core.inspection.explainers import explainer_for
 from core.inspection.leaf_mates import count_mates, doubts_by_mates
 from core.inspection.neighbors import nearest
 from core.inspection.new_row_scores import MIN_LARGE_SIZE, NewRowScorer
@@ -20,8 +21,9 @@ def warm_up_reports() -> None:
     sample = Sample(
         Table(target[:, None], np.zeros(1, np.int64)), target, supervised(2), np.ones(len(target))
     )
-    forest = Tree().resolve(sample.shape).fit(sample, 0, context).forest
-    index = Proximities.of(pruned(forest, sample.table, 1, context), sample, context)
+    model = Tree().resolve(sample.shape).fit(sample, 0, context)
+    explainer_for(model, sample, 0, context).contributions(sample.table, context)
+    index = Proximities.of(pruned(model.forest, sample.table, 1, context), sample, context)
     doubts_by_mates(index, count_mates(index, context), context)
     IsolationForest(n_estimators=1).fit(sample, 0, context).predict(sample.table, context)
     nearest(index, index.leaves, 1, context)

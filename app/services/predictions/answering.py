@@ -40,6 +40,8 @@ async def predict(
     def read() -> Inputs:
         inputs = question.read(served)
         _check_reply(len(inputs.table), predictor.row_bytes, service.settings.max_predict_bytes)
+        for option in predictor.options:
+            option.check_request(len(inputs.table))
         predictor.add_warnings(inputs)
         return inputs
 

@@ -90,6 +90,9 @@ class Option:
         """What it adds for each row: `BYTES_PER_FIGURE` for each number, and the size of text."""
         return 0
 
+    def check_request(self, n_rows: int) -> None:
+        """Refuse more rows than a request should wait for. A scoring job has no such limit."""
+
     def warnings(self, inputs: Inputs) -> list[str]:
         """About all the rows of a request, or one block of a scoring."""
         return []

@@ -4,6 +4,7 @@ from app.ingest import ReadOptions
 from app.schemas.predictions import PlainPredictions
 from app.services.predictions.option import Option
 from app.services.predictions.options.coverage import Coverage
+from app.services.predictions.options.explain import Explain
 from app.services.predictions.options.neighbors import Neighbors
 from app.services.predictions.options.novelty import Novelty
 from app.services.predictions.options.ranges import RangeWarnings
@@ -14,6 +15,7 @@ OPTIONS: tuple[type[Option], ...] = (
     Threshold,
     Coverage,
     Neighbors,
+    Explain,
     Novelty,
     RangeWarnings,
 )

@@ -1,0 +1,375 @@
+"""Exact path-dependent Shapley values of a sum of trees (Lundberg and others, 2020).
+
+At a split on a known feature a row takes its own side. On an unknown one it takes both, in the
+shares of the training rows. Let each feature be known with chance t. By Owen's formula (1972), a
+feature's Shapley value is the integral over t of what knowing it adds to the expected output.
+That is a polynomial in t, so Gauss-Legendre quadrature is exact with half as many points as a
+path has features, and one walk over a tree's splits serves all of them.
+
+For a row at one split, with `share` the left side's share of the training rows:
+
+    lean   1 − share if the row goes left, −share if it goes right, and 0 if the row has left this
+           path at an earlier split on the same feature, since the feature must then be unknown
+    kept   the product of the shares at those earlier splits
+    known  t / (t + (1 − t) kept): the chance that the feature is known, given that they were passed
+
+The row then goes left with chance share + known × lean, and the split adds to its feature
+
+    P(reaching it) × lean × (E[left] − E[right]) × kept / (t + (1 − t) kept)²
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import roots_sh_legendre
+
+from core.arrays import Bins, Floats, Indices, Ints, Words
+from core.data.table import Table
+from core.runtime.context import Context
+from core.runtime.intrinsics import load_shared
+from core.runtime.jit import inline, kernel, signed, unsigned
+from core.trees import nodes as node
+from core.trees.forest import Forest
+
+_ROWS_PER_BLOCK = 128
+_NODES_WORTH_A_THREAD = 1 << 15
+_MAX_PARTS = 8
+_LEAVES_AT_ONCE = 1 << 22
+
+
+class _Trees(NamedTuple):
+    nodes: Ints
+    roots: Ints
+    value_of: Indices
+    values: Floats
+    first_outputs: Ints
+    weights: Floats
+    shares: Floats
+    """By node: its share of its parent's training rows."""
+    nonzero: Words
+    """By node: bit k % 64 is set if some leaf below it has a value in column k."""
+    n_points: Ints
+    """By tree: the quadrature points that it needs."""
+    points: Floats
+    """[n, 0] has the points of the n-point rule on (0, 1), and [n, 1] their weights."""
+
+
+class _Rows(NamedTuple):
+    bins: Bins
+    start: int
+    n: int
+
+
+class _Path(NamedTuple):
+    """The splits from a root down to the one in hand, by depth.
+
+    The two sides of the split at depth d are the edges 2d + 1 and 2d + 2. Edge 0 leads to the root.
+    """
+
+    positions: Ints
+    sides_done: Ints
+    earlier: Ints
+    """The last edge above that split which tests the same feature, or 0."""
+    last_edge: Ints
+    """The same by feature, for the whole path."""
+    kept: Floats
+    """By edge."""
+    passes: Floats
+    """(edges, rows): 1 if the row takes this edge, and all above it on the same feature."""
+    lean: Floats
+    """(depths, rows)"""
+    reach: Floats
+    """(depths, points, rows): the chance of getting to the split."""
+    expected: Floats
+    """(edges, points, rows): the expected output below the edge."""
+    is_constant: Ints
+    """By edge: whether `expected` is the same at every point, and is only written at the first."""
+
+
+@dataclass(frozen=True, eq=False)
+class TreeShap:
+    forest: Forest
+    trees: _Trees
+    depth: int
+    mean: Floats
+    """The sum's mean over the training rows, for each output."""
+    n_steps: int
+    """The work for one row: its visits to splits, times their quadrature points."""
+
+    @classmethod
+    def of(
+        cls,
+        forest: Forest,
+        weights: Floats,
+        n_outputs: int,
+        training: Table,
+        row_weights: Floats,
+        context: Context,
+    ) -> Self:
+        covers = _leaf_covers(forest, training, row_weights, context)
+        mean = _mean_output(forest, weights, n_outputs, covers)
+        nonzero, sizes = np.zeros(len(covers), np.uint64), np.zeros((3, len(forest)), np.int64)
+        width = forest.values.shape[1]
+        bits = np.uint64(1) << (np.arange(width, dtype=np.uint64) % np.uint64(64))
+        if width > 1:
+            bits[mean.argmax()] = 0  # `values` derives the commonest class from the others.
+        bits_of = np.bitwise_or.reduce((forest.values != 0) * bits, axis=1)
+        _survey(forest.nodes, forest.roots, forest.value_of, bits_of, covers, nonzero, sizes)
+        depths, n_features, n_visits = sizes
+        n_points = np.maximum(1, (n_features + 1) // 2)
+        points = np.zeros((n_points.max() + 1, 2, n_points.max()))
+        for n in np.unique(n_points):
+            points[n, :, :n] = roots_sh_legendre(n)
+        arrays = forest.nodes, forest.roots, forest.value_of, forest.values, forest.first_outputs
+        trees = _Trees(*arrays, weights, covers, nonzero, n_points, points)
+        n_steps = int(n_visits @ n_points) * math.ceil(width / 64)
+        return cls(forest, trees, int(depths.max()) + 1, mean, n_steps)
+
+    @property
+    def nbytes(self) -> int:
+        return self.trees.shares.nbytes + self.trees.nonzero.nbytes
+
+    def values(self, table: Table, context: Context) -> Floats:
+        """(outputs, features, rows). With `mean`, a row's values add up to its sum of the trees."""
+        bins = self.forest.binner.bins(table, context)
+        found = np.empty((len(self.mean), len(bins), len(table)))
+        # The parts do not depend on the threads, so neither does the order of adding.
+        n_parts = min(_MAX_PARTS, math.ceil(len(self.forest.nodes) / _NODES_WORTH_A_THREAD))
+        parts = np.array_split(np.arange(len(self.forest)), n_parts)
+        inner = context.for_one_of(math.ceil(len(table) / _ROWS_PER_BLOCK))
+
+        def of_part(start: int, stop: int, part: Ints) -> Floats:
+            values = np.zeros((*found.shape[:2], stop - start))
+            path = self._empty_path(len(bins), stop - start)
+            _add_trees(self.trees, part, bins, start, path, values, context.stop_flag)
+            return values
+
+        def fill(rows: tuple[int, int]) -> None:
+            block = reduce(np.add, inner.map(partial(of_part, *rows), parts))
+            if self.forest.values.shape[1] > 1:
+                # A leaf's class shares add up to 1, so a feature's values add up to 0.
+                commonest = self.mean.argmax()
+                block[commonest] = -reduce(np.add, np.delete(block, commonest, axis=0))
+            found[:, :, slice(*rows)] = block
+
+        context.map_blocks(fill, len(table), _ROWS_PER_BLOCK)
+        context.check()
+        return found
+
+    def _empty_path(self, n_features: int, n_rows: int) -> _Path:
+        depth, n_edges, n_points = self.depth, 2 * self.depth + 1, self.trees.points.shape[2]
+        positions, sides_done, earlier = np.zeros((3, depth), np.int64)
+        return _Path(
+            positions,
+            sides_done,
+            earlier,
+            last_edge=np.zeros(n_features, np.int64),
+            kept=np.ones(n_edges),
+            passes=np.ones((n_edges, n_rows)),
+            lean=np.empty((depth, n_rows)),
+            reach=np.ones((depth, n_points, n_rows)),
+            expected=np.empty((n_edges, n_points, n_rows)),
+            is_constant=np.zeros(n_edges, np.int64),
+        )
+
+
+def _leaf_covers(forest: Forest, table: Table, weights: Floats, context: Context) -> Floats:
+    """By position in the nodes: the share of the rows that end there."""
+    covers, step = np.zeros(len(forest.nodes)), max(1, _LEAVES_AT_ONCE // len(forest))
+    shares = weights / weights.sum()
+    for start in range(0, len(table), step):
+        rows = slice(start, start + step)
+        _count(forest.leaves(table.take(rows), context), shares[rows], covers)
+    return covers
+
+
+def _mean_output(forest: Forest, weights: Floats, n_outputs: int, covers: Floats) -> Floats:
+    leaves = np.flatnonzero(covers)
+    trees = forest.roots.searchsorted(leaves, "right") - 1
+    mass, rows = covers[leaves] * weights[trees], forest.value_of[leaves]
+    if forest.values.shape[1] > 1:
+        return np.bincount(rows, mass, len(forest.values)) @ forest.values
+    parts = mass * forest.values[rows, 0]
+    return np.bincount(forest.first_outputs[trees], parts, n_outputs).astype(np.float64)
+
+
+@kernel
+def _count(leaves: Indices, shares: Floats, covers: Floats) -> None:
+    for tree in range(len(leaves)):
+        for row in range(len(shares)):
+            covers[leaves[tree, row]] += shares[row]
+
+
+@kernel
+def _survey(
+    nodes: Ints,
+    roots: Ints,
+    value_of: Indices,
+    bits_of: Words,
+    covers: Floats,
+    nonzero: Words,
+    sizes: Ints,
+) -> None:
+    """Turn leaves' `covers` into every node's share of its parent, and fill in `nonzero`.
+
+    `sizes` gets each tree's depth, the most features on one of its paths, and its visits to splits.
+    """
+    uses = np.zeros(node.MAX_FEATURES + 1, np.int64)
+    for tree in range(len(roots) - 1):
+        stack, depth, n_features = np.empty(roots[tree + 1] - roots[tree], np.int64), 0, 0
+        stack[0], n_stacked = roots[tree], 1
+        while n_stacked:
+            n_stacked -= 1
+            # A split is stacked again as ~position, to be finished after its children.
+            is_new = stack[n_stacked] >= 0
+            position = stack[n_stacked] if is_new else ~stack[n_stacked]
+            word = nodes[position]
+            left, feature = position + node.distance_of(word), node.feature_of(word)
+            if word == node.LEAF:
+                nonzero[position] = bits_of[value_of[position]]
+                sizes[0, tree] = max(sizes[0, tree], depth)
+                sizes[1, tree] = max(sizes[1, tree], n_features)
+            elif is_new:
+                stack[n_stacked], stack[n_stacked + 1] = ~position, left
+                stack[n_stacked + 2] = left + 1
+                n_stacked, depth = n_stacked + 3, depth + 1
+                n_features += uses[feature] == 0
+                uses[feature] += 1
+            else:
+                uses[feature] -= 1
+                n_features, depth = n_features - (uses[feature] == 0), depth - 1
+                covers[position] = total = covers[left] + covers[left + 1]
+                covers[left] = covers[left] / total if total else 0.5
+                covers[left + 1] = 1 - covers[left]
+                nonzero[position] = bits = nonzero[left] | nonzero[left + 1]
+                while bits:
+                    bits &= bits - unsigned(1)
+                    sizes[2, tree] += 1
+
+
+@kernel
+def _add_trees(
+    trees: _Trees, part: Ints, bins: Bins, start: int, path: _Path, to: Floats, stop_flag: Ints
+) -> None:
+    """Add some trees' values for rows from `start` on to (outputs, features, rows) `to`."""
+    for tree in part:
+        if load_shared(stop_flag, 0):
+            return
+        for column in range(trees.values.shape[1]):
+            values = to[trees.first_outputs[tree] + column]
+            if to.shape[2] == 1:
+                # With the count a constant, this copy is compiled without its loops over rows.
+                _walk(trees, tree, column, _Rows(bins, start, 1), path, values)
+            else:
+                _walk(trees, tree, column, _Rows(bins, start, to.shape[2]), path, values)
+
+
+@inline
+def _walk(trees: _Trees, tree: int, column: int, rows: _Rows, path: _Path, to: Floats) -> None:
+    """Depth first, for one column of the leaves' values. A subtree of zeros counts as a leaf."""
+    nodes, bit = trees.nodes, unsigned(1) << unsigned(column & 63)
+    root, n_points = trees.roots[tree], trees.n_points[tree]
+    if nodes[root] == node.LEAF or not trees.nonzero[root] & bit:
+        return
+    points, weights = trees.points[n_points, 0, :n_points], trees.points[n_points, 1]
+    depth = 0
+    _enter(trees, root, depth, rows, path)
+    while depth >= 0:
+        position, side = path.positions[unsigned(depth)], path.sides_done[unsigned(depth)]
+        word = nodes[unsigned(position)]
+        left, feature = position + node.distance_of(word), unsigned(node.feature_of(word))
+        if side == 2:
+            _leave(depth, trees.shares[unsigned(left)], points, weights, rows, path, to[feature])
+            path.last_edge[feature] = path.earlier[unsigned(depth)]
+            depth -= 1
+            continue
+        child, edge = unsigned(left + side), 2 * depth + 1 + side
+        path.sides_done[unsigned(depth)] = side + 1
+        has_values = trees.nonzero[child] & bit != 0
+        is_split = has_values and nodes[child] != node.LEAF
+        path.is_constant[unsigned(edge)] = not is_split
+        if is_split:
+            path.last_edge[feature] = edge
+            _descend(depth, 1.0 - 2 * side, trees.shares[child], points, rows, path)
+            depth += 1
+            _enter(trees, left + side, depth, rows, path)
+        else:
+            value = trees.values[trees.value_of[child], column] if has_values else 0.0
+            value, expected = value * trees.weights[tree], path.expected[unsigned(edge), 0]
+            for row in range(rows.n):
+                expected[row] = value
+
+
+@inline
+def _enter(trees: _Trees, position: int, depth: int, rows: _Rows, path: _Path) -> None:
+    """See which side of a split each row takes."""
+    word, at = trees.nodes[unsigned(position)], unsigned(depth)
+    left, feature = position + node.distance_of(word), unsigned(node.feature_of(word))
+    earlier, share = path.last_edge[feature], trees.shares[unsigned(left)]
+    path.positions[at], path.sides_done[at], path.earlier[at] = position, 0, earlier
+    on_left, on_right = unsigned(2 * depth + 1), unsigned(2 * depth + 2)
+    kept = path.kept[unsigned(earlier)]
+    path.kept[on_left], path.kept[on_right] = kept * share, kept * (1 - share)
+    passed, lean, cells = path.passes[unsigned(earlier)], path.lean[at], rows.bins[feature]
+    lefts, rights = path.passes[on_left], path.passes[on_right]
+    if node.is_by_levels(word):
+        level_set = node.set_start(word, position)
+        for row in range(rows.n):
+            bin_ = signed(cells[unsigned(rows.start + row)])
+            rights[row] = passed[row] * node.goes_right(word, trees.nodes, level_set, bin_)
+    else:
+        for row in range(rows.n):
+            goes_right, so_far = (
+                node.above_threshold(word, cells[unsigned(rows.start + row)]),
+                passed[row],
+            )
+            rights[row] = so_far if goes_right else 0.0
+    for row in range(rows.n):
+        so_far, right = passed[row], rights[row]
+        lefts[row], lean[row] = so_far - right, so_far * (1 - share) - right
+
+
+@inline
+def _descend(
+    depth: int, sign: float, share: float, points: Floats, rows: _Rows, path: _Path
+) -> None:
+    """The chance of reaching a child, whose `sign` is 1 on the left and −1 on the right."""
+    at = unsigned(depth)
+    kept, lean = path.kept[unsigned(path.earlier[at])], path.lean[at]
+    for point in range(len(points)):
+        t = points[point]
+        known = sign * t / (t + (1 - t) * kept)
+        above, below = path.reach[at, point], path.reach[unsigned(depth + 1), point]
+        for row in range(rows.n):
+            below[row] = above[row] * (share + known * lean[row])
+
+
+@inline
+def _leave(
+    depth: int,
+    share: float,
+    points: Floats,
+    weights: Floats,
+    rows: _Rows,
+    path: _Path,
+    values: Floats,
+) -> None:
+    """With both sides done, add to the feature's values, and pass the expected output up."""
+    at, on_left, on_right = unsigned(depth), unsigned(2 * depth + 1), unsigned(2 * depth + 2)
+    kept, lean = path.kept[unsigned(path.earlier[at])], path.lean[at]
+    above = unsigned(2 * depth - 2 + path.sides_done[unsigned(depth - 1)] if depth else 0)
+    for point in range(len(points)):
+        t = points[point]
+        inverse = 1 / (t + (1 - t) * kept)
+        known, factor = t * inverse, weights[point] * kept * inverse * inverse
+        lefts = path.expected[on_left, unsigned(point * (1 - path.is_constant[on_left]))]
+        rights = path.expected[on_right, unsigned(point * (1 - path.is_constant[on_right]))]
+        reach, expected = path.reach[at, point], path.expected[above, point]
+        for row in range(rows.n):
+            right = rights[row]
+            gap, leaning = lefts[row] - right, lean[row]
+            values[row] += factor * reach[row] * leaning * gap
+            expected[row] = right + gap * (share + known * leaning)
