@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import create_model
 
 from app.charts.drawing import draw
 from app.schemas.jobs import Job
 from app.schemas.models import Model
-from app.schemas.reports import ReportList
+from app.schemas.reports import ChartOptions, ReportList
 from app.services import reports
 from app.services.models import get_model
 from app.services.reports.report import ComputedReport
@@ -76,11 +77,14 @@ def _add_routes(report: reports.Report[Any, Any]) -> None:
 
     async def as_chart(service: ServiceParam, model: Subject, query: Any) -> Chart:
         reply = await report.get(service, model, query)
-        return Chart(await draw(await asyncio.to_thread(report.chart, model, reply, query)))
+        spec = await asyncio.to_thread(report.chart, model, reply, query)
+        return Chart(await draw(spec, query.width))
 
+    bases = ChartOptions, report.chart_query or report.query
+    chart_query = create_model("ChartQuery", __base__=bases)
     # FastAPI reads a route's options from its annotations.
     as_json.__annotations__["query"] = Annotated[report.query, Query()]
-    as_chart.__annotations__["query"] = Annotated[report.chart_query or report.query, Query()]
+    as_chart.__annotations__["query"] = Annotated[chart_query, Query()]
     name = report.name.replace("-", "_")
     responses = _AS_JOB if isinstance(report, ComputedReport) else None
     router.get(

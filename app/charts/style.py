@@ -14,9 +14,11 @@ DASHES = [[1, 0], [7, 3], [2, 3]]
 WIDTH = 600
 SHARES = {"domain": [0, 1]}
 MAX_BARS = 25
+BY_NAME: Spec = {"field": "name", "type": "nominal", "sort": None, "title": None}
+"""An axis with a place for each `name` in the data, in the data's order."""
 ROWS_NAMED = {"oob": "out-of-bag", "test": "test", "train": "training", "dataset": "given"}
 
-_MAX_LABEL = 24
+_MAX_LABEL = 36
 _CONFIG = {
     "font": "sans-serif",
     "background": "white",
@@ -69,12 +71,11 @@ def named(field: str, names: list[str], looks: list[Any], **more: Any) -> Spec:
 
 def bars(x: Spec, colour: str, width: int, *, labelled: bool = True, **encoding: Spec) -> Spec:
     """A bar for each `name` in the data, in the data's order."""
-    y: Spec = {"field": "name", "type": "nominal", "sort": None, "title": None}
     return {
         "width": width,
         "height": {"step": 20},
         "mark": {"type": "bar", "color": colour, "invalid": "show"},
-        "encoding": {"x": x, "y": y if labelled else y | {"axis": None}, **encoding},
+        "encoding": {"x": x, "y": BY_NAME if labelled else BY_NAME | {"axis": None}, **encoding},
     }
 
 
@@ -83,8 +84,10 @@ def error_title(model: Model) -> str:
 
 
 def short(label: Label | None) -> str:
+    """Cut in the middle, since long names often differ only at their ends."""
+    half = _MAX_LABEL // 2 - 1
     text = f"{label:.6g}" if isinstance(label, float) else str(label)
-    return text if len(text) <= _MAX_LABEL else f"{text[: _MAX_LABEL - 1]}…"
+    return text if len(text) <= _MAX_LABEL else f"{text[:half]}…{text[-half:]}"
 
 
 def printed(value: float | None) -> str:

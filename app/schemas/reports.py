@@ -59,6 +59,16 @@ class DatasetQuery(ReportQuery):
     )
 
 
+class ChartOptions(Strict):
+    width: int | None = Field(
+        None,
+        ge=320,
+        le=4000,
+        description="The picture's width in pixels. Default: about 800.",
+        examples=[800],
+    )
+
+
 class ReportSummary(BaseModel):
     name: str = Field(description="The last part of its path.", examples=["importance"])
     title: str = Field(description="A heading for it.", examples=["Importance"])
