@@ -38,7 +38,12 @@ TAGS = [
 
 _REFERENCE = "#/components/schemas/{model}"
 _UNSEEN_BY_FASTAPI = Problem, JobRequest, RowsByName, RowsByPosition, InferenceRequest
-_NEEDED_BY_EXAMPLES = {("upload_dataset", "name"), ("get_job", "wait")}
+_NEEDED_BY_EXAMPLES = {
+    ("upload_dataset", "name"),
+    ("get_job", "wait"),
+    ("get_thresholds", "positive"),
+    ("draw_thresholds", "positive"),
+}
 _FILE = {"type": "string", "format": "binary"}
 _KEY = {
     "type": "http",

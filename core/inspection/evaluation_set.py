@@ -22,6 +22,8 @@ class EvaluationSet:
     model: Model
     kind: Kind
     sample: Sample
+    rows: Ints
+    """Their positions in the sample that they were taken from."""
     unseen: Mask | None = None
     """(members, rows), for out-of-bag rows: which members may speak on each."""
 
@@ -32,7 +34,7 @@ class EvaluationSet:
         """At most `max_rows` of the sample, at random. None if no row is out of any bag."""
         rows = np.sort(sample.rows[permutation(len(sample.rows), 0)[:max_rows]])
         if kind != "oob":
-            return cls(model, kind, sample.take(rows))
+            return cls(model, kind, sample.take(rows), rows)
         if not isinstance(model.inner, Bagged):
             return None
         draw = model.inner.draw
@@ -44,11 +46,24 @@ class EvaluationSet:
         judged = unseen.any(axis=0)
         if not judged.any():
             return None
-        return cls(model, kind, sample.take(rows[judged]), unseen.compress(judged, axis=1))
+        rows = rows[judged]
+        return cls(model, kind, sample.take(rows), rows, unseen.compress(judged, axis=1))
+
+    @classmethod
+    def unseen_by(
+        cls, model: Model, training: Sample, test: Sample | None, max_rows: int, context: Context
+    ) -> Self | None:
+        """Out-of-bag rows, of which there are more, or else the test rows.
+
+        With times, an out-of-bag row has neighbours among the training rows, as later rows do not.
+        """
+        if training.times is None and (found := cls.of(model, "oob", training, max_rows, context)):
+            return found
+        return cls.of(model, "test", test, max_rows, context) if test else None
 
     def take(self, rows: Ints) -> Self:
         unseen = None if self.unseen is None else self.unseen.take(rows, axis=1)
-        return replace(self, sample=self.sample.take(rows), unseen=unseen)
+        return replace(self, sample=self.sample.take(rows), rows=self.rows[rows], unseen=unseen)
 
     def predict(self, context: Context) -> tuple[Floats, Ints]:
         """The outputs and the labels."""

@@ -1,11 +1,12 @@
-"""Permutation importance: the rise in error when one feature is shuffled (Breiman, 2001)."""
+"""Permutation importance: the harm to the metric when one feature is shuffled (Breiman, 2001)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import Floats, Ints
 from core.data.randomness import derive, permutation
 from core.data.table import Sample
 from core.errors import Unsuitable
@@ -14,12 +15,13 @@ from core.inspection.evaluation_set import EvaluationSet, Kind
 from core.inspection.members import forest_of
 from core.model.learner import Model
 from core.model.stored import Stored
+from core.objectives.metric import MetricName
 from core.runtime.context import Context
 
 N_SHUFFLES = 5
 NO_UNSEEN_ROWS = (
     "Importance is measured on rows that the model did not see, and this one has none. Train with "
-    "a test_fraction above 0, or use a method that draws a bootstrap."
+    "a test_fraction above 0, or use a method that draws a bootstrap, without `time`."
 )
 
 # Each shuffle predicts every row again, so a wider table is measured on fewer of them.
@@ -36,24 +38,31 @@ class Importance(Stored, tag="importance"):
     error: float
     measured_on: Kind
     n_rows: int
+    metric: MetricName = "error"
+    """What `rises` are of. Where higher is better, they are its falls."""
+    unshuffled: float | None = None
+    """The metric's value. None in a result from before there was a choice: see `error`."""
 
 
 def measure_importance(
-    model: Model, training: Sample, test: Sample | None, seed: int, context: Context
+    model: Model,
+    training: Sample,
+    test: Sample | None,
+    seed: int,
+    context: Context,
+    decide: Callable[[Floats], Ints] | None = None,
 ) -> Importance:
+    """By the training sample's metric. `decide` gives the labels, where the model does not."""
+    metric, decide = training.metric, decide or model.decide
     n_features = training.table.n_features
     max_rows = int(np.clip(_MAX_CELLS // n_features, *_ROW_LIMITS))
-    judged_on = EvaluationSet.of(model, "oob", training, max_rows, context) or (
-        EvaluationSet.of(model, "test", test, max_rows, context) if test else None
-    )
+    judged_on = EvaluationSet.unseen_by(model, training, test, max_rows, context)
     if judged_on is None:
         raise Unsuitable(NO_UNSEEN_ROWS)
     sample, forest, finished = judged_on.sample, forest_of(model), count(1)
-    outputs, labels = judged_on.predict(context)
-    unshuffled, alone = (
-        error(sample, outputs, labels),
-        context.inner(max(1, context.threads // n_features)),
-    )
+    outputs, alone = judged_on.predict(context)[0], context.for_one_of(n_features)
+    before = sample.predicted(outputs, decide(outputs))
+    unshuffled = metric.badness(before)
 
     def rise(feature: int, number: int) -> float:
         order = permutation(len(sample), derive(seed, feature * N_SHUFFLES + number))
@@ -69,9 +78,9 @@ def measure_importance(
             new_bins = bins.take(changed, axis=1)
             new_bins[feature] = bins[feature, order[changed]]
             shuffled.sample.table.derived(forest.binner.identity(), lambda: new_bins)
-        new_outputs, new_labels = outputs.copy(), labels.copy()
-        new_outputs[changed], new_labels[changed] = shuffled.predict(alone)
-        return error(sample, new_outputs, new_labels) - unshuffled
+        after = outputs.copy()
+        after[changed] = shuffled.predict(alone)[0]
+        return metric.badness(sample.predicted(after, decide(after))) - unshuffled
 
     def shuffle(feature: int) -> list[float]:
         rises = [rise(feature, number) for number in range(N_SHUFFLES)]
@@ -84,4 +93,5 @@ def measure_importance(
         _, derived = model.unwrap(sample.table.take(slice(1)), context)
         gains = np.bincount(derived.sources, forest.gains, n_features)
         impurity = gains / float(gains.sum() or 1)
-    return Importance(rises, impurity, unshuffled, judged_on.kind, len(sample))
+    its_error, value = error(sample, outputs, before.labels), metric.value(before)
+    return Importance(rises, impurity, its_error, judged_on.kind, len(sample), metric.name, value)

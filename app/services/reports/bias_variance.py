@@ -61,7 +61,7 @@ class BiasVariance(ComputedReport[BiasVarianceQuery, BiasVarianceReport, Decompo
         return min(query.rounds, threads) * memory_needed(model.learner, shape, 1)
 
     def compute(self, source: Source, query: BiasVarianceQuery, context: Context) -> Decomposition:
-        model, rows = source.model, source.samples
+        model, rows = source.model, source.measured[1]
         return decompose(
             model.learner, rows.training, rows.test, query.rounds, model.plan.seed, context
         )

@@ -51,8 +51,8 @@ class MemberDiversity(ComputedReport[ReportQuery, DiversityReport, Diversity]):
     needs = "members"
 
     def compute(self, source: Source, query: ReportQuery, context: Context) -> Diversity:
-        rows = source.samples
-        return measure_diversity(source.model.fitted.model, rows.training, rows.test, context)
+        fitted, rows = source.measured
+        return measure_diversity(fitted.model, rows.training, rows.test, context)
 
     def present(
         self, database: Database, model: Model, found: Diversity, query: ReportQuery

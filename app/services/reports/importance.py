@@ -1,4 +1,4 @@
-"""Which features matter: the rise in error when each is shuffled, and its share of the gain."""
+"""Which features matter: the harm that shuffling each does, and its share of the gain."""
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -11,16 +11,17 @@ from app.schemas.models import Model
 from app.schemas.reports import MeasuredOn, PageQuery, RowCount
 from app.services.reports.figures import figure
 from app.services.reports.report import ComputedReport
-from app.services.reports.source import Source
+from app.services.reports.source import Source, has_unseen_rows
 from app.storage.database import Database
 from core.inspection.importance import NO_UNSEEN_ROWS, Importance, measure_importance
+from core.objectives.metric import HIGHER_IS_BETTER, MetricName
 from core.runtime.context import Context
 
 
 class FeatureImportance(BaseModel):
     feature: str = Field(description="The column.", examples=["height_cm"])
     permutation: float | None = Field(
-        description="The mean rise in error when it is shuffled.", examples=[0.21]
+        description="How much worse `metric` gets when it is shuffled, on average.", examples=[0.21]
     )
     permutation_std: float | None = Field(
         description="The standard deviation of that rise over the shuffles.", examples=[0.01]
@@ -34,6 +35,8 @@ class FeatureImportance(BaseModel):
 class ImportanceReport(Page[FeatureImportance]):
     """Most important first."""
 
+    metric: MetricName = Field(description="What `permutation` is of.", examples=["brier"])
+    unshuffled: float | None = Field(description="Its value with nothing shuffled.", examples=[0.1])
     error: float | None = Field(description="The error with nothing shuffled.", examples=[0.06])
     measured_on: MeasuredOn
     n_rows: RowCount
@@ -41,18 +44,18 @@ class ImportanceReport(Page[FeatureImportance]):
 
 
 class PermutationImportance(ComputedReport[PageQuery, ImportanceReport, Importance]):
-    """How much the error rises when each feature is shuffled."""
+    """How much worse the model's metric gets when each feature is shuffled."""
 
     name, title = "importance", "Importance"
     query, reply, result = PageQuery, ImportanceReport, Importance
 
     def why_not(self, model: Model) -> str | None:
-        return None if model.metrics.oob or model.metrics.test else NO_UNSEEN_ROWS
+        return None if has_unseen_rows(model) else NO_UNSEEN_ROWS
 
     def compute(self, source: Source, query: PageQuery, context: Context) -> Importance:
-        model, rows = source.model, source.samples
+        (fitted, rows), seed = source.measured, source.model.plan.seed
         return measure_importance(
-            model.fitted.model, rows.training, rows.test, model.plan.seed, context
+            fitted.model, rows.training, rows.test, seed, context, fitted.decide
         )
 
     def present(
@@ -72,6 +75,8 @@ class PermutationImportance(ComputedReport[PageQuery, ImportanceReport, Importan
         return ImportanceReport(
             items=items,
             total=len(means),
+            metric=found.metric,
+            unshuffled=figure(found.error if found.metric == "error" else found.unshuffled),
             error=figure(found.error),
             measured_on=found.measured_on,
             n_rows=found.n_rows,
@@ -91,7 +96,8 @@ class PermutationImportance(ComputedReport[PageQuery, ImportanceReport, Importan
             for item in shown
         ]
         has_impurity = any(item.impurity is not None for item in shown)
-        title = f"Rise in {style.error_title(model).lower()} when shuffled"
+        change = "Fall" if report.metric in HIGHER_IS_BETTER else "Rise"
+        title = f"{change} in {report.metric} when shuffled"
         rises = bars(number("rise", title), style.SKY, style.WIDTH - 200 * has_impurity)
         ends = {"x": number("low", title), "x2": {"field": "high"}, "y": rises["encoding"]["y"]}
         panels: list[Spec] = [{"layer": [rises, {"mark": "rule", "encoding": ends}]}]
@@ -100,7 +106,8 @@ class PermutationImportance(ComputedReport[PageQuery, ImportanceReport, Importan
             panels.append(bars(gains, style.ORANGE, 200, labelled=False))
         notes = [
             f"{len(shown)} of {report.total:,} features, on {report.n_rows:,} "
-            f"{style.ROWS_NAMED[report.measured_on]} rows, whose error is {printed(report.error)}.",
+            f"{style.ROWS_NAMED[report.measured_on]} rows, whose {report.metric} is "
+            f"{printed(report.unshuffled)}.",
             f"Lines span ± 1 standard deviation of {report.n_shuffles} shuffles.",
         ]
         return titled(model, "Feature importance", notes, data(rows) | {"hconcat": panels})

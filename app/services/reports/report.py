@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
@@ -28,6 +29,13 @@ Reply = TypeVar("Reply", bound=BaseModel)
 Result = TypeVar("Result", bound=Stored)
 
 
+@dataclass(frozen=True)
+class Written(Stored, tag="written_reply"):
+    """A result that is a reply already, as JSON."""
+
+    json: str
+
+
 class Report(ABC, Generic[Query, Reply]):
     """A subclass's docstring is the description that users read."""
 
@@ -43,6 +51,10 @@ class Report(ABC, Generic[Query, Reply]):
     def why_not(self, model: Model) -> str | None:
         """The reason that a model does not have this report, if it does not."""
         return self.needs and lacks(model.learner.chosen, self.needs, self.name)
+
+    def required(self, model: Model) -> list[str]:
+        """The options that a query must give."""
+        return [name for name, option in self.query.model_fields.items() if option.is_required()]
 
     def check(self, model: Model, query: Query) -> None:
         """Refuse a query that does not suit the model, before any work is done."""
@@ -61,13 +73,12 @@ class Report(ABC, Generic[Query, Reply]):
         return await self.answer(service, model, query)
 
     def summary(self, model: Model) -> ReportSummary:
-        options = self.query.model_fields
         return ReportSummary(
             name=self.name,
             title=self.title,
             description=self.__doc__ or "",
-            options=list(options),
-            required=[name for name, option in options.items() if option.is_required()],
+            options=list(self.query.model_fields),
+            required=self.required(model),
             is_slow=self.is_slow,
             why_not=self.why_not(model),
         )

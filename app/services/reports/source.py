@@ -1,16 +1,18 @@
 """What a report's job reads: the model, the rows that it was trained on, and the rows asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from app.encoding import Encoded, Encoder
 from app.ingest import ReadLimits, ReadOptions
+from app.schemas.models import Model
 from app.schemas.reports import RowKind
 from app.services.datasets import get_dataset, read_table
-from app.services.loading import LoadedModel, load_samples
+from app.services.loading import LoadedModel, load_measured, load_samples
 from app.settings import Settings
 from app.storage.database import Database
 from core.data.table import Table
+from core.evaluation.fitted import Fitted
 from core.runtime.context import Context
 
 
@@ -34,18 +36,28 @@ class Source:
 
     @cached_property
     def samples(self) -> Encoded:
-        """The very samples that training had."""
+        """The very samples of the model that is served."""
         return load_samples(self.database, self.model, self.context)
+
+    @cached_property
+    def measured(self) -> tuple[Fitted, Encoded]:
+        """The model before any refit, and its samples. Only this one has rows that it never saw."""
+        model, samples = load_measured(self.database, self.model, self.context)
+        return replace(self.model.fitted, model=model), samples
 
     def features(self) -> Features:
         """Every row of the query's table; or else the test rows; or else the training rows."""
         if self.dataset_id is None:
-            if test := self.samples.test:
+            if test := self.measured[1].test:
                 return Features(test.table, "test", [])
-            return Features(self.samples.training.table, "train", [])
+            return Features(self.measured[1].training.table, "train", [])
         n_rows = get_dataset(self.database, self.dataset_id).n_rows
         stored = bytes(read_table(self.database, self.dataset_id))
         settings = self.settings
         limits = ReadLimits(settings.max_upload_bytes, settings.max_columns, settings.threads)
         read = Encoder(self.model.schema, n_rows).from_file(stored, ReadOptions(), limits)
         return Features(read.table, "dataset", read.warnings)
+
+
+def has_unseen_rows(model: Model) -> bool:
+    return bool(model.metrics.test or (model.metrics.oob and model.split.column is None))

@@ -1,0 +1,222 @@
+"""Labelled rows beside what a model says of them, for the reports that judge it."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel, Field
+
+from app.charts.style import ROWS_NAMED
+from app.encoding import Label
+from app.encoding.checks import check_class_count
+from app.encoding.labels import Labelled, as_floats, read_labels
+from app.encoding.levels import Levels
+from app.encoding.screening import as_times
+from app.errors import Invalid
+from app.ingest.messages import counted, listed, quoted
+from app.ingest.stored import StoredColumns
+from app.schemas.models import Model
+from app.schemas.reports import DatasetQuery, MeasuredOn, RowCount, RowKind
+from app.services.datasets import read_table
+from app.services.reports.report import ComputedReport, Reply, Result
+from app.services.reports.source import Source, has_unseen_rows
+from core.arrays import Floats, Ints, Mask
+from core.data.repeats import group_copies
+from core.data.table import Sample, Table
+from core.errors import Unsuitable
+from core.inspection.evaluation_set import EvaluationSet
+from core.runtime.context import Context
+
+_NO_UNSEEN_ROWS = (
+    "This model has no rows that it did not see. Name another table with 'dataset_id', or train "
+    "with a test_fraction above 0."
+)
+
+
+class JudgedOn(BaseModel):
+    """The fields that say which rows a reply is about."""
+
+    measured_on: MeasuredOn
+    n_rows: RowCount
+    n_seen: int = Field(
+        description="How many of them the model was trained on. Only a `dataset_id` can have any.",
+        examples=[0],
+    )
+    warnings: list[str] = Field(description="What to know before trusting it.", examples=[[]])
+
+    @property
+    def described(self) -> str:
+        return f"{self.n_rows:,} {ROWS_NAMED[self.measured_on]} rows"
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a chart must not leave out."""
+        return [f"The model was trained on {self.n_seen:,} of them."] if self.n_seen else []
+
+
+@dataclass(frozen=True)
+class Judged:
+    sample: Sample
+    outputs: Floats
+    labels: Ints
+    classes: list[Label] | None
+    """The model's, and then any that only these rows have."""
+    kind: RowKind
+    dataset_id: str
+    positions: Ints
+    """Each row's place in that dataset."""
+    seen: Mask
+    warnings: list[str]
+
+    @property
+    def summary(self) -> JudgedOn:
+        return JudgedOn(
+            measured_on=self.kind,
+            n_rows=len(self.sample),
+            n_seen=int(self.seen.sum()),
+            warnings=self.warnings,
+        )
+
+    def part(self, rows: Ints) -> tuple[Sample, Floats, Ints]:
+        return self.sample.take(rows), self.outputs[rows], self.labels[rows]
+
+
+Query = TypeVar("Query", bound=DatasetQuery)
+
+
+class JudgingReport(ComputedReport[Query, Reply, Result]):
+    """A report that compares a model's predictions with the truth."""
+
+    def why_not(self, model: Model) -> str | None:
+        return None if model.target else f"'{self.name}' needs a model that has a target."
+
+    def check(self, model: Model, query: Query) -> None:
+        if query.dataset_id is None and not has_unseen_rows(model):
+            raise Invalid(_NO_UNSEEN_ROWS)
+
+
+def judge(source: Source, context: Context) -> Judged:
+    """The query's table; or else the test rows; or else the out-of-bag rows."""
+    if source.dataset_id:
+        return _on_dataset(source, source.dataset_id, context)
+    model, (fitted, samples) = source.model, source.measured
+    if test := samples.test:
+        unseen = EvaluationSet.of(fitted.model, "test", test, len(test), context)
+        positions, dataset_id = samples.test_rows, model.test_dataset_id or model.dataset_id
+    else:
+        training = samples.training
+        unseen = EvaluationSet.of(fitted.model, "oob", training, len(training), context)
+        positions, dataset_id = samples.training_rows, model.dataset_id
+    if unseen is None:
+        raise Unsuitable(_NO_UNSEEN_ROWS)
+    outputs, _ = unseen.predict(context)
+    return Judged(
+        sample=_without_features(unseen.sample),
+        outputs=outputs,
+        labels=fitted.decide(outputs),
+        classes=model.schema.classes,
+        kind=unseen.kind,
+        dataset_id=dataset_id,
+        positions=positions[unseen.rows],
+        seen=np.zeros(len(outputs), np.bool_),
+        warnings=[],
+    )
+
+
+def _on_dataset(source: Source, dataset_id: str, context: Context) -> Judged:
+    fitted, read = source.model.fitted, source.features()
+    warnings = list(read.warnings)
+    labelled = _labelled(source, StoredColumns(read_table(source.database, dataset_id)), warnings)
+    table = read.table.take(labelled.rows)
+    sample = replace(labelled.sample(table), judged_by=source.samples.training.metric)
+    outputs = fitted.model.predict(table, context)
+    labels = fitted.decide(outputs)
+    # The classes that the model lacks have a probability of 0.
+    outputs = np.pad(outputs, [(0, 0), (0, sample.n_outputs - outputs.shape[1])])
+    seen = _trained_on(source, sample, labelled.rows)
+    if n_seen := int(seen.sum()):
+        warnings.append(
+            f"The model was trained on {n_seen:,} of these {counted(len(sample), 'row')}, so these "
+            "figures flatter it. Judge it on rows that it did not see."
+        )
+    return Judged(
+        sample=_without_features(sample),
+        outputs=outputs,
+        labels=labels,
+        classes=labelled.classes,
+        kind="dataset",
+        dataset_id=dataset_id,
+        positions=labelled.rows,
+        seen=seen,
+        warnings=warnings,
+    )
+
+
+def _labelled(source: Source, columns: StoredColumns, warnings: list[str]) -> Labelled:
+    plan, known = source.model.plan, source.model.schema.classes
+    if plan.target not in columns.names:
+        raise Invalid(f"The dataset lacks the target, {quoted(plan.target)}.")
+    for name in filter(None, [plan.weight, None if known else plan.target]):
+        if name not in columns.names:
+            warnings.append(f"The dataset lacks {quoted(name)}, so every row has the same weight.")
+        elif pa.types.is_dictionary(columns[name].type):
+            raise Invalid(
+                f"The dataset's {quoted(name)} holds text, where the model had numbers. Upload it "
+                f"again with type={name}:numeric, which names the value at fault."
+            )
+    labelled = read_labels(columns, plan, warnings)
+    if (
+        plan.time
+        and plan.time in columns.names
+        and not pa.types.is_dictionary(columns[plan.time].type)
+    ):
+        labelled = replace(labelled, times=as_times(as_floats(columns[plan.time])[labelled.rows]))
+    if known is None or labelled.classes is None:
+        return labelled
+    numbers = np.array(list(map(Levels(list(map(str, known))).code, labelled.classes)))
+    is_new = ~(numbers >= 0)
+    new = [label for label, lacking in zip(labelled.classes, is_new, strict=True) if lacking]
+    if is_new.all():
+        raise Invalid(
+            f"The dataset's classes ({listed(new)}) are none of the model's ({listed(known)}). "
+            "Spell them alike."
+        )
+    check_class_count(plan.target, len(known) + len(new), plan.max_classes)
+    if new:
+        warnings.append(f"The model does not know {listed(new)}, so those rows count as errors.")
+    numbers[is_new] = len(known) + np.arange(len(new))
+    return replace(labelled, target=numbers[labelled.target.astype(np.int64)], classes=known + new)
+
+
+def _trained_on(source: Source, sample: Sample, positions: Ints) -> Mask:
+    """The rows that training had too, unless rows of this table often coincide by chance."""
+    training, trained = source.samples.training, source.samples.training_rows
+    target = np.append(training.target, sample.target)
+    columns = [*_comparable(Table.join([training.table, sample.table])), target]
+    n_own = len(training)
+    # A table that has the training rows in their own places is that dataset, or extends it.
+    _, own, theirs = np.intersect1d(trained, positions, True, True)
+    is_same = [np.array_equal(c[own], c[n_own + theirs], equal_nan=True) for c in columns]
+    if len(own) and all(is_same):
+        return np.isin(positions, trained)
+    both = _without_features(Sample(sample.table, target, sample.task, np.ones(len(target))))
+    copies = group_copies(columns[:-1], both)
+    if copies is None:
+        return np.zeros(len(sample), np.bool_)
+    return np.isin(copies[n_own:], copies[:n_own])
+
+
+def _comparable(table: Table) -> list[Floats]:
+    """Each column, with equal texts given equal numbers."""
+    columns = list(np.ascontiguousarray(table.values.T))
+    for column, texts in table.texts.items():
+        numbers: dict[str, int] = {}
+        codes = [numbers.setdefault(text, len(numbers)) for text in texts.strings]
+        places = np.nan_to_num(columns[column], nan=-1).astype(np.int64)
+        columns[column] = np.append(codes, np.nan)[places]
+    return columns
+
+
+def _without_features(sample: Sample) -> Sample:
+    return replace(sample, table=Table(np.empty((len(sample), 0)), np.empty(0, np.int64)))
