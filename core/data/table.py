@@ -112,6 +112,8 @@ class Shape:
     columns: tuple[Column, ...] = ()
     """One for each of `n_levels`, so without the exposure."""
     has_exposure: bool = False
+    has_times: bool = False
+    """Whether the model will be judged on rows that come after its own."""
     n_characters: int = 0
     """In the different strings of all text columns, where that is known before they are read."""
 
@@ -199,7 +201,8 @@ class Sample:
     def shape(self) -> Shape:
         n_levels = tuple(self.table.n_levels[self.features].tolist())
         columns = tuple(self.table.columns[feature] for feature in self.features)
-        return Shape(len(self.rows), n_levels, self.task, columns, self.table.exposure is not None)
+        has_exposure, has_times = self.table.exposure is not None, self.times is not None
+        return Shape(len(self.rows), n_levels, self.task, columns, has_exposure, has_times)
 
     def reweighted(self, weights: Floats) -> Self:
         return replace(self, weights=weights)
