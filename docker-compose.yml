@@ -1,3 +1,4 @@
+# Needs Docker Compose 2.24 or newer.
 # Start:         docker compose up --build --detach --wait
 # Read the key:  docker compose exec api cat /secrets/api_key
 # More workers:  docker compose up --detach --scale worker=4
