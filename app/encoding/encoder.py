@@ -1,77 +1,85 @@
 """New rows, in any form, to the table that a model predicts."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
+import pyarrow as pa
 
-from app.encoding.features import FeatureReader
-from app.encoding.json_request import parse_request
-from app.encoding.json_rows import RowDecoder, check_present, decode_loosely
-from app.encoding.schema import Schema
-from app.encoding.spellings import spellings_in_file
+from app.budget import claim
+from app.encoding.features import Findings, reader_of
+from app.encoding.json_request import decode_rows, parse_request
+from app.encoding.parse_formats import format_in_request, formats_in_file
+from app.encoding.schema import Feature, Schema
 from app.errors import Invalid
-from app.ingest import ReadLimits, ReadOptions
+from app.ingest import ReadLimits, ReadOptions, convert
 from app.ingest.formats import read_cells
+from app.ingest.formats.json_rows import JsonRows
 from app.ingest.messages import listed
+from app.ingest.names import folded, match_names
 from app.ingest.reading import Expected, Reading, check_prediction_rows
+from app.ingest.stored import as_cells, as_written
 from core.arrays import Array, Floats
 from core.data.table import Table
+
+_OBJECT_BYTES = 80
+_LAYOUT_OPTIONS = {"header", "delimiter", "encoding", "sheet", "skip_rows", "ragged"}
+_NUMBERS = list[float | None]
 
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
     table: Table
     warnings: list[str]
+    kept: dict[str, list[Any]] = field(default_factory=dict)
+    """The columns that the caller wants back, as they were sent."""
 
 
 class Encoder:
     """Matches columns by name, ignores the others, and reads values by the training schema."""
 
     def __init__(self, schema: Schema, max_rows: int) -> None:
-        self._features = features = schema.features
-        self.max_rows = max_rows
-        self._table = partial(Table, n_levels=schema.n_levels, columns=schema.columns)
+        self._schema, self.max_rows = schema, max_rows
+        features = schema.features
         self._names = [feature.name for feature in features]
-        self._readers = list(map(FeatureReader, features))
-        plain = np.array([f.type == "numeric" and not f.spelling.missing for f in features])
-        self._plain = np.flatnonzero(plain)
-        self._others: list[int] = np.flatnonzero(~plain).tolist()
-        self._rows = RowDecoder(
-            [self._names[index] for index in self._plain],
-            [self._names[index] for index in self._others],
-        )
-        as_text = (f.name for f in features if f.type != "numeric" or f.spelling.decimal == ",")
-        self._expected = Expected(frozenset(self._names), frozenset(as_text), max_rows)
+        self._readers = [reader_of(place, feature) for place, feature in enumerate(features)]
+        self._plain = [place for place, feature in enumerate(features) if _is_plain(feature)]
+        self._others = [place for place, feature in enumerate(features) if not _is_plain(feature)]
+        self._expected = _expected(schema, max_rows)
 
-    def from_json(self, body: bytes) -> Inputs:
+    def from_json(self, body: bytes, keep: Sequence[str] = ()) -> Inputs:
         rows, columns = parse_request(body, self.max_rows)
-        warnings: list[str] = []
-        decoded = self._rows.decode(rows, columns)
-        if decoded is None:
-            cells = decode_loosely(rows, columns, self._names)
-            read = (
-                r.from_list([row[i] for row in cells], warnings)
-                for i, r in enumerate(self._readers)
-            )
-            return self._inputs(list(read), warnings)
-        block, has_null, cells = decoded
-        if has_null:
-            for place in np.flatnonzero(np.isnan(block).any(axis=0)).tolist():
-                self._readers[self._plain[place]].check(block[:, place], warnings)
-        if not self._others:
-            return Inputs(self._table(block), warnings)
-        values = np.empty((len(rows), len(self._names)))
-        values[:, self._plain] = block
-        for place, index in enumerate(self._others):
-            values[:, index] = self._readers[index].from_list(
-                [row[place] for row in cells], warnings
-            )
-        return Inputs(self._table(values), warnings)
+        n_objects = len(self._others) + len(keep)
+        claim(len(rows) * (8 * len(self._names) + _OBJECT_BYTES * n_objects))
+        batches = decode_rows(rows, columns)
+        first = next(batches)
+        names, given = [*self._names, *keep], first.names
+        if not all(map(given.__contains__, names)):
+            given = set(chain.from_iterable(batch.names for batch in decode_rows(rows, columns)))
+            names = match_names(names, given, "The request")
+        values, found = np.empty((len(rows), len(self._names))), Findings()
+        listed_places = [*self._others, *range(len(self._names), len(names))]
+        plain_names = [names[place] for place in self._plain] if listed_places else names
+        other_names = [names[place] for place in listed_places]
+        cells: list[Any] = []
+        odd: dict[int, dict[int, Any]] = defaultdict(dict)
+        start = 0
+        for batch in chain([first], batches):
+            block = _numbers(batch, plain_names, start, odd)
+            values[start : start + len(batch), self._plain if self._others else slice(None)] = block
+            cells += batch.cells(other_names)
+            start += len(batch)
+        self._finish_plain(values, odd, found)
+        lists = [cells[index :: len(other_names)] for index in range(len(other_names))]
+        for place, its_cells in zip(self._others, lists, strict=False):
+            values[:, place] = self._readers[place].from_list(its_cells, found)
+        return self._inputs(values, found, dict(zip(keep, lists[len(self._others) :], strict=True)))
 
     def from_file(
         self,
@@ -79,29 +87,50 @@ class Encoder:
         options: ReadOptions,
         limits: ReadLimits,
         scratch: Path | None = None,
+        keep: Sequence[str] = (),
     ) -> Inputs:
-        with closing(Reading(options, limits, scratch, self._expected)) as reading:
-            cells = read_cells(source, reading)
-            check_present(self._names, set(cells.column_names), "The file")
-            spellings = spellings_in_file(self._features, cells, reading)
-            columns = [
-                reader.from_arrow(cells[reader.feature.name], reading.warnings, spelling)
-                for reader, spelling in zip(self._readers, spellings, strict=True)
-            ]
-        return self._inputs(columns, reading.warnings)
+        """A file that cannot be read by itself is tried as the training file was laid out."""
+        expected = replace(self._expected, as_text=self._expected.as_text.union(keep))
+
+        def read(options: ReadOptions) -> Inputs:
+            with closing(Reading(options, limits, scratch, expected)) as reading:
+                return self._from_file(source, reading, keep)
+
+        try:
+            return read(options)
+        except Invalid:
+            if expected.trained:
+                layout = expected.trained.model_dump(include=_LAYOUT_OPTIONS)
+                given = options.model_dump(include=_LAYOUT_OPTIONS, exclude_defaults=True)
+                with suppress(Invalid):
+                    return read(options.model_copy(update=layout | given))
+            raise
+
+    def from_table(self, group: pa.Table) -> Inputs:
+        """From rows of a stored dataset."""
+        table, found = as_written(group), Findings()
+        values = self._room_for(len(table))
+        for place, name in enumerate(match_names(self._names, table.column_names, "The dataset")):
+            reader, cells = self._readers[place], table[name]
+            if reader.feature.type != "categorical" or pa.types.is_date(cells.type):
+                cells = as_cells(cells)
+            parse_format = format_in_request(reader.feature, cells)
+            values[:, place] = reader.from_arrow(cells, parse_format, found)
+        return self._inputs(values, found)
 
     def from_columns(self, columns: Mapping[str, Array | list[Any]]) -> Inputs:
-        check_present(self._names, columns)
-        heights = {len(columns[name]) for name in self._names}
+        given = [columns[name] for name in match_names(self._names, columns, "The request")]
+        heights = set(map(len, given))
         if len(heights) > 1 or 0 in heights:
             raise Invalid(
                 f"The columns have {listed(sorted(heights))} rows. Give them all the same number "
                 "of rows, and at least one."
             )
-        check_prediction_rows(heights.pop(), self.max_rows)
-        warnings: list[str] = []
-        values = [r.from_array(_as_array(columns[r.feature.name]), warnings) for r in self._readers]
-        return self._inputs(values, warnings)
+        check_prediction_rows(n_rows := heights.pop(), self.max_rows)
+        values, found = self._room_for(n_rows), Findings()
+        for place, cells in enumerate(given):
+            values[:, place] = self._readers[place].from_array(_as_array(cells), found)
+        return self._inputs(values, found)
 
     def from_matrix(self, matrix: Array) -> Inputs:
         if matrix.ndim != 2 or matrix.shape[1] != len(self._names):
@@ -111,11 +140,85 @@ class Encoder:
             )
         all_plain = not self._others and matrix.dtype.kind in "fiu"
         if all_plain and 0 < len(matrix) <= self.max_rows and np.isfinite(matrix).all():
-            return Inputs(self._table(np.array(matrix, np.float64, order="C")), [])
+            claim(8 * matrix.size)
+            return self._inputs(np.array(matrix, np.float64, order="C"), Findings())
         return self.from_columns(dict(zip(self._names, matrix.T, strict=True)))
 
-    def _inputs(self, columns: Sequence[Floats | list[float]], warnings: list[str]) -> Inputs:
-        return Inputs(self._table(np.array(columns).T), warnings)
+    def _from_file(self, source: Path | bytes, reading: Reading, keep: Sequence[str]) -> Inputs:
+        table, width = read_cells(source, reading), len(self._names)
+        names = match_names([*self._names, *keep], set(table.column_names), "The file")
+        columns = [table[name] for name in names]
+        formats = formats_in_file(self._schema.features, columns[:width], reading)
+        values, found = self._room_for(len(table)), Findings(reading.warnings)
+        for place, reader in enumerate(self._readers):
+            values[:, place] = reader.from_arrow(columns[place], formats[place], found)
+            reading.release_pages()
+        claim(sum(cells.nbytes + _OBJECT_BYTES * len(cells) for cells in columns[width:]))
+        kept = dict(zip(keep, map(convert.to_json, columns[width:]), strict=True))
+        return self._inputs(values, found, kept)
+
+    def _finish_plain(
+        self, values: Floats, odd: dict[int, dict[int, Any]], found: Findings
+    ) -> None:
+        """Read the cells that were not numbers, and warn of gaps."""
+        if not (odd or np.isnan(values).any()):
+            return
+        with_gaps = set(np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
+        for index, place in enumerate(self._plain):
+            if index in odd:
+                numbers = enumerate(values[:, place].tolist())
+                cells = [odd[index].get(row, number) for row, number in numbers]
+                values[:, place] = self._readers[place].from_list(cells, found)
+            elif place in with_gaps:
+                self._readers[place].check(values[:, place], found)
+
+    def _room_for(self, n_rows: int) -> Floats:
+        claim(8 * n_rows * len(self._names))
+        return np.empty((n_rows, len(self._names)), order="F")
+
+    def _inputs(
+        self, values: Floats, found: Findings, kept: dict[str, list[Any]] | None = None
+    ) -> Inputs:
+        return Inputs(self._schema.table(values, found.texts), found.warnings, kept or {})
+
+
+def _is_plain(feature: Feature) -> bool:
+    """Whether a number that is sent is the value itself."""
+    return feature.type == "numeric" and not feature.spelling.missing
+
+
+def _numbers(
+    batch: JsonRows, names: list[str], first: int, odd: dict[int, dict[int, Any]]
+) -> Floats:
+    """These columns as one block. A cell that is no number goes in `odd`, by column and row."""
+    cells = batch.cells(names)
+    try:
+        numbers = msgspec.convert(cells, _NUMBERS)
+    except msgspec.ValidationError:
+        claim(_OBJECT_BYTES * 2 * len(cells))
+        numbers = [cell if type(cell) is float else None for cell in cells]
+        for position, cell in enumerate(cells):
+            if cell is not numbers[position]:
+                row, column = divmod(position, len(names))
+                odd[column][first + row] = cell
+    return np.array(numbers, np.float64).reshape(len(batch), len(names))
+
+
+def _expected(schema: Schema, max_rows: int) -> Expected:
+    features = schema.features
+    words = chain.from_iterable([f.name, *f.levels] for f in features)
+    return Expected(
+        columns=frozenset(f.name for f in features),
+        as_text=frozenset(
+            f.name for f in features if f.type != "numeric" or f.spelling.decimal == ","
+        ),
+        max_rows=max_rows,
+        percent=frozenset(folded(f.name) for f in features if f.spelling.percent),
+        trained=schema.read_as,
+        keeps_bare_na=schema.read_as is None
+        or any("NA" in f.levels and not f.spelling.quoted for f in features),
+        keeps_single_quotes=any(word[0] == word[-1] == "'" for word in words),
+    )
 
 
 def _as_array(cells: Array | list[Any]) -> Array:

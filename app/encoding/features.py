@@ -2,175 +2,218 @@
 
 import math
 import re
-import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from app.encoding.labels import as_floats
-from app.encoding.levels import Levels
+from app.encoding.levels import Levels, distinct_values
+from app.encoding.parse_formats import format_in_request
 from app.encoding.schema import Feature
-from app.encoding.spellings import spelling_in_json
 from app.errors import Invalid
 from app.ingest import convert, dates
+from app.ingest.cells import is_mixed, mixed_column, narrowed
 from app.ingest.messages import counted, listed, quoted
+from app.ingest.options import LONGEST_TEXT
 from app.ingest.profile import ParseFormat
-from app.ingest.text import Values, is_text
+from app.ingest.text import Values, clean
 from core.arrays import Array, Floats
 from core.data.table import UNSEEN
 
-_SCALARS = frozenset({float, int, str, bool, type(None)})
+Encoded: TypeAlias = Floats | list[float]
+
 _FEW = 16
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
-class FeatureReader:
-    def __init__(self, feature: Feature) -> None:
-        self.feature = feature
+@dataclass(slots=True)
+class Findings:
+    """What reading gives besides numbers."""
+
+    warnings: list[str] = field(default_factory=list)
+    texts: dict[int, list[str]] = field(default_factory=dict)
+    """The strings of each text feature, by its place. Its values are positions among them."""
+
+
+class FeatureReader(ABC):
+    _scalars = frozenset({float, int, str, type(None)})
+
+    def __init__(self, place: int, feature: Feature) -> None:
+        self._place, self.feature = place, feature
+
+    @abstractmethod
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+        """From a file or a stored table."""
+
+    def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
+        """From JSON's values, which may be of mixed types."""
+        self._check_scalars(cells)
+        column = narrowed(mixed_column(cells))
+        return self.from_arrow(column, format_in_request(self.feature, column), found)
+
+    def from_array(self, cells: Array, found: Findings) -> Encoded:
+        """From a tensor."""
+        if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
+            # Single precision's 0.1 as the 0.1 that a level spells, not as 0.100000001.
+            cells = cells.astype(str).astype(np.float64)
+        return self.from_list([_decoded(cell) for cell in cells.tolist()], found)
+
+    def check(self, values: Floats, found: Findings) -> Floats:
+        """Refuse what is infinite, and warn of gaps that training never saw."""
+        if np.isfinite(values).all():
+            return values
+        name = quoted(self.feature.name)
+        if (infinite := np.isinf(values)).any():
+            raise Invalid(
+                f"Column {name} is infinite in row {infinite.argmax()}. Send a finite number, or "
+                "leave the value missing."
+            )
+        if not self.feature.has_missing:
+            n_rows = counted(int(np.count_nonzero(np.isnan(values))), "row")
+            found.warnings.append(
+                f"Column {name} is missing in {n_rows}, but never was in training."
+            )
+        return values
+
+    def _check_scalars(self, cells: Sequence[Any]) -> None:
+        if not self._scalars.issuperset(map(type, cells)):
+            row = next(row for row, cell in enumerate(cells) if type(cell) not in self._scalars)
+            feature = self.feature
+            raise convert.unreadable(feature.name, feature.type, feature.spelling, cells[row], row)
+
+
+class NumberReader(FeatureReader):
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+        if not pa.types.is_float64(cells.type) or parse_format.missing:
+            cells = convert.strictly(cells, self.feature.name, self.feature.type, parse_format)
+        return self.check(as_floats(cells), found)
+
+    def from_array(self, cells: Array, found: Findings) -> Encoded:
+        if cells.dtype.kind not in "fiub":
+            return super().from_array(cells, found)
+        values = cells.astype(np.float64)
+        if self.feature.spelling.missing:
+            return self.from_arrow(pa.array(values), self.feature.spelling, found)
+        return self.check(values, found)
+
+
+class DateReader(FeatureReader):
+    def __init__(self, place: int, feature: Feature) -> None:
+        super().__init__(place, feature)
+        day_first = (feature.spelling.date_format or "").startswith("%Y-%d")
+        self._takes_iso = not (day_first or feature.spelling.missing)
+
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+        stamps = convert.strictly(cells, self.feature.name, "datetime", parse_format)
+        return self.check(as_floats(stamps), found)
+
+    def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
+        if self._takes_iso and len(cells) <= _FEW:
+            with suppress(TypeError, ValueError):
+                return list(map(self._milliseconds, cells))
+        return super().from_list(cells, found)
+
+    def from_array(self, cells: Array, found: Findings) -> Encoded:
+        """Numbers are the milliseconds that the model sees."""
+        if cells.dtype.kind in "fiub":
+            return self.check(cells.astype(np.float64), found)
+        return super().from_array(cells, found)
+
+    def _milliseconds(self, cell: str) -> float:
+        """What `dates.parse` gives for an ISO date, without the cost of setting Arrow up."""
+        if not _ISO_DATE.fullmatch(cell):
+            raise ValueError
+        moment, shift = datetime.fromisoformat(cell), self.feature.spelling.utc_offset
+        zone = moment.tzinfo if shift is None else None
+        milliseconds = (moment.replace(tzinfo=zone or UTC) - _EPOCH) // _MILLISECOND
+        return float(milliseconds + (dates.MINUTE * shift if shift and moment.tzinfo == UTC else 0))
+
+
+class LevelReader(FeatureReader):
+    _scalars = FeatureReader._scalars | {bool}
+
+    def __init__(self, place: int, feature: Feature) -> None:
+        super().__init__(place, feature)
         self._levels = Levels(feature.levels, feature.spelling.missing)
         self._quiet_codes: dict[str | None, float] = {
             level: float(code) for code, level in enumerate(feature.levels)
         }
         if feature.has_missing:
             self._quiet_codes[None] = math.nan
-        day_first = (feature.spelling.date_format or "").startswith("%Y-%d")
-        self._takes_iso = feature.type == "datetime" and not (day_first or feature.spelling.missing)
 
-    def from_list(self, cells: Sequence[Any], warnings: list[str]) -> Floats | list[float]:
-        """From JSON's values, which may be of mixed types."""
-        if (usual := self._usual(cells)) is not None:
-            return usual
-        kinds = set(map(type, cells))
-        allowed = _SCALARS if self.feature.holds_strings else _SCALARS - {bool}
-        if not kinds <= allowed:
-            row = next(row for row, cell in enumerate(cells) if type(cell) not in allowed)
-            raise self._unreadable(cells[row], row)
-        if self.feature.holds_strings:
-            values = np.array(list(map(self._levels.code, cells)))
-            return self.check(values, warnings, cells.__getitem__)
-        if self.feature.type == "datetime":
-            text = [cell if cell is None else str(cell) for cell in cells]
-            return self.from_arrow(pa.array(text, pa.string()), warnings)
-        numbers = np.array([_as_float(cell) for cell in cells])
-        if str in kinds:
-            written = pa.array([c if isinstance(c, str) else None for c in cells], pa.string())
-            numbers = np.fmax(
-                numbers, self._parsed(written, spelling_in_json(self.feature, written))
-            )
-        return self.from_array(numbers, warnings)
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+        if is_mixed(cells) or pa.types.is_timestamp(cells.type):
+            cells = convert.to_text(cells, parse_format)
+        levels = self._levels
+        if parse_format.missing != self.feature.spelling.missing:
+            levels = Levels(self.feature.levels, parse_format.missing)
+        return self._checked(levels.encode(cells), lambda row: cells[row].as_py(), found)
 
-    def from_array(self, cells: Array, warnings: list[str]) -> Floats | list[float]:
-        """From a tensor, where a date may be given as its epoch milliseconds."""
-        if cells.dtype.kind not in "fiub":
-            return self.from_list([_decoded(cell) for cell in cells.tolist()], warnings)
-        if self.feature.holds_strings:
-            return self.from_list(_shortest(cells).tolist(), warnings)
-        values = cells.astype(np.float64)
-        if self.feature.type == "numeric" and self.feature.spelling.missing:
-            values = as_floats(convert.to_numbers(pa.array(values), self.feature.spelling))
-        return self.check(values, warnings)
-
-    def from_arrow(
-        self, cells: Values, warnings: list[str], spelling: ParseFormat | None = None
-    ) -> Floats:
-        spelling = spelling or self.feature.spelling
-        if not self.feature.holds_strings:
-            return self.check(self._parsed(cells, spelling), warnings)
-        if pa.types.is_timestamp(cells.type) or spelling.missing:
-            cells = convert.to_text(cells, spelling)
-        values = self._levels.encode(cells)
-        return self.check(values, warnings, lambda row: cells[row].as_py())
-
-    def check(
-        self, values: Floats, warnings: list[str], cell_at: Callable[[int], object] | None = None
-    ) -> Floats:
-        """Refuse what is infinite, and warn of what training never saw."""
-        name = self.feature.name
-        if cell_at and len(unseen := np.flatnonzero(values == UNSEEN)):
-            new = dict.fromkeys(map(cell_at, unseen[:1000].tolist()))
-            warnings.append(
-                f"Column {quoted(name)} has categories not seen in training, in "
-                f"{counted(len(unseen), 'row')}: {listed(new)}."
-            )
-        if np.isfinite(values).all():
-            return values
-        if (infinite := np.isinf(values)).any():
-            raise Invalid(
-                f"Column {quoted(name)} is infinite in row {infinite.argmax()}. Send a finite "
-                "number, or leave the value missing."
-            )
-        if not self.feature.has_missing:
-            n_rows = counted(int(np.count_nonzero(np.isnan(values))), "row")
-            warnings.append(
-                f"Column {quoted(name)} is missing in {n_rows}, but never was in training."
-            )
-        return values
-
-    def _usual(self, cells: Sequence[Any]) -> list[float] | None:
-        """The quick way, for known levels or a few ISO dates that call for no warning."""
+    def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
         try:
-            if self._takes_iso and len(cells) <= _FEW:
-                return list(map(_iso_milliseconds, cells))
             return list(map(self._quiet_codes.__getitem__, cells))
-        except (KeyError, TypeError, ValueError):
-            return None
-
-    def _parsed(self, cells: Values, spelling: ParseFormat) -> Floats:
-        numeric = self.feature.type == "numeric"
-        if numeric and pa.types.is_float64(cells.type) and not spelling.missing:
-            return np.asarray(cells)
-        if numeric and pa.types.is_timestamp(cells.type):
-            cells = convert.to_text(cells, spelling)
-        values = (convert.to_numbers if numeric else convert.to_timestamps)(cells, spelling)
-        if values.null_count > cells.null_count and (is_text(cells) or not numeric):
-            written = convert.stated(convert.to_text(cells, spelling), spelling)
-            plain = spelling.model_copy(update={"missing": []})
-            unread = convert.to_numbers(written, plain) if numeric else values
-            row = pc.index(pc.and_(written.is_valid(), unread.is_null()), True).as_py()
-            if row >= 0:
-                raise self._unreadable(written[row].as_py(), row)
-        return as_floats(values)
-
-    def _unreadable(self, cell: object, row: int) -> Invalid:
-        date_format = self.feature.spelling.date_format or dates.ISO
-        wanted = {
-            "numeric": "a number",
-            "categorical": "text",
-            "text": "text",
-            "datetime": f"a date such as {datetime(2024, 1, 31):{date_format}}",
-        }[self.feature.type]
-        return Invalid(
-            f"Column {quoted(self.feature.name)} holds {quoted(cell)} in row {row}. Send {wanted}, "
-            "or leave the value missing."
+        except (KeyError, TypeError):
+            self._check_scalars(cells)
+        return self._checked(
+            np.array(list(map(self._levels.code, cells))), cells.__getitem__, found
         )
 
+    def _checked(self, codes: Floats, cell_at: Callable[[int], object], found: Findings) -> Floats:
+        if len(unseen := np.flatnonzero(codes == UNSEEN)):
+            new = dict.fromkeys(map(cell_at, unseen[:1000].tolist()))
+            found.warnings.append(
+                f"Column {quoted(self.feature.name)} has categories not seen in training, in "
+                f"{counted(len(unseen), 'row')}: {listed(new)}."
+            )
+        return self.check(codes, found)
 
-def _iso_milliseconds(cell: str) -> float:
-    if not _ISO_DATE.fullmatch(cell):
-        raise ValueError
-    moment = datetime.fromisoformat(cell)
-    return float((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MILLISECOND)
+
+class TextReader(FeatureReader):
+    _scalars = FeatureReader._scalars | {bool}
+
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+        distinct, places = distinct_values(convert.to_levels(cells, parse_format))
+        self._keep(distinct.to_pylist(), found)
+        return self.check(np.where(places < len(distinct), places, np.nan), found)
+
+    def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
+        if len(cells) <= _FEW and all(isinstance(cell, str) for cell in cells):
+            texts = list(map(clean, cells))
+            if all(texts) and not self.feature.spelling.missing:
+                self._keep(texts, found)
+                return list(map(float, range(len(texts))))
+        return super().from_list(cells, found)
+
+    def _keep(self, texts: list[str], found: Findings) -> None:
+        if (longest := max(map(len, texts), default=0)) > LONGEST_TEXT:
+            raise Invalid(
+                f"Column {quoted(self.feature.name)} has a text of {longest:,} characters; the "
+                f"limit is {LONGEST_TEXT:,}. Shorten it."
+            )
+        found.texts[self._place] = texts
 
 
-def _as_float(cell: float | str | None) -> float:
-    if cell is None or isinstance(cell, str):
-        return math.nan
-    return math.inf if abs(cell) > sys.float_info.max else float(cell)
+_READERS: dict[str, Callable[[int, Feature], FeatureReader]] = {
+    "numeric": NumberReader,
+    "datetime": DateReader,
+    "categorical": LevelReader,
+    "text": TextReader,
+}
+
+
+def reader_of(place: int, feature: Feature) -> FeatureReader:
+    return _READERS[feature.type](place, feature)
 
 
 def _decoded(cell: object) -> object:
     if isinstance(cell, np.generic):
         cell = cell.item()
     return cell.decode(errors="replace") if isinstance(cell, bytes) else cell
-
-
-def _shortest(cells: Array) -> Array:
-    """Single precision's 0.1 as the 0.1 that a level spells, not as 0.100000001."""
-    is_short = cells.dtype.kind == "f" and cells.dtype.itemsize < 8
-    return cells.astype(str).astype(np.float64) if is_short else cells

@@ -1,13 +1,21 @@
-"""The two JSON forms of a prediction request, taken apart into rows that are not yet decoded."""
+"""The two JSON forms of a prediction request, taken apart into rows.
 
+The body is in memory already, so it goes to msgspec, which is several times as fast as a streaming
+parser. The rows are counted before any is decoded.
+"""
+
+import json
+from collections.abc import Iterator
 from itertools import count
 
 import msgspec
 from msgspec import Raw
 from msgspec.json import Decoder
 
+from app.budget import claim
 from app.encoding.json_pieces import BAD_JSON, BETWEEN_ROWS, PIECE_BYTES, decode_in_pieces
 from app.errors import Invalid
+from app.ingest.formats.json_rows import JsonRows, unique_keys
 from app.ingest.messages import shortened
 from app.ingest.reading import check_prediction_rows
 
@@ -18,6 +26,8 @@ class Request(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     rows: list[Raw] | None = None
     columns: list[str] | None = None
     data: list[Raw] | None = None
+    index: Raw = Raw()
+    """The row labels of pandas' `split` form."""
 
 
 class _Sequel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -25,9 +35,11 @@ class _Sequel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
     more: list[Raw]
     columns: list[str] | None = None
+    index: Raw = Raw()
 
 
-_REQUEST, _SEQUEL = Decoder(Request), Decoder(_Sequel)
+_REQUEST, _SEQUEL, _ANY = Decoder(Request), Decoder(_Sequel), Decoder()
+_MEMORY_PER_BYTE = 20
 _OPENING, _CLOSING = b'{"more":[', b"]}"
 _LONGEST_PIECE = 16 * PIECE_BYTES
 
@@ -46,6 +58,24 @@ def parse_request(body: bytes, max_rows: int) -> tuple[list[Raw], tuple[str, ...
         raise Invalid(f"The body needs one or more rows, in one of two forms. {FORMS}")
     check_prediction_rows(len(rows), max_rows)
     return rows, None if names is None else tuple(names)
+
+
+def decode_rows(rows: list[Raw], columns: tuple[str, ...] | None) -> Iterator[JsonRows]:
+    """A few at a time, which bounds the memory and lets other threads run."""
+    longest = max(map(len, rows))
+    claim(_MEMORY_PER_BYTE * longest)
+    height = PIECE_BYTES // longest + 1
+    for first in range(0, len(rows), height):
+        text = b"[%b]" % b",".join(rows[first : first + height])
+        try:
+            batch = _ANY.decode(text)
+            decoded = JsonRows(batch, columns, first)
+            # The quick decoder keeps the last of a repeated key. That leaves fewer than were sent.
+            if columns is None and text.count(b'":') > sum(map(len, batch)):
+                json.loads(text, object_pairs_hook=unique_keys)
+        except BAD_JSON as error:
+            raise bad_json("A row", error) from None
+        yield decoded
 
 
 def bad_json(part: str, error: Exception) -> Invalid:

@@ -81,7 +81,7 @@ def read_labels(
     )
     if plan.task == "regression":
         return Labelled(rows, as_floats(target)[rows], None, weights[rows], groups)
-    classes, numbers = _ranked(target, rows)
+    classes, numbers = _ranked(columns.labels(plan.target), rows)
     return Labelled(rows, numbers.astype(np.float64), classes.to_pylist(), weights[rows], groups)
 
 
@@ -103,6 +103,8 @@ def share_classes(
             str(label) if code == UNSEEN else known[int(code)]
             for label, code in zip(theirs, codes, strict=True)
         ]
+    elif isinstance(theirs[0], str):
+        theirs = list(map(float, theirs))
     new = sorted(set(theirs) - set(known))
     if len(new) == len(theirs):
         raise Invalid(

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.ingest.text import Values, joined
+from app.ingest.text import Values, clean, joined
 from core.arrays import Floats, Ints
 from core.data.table import UNSEEN
 
@@ -21,7 +21,8 @@ _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,30}))(?:\.0)?")
 class Levels:
     """Text matches a level as written. A JSON number or boolean matches the level that spells it.
 
-    Since tools rewrite 3 as 3.0 and true as TRUE, those match too, unless training had both.
+    Since tools rewrite 3 as 3.0, true as TRUE and é as e with an accent,
+    those match too, unless training had both.
     """
 
     def __init__(self, levels: Sequence[str], missing: Sequence[str] = ()) -> None:
@@ -42,7 +43,7 @@ class Levels:
             return self._codes.get(value, UNSEEN)
         if whole := _WHOLE.fullmatch(value):
             return self._codes.get(whole[1], self._codes.get(f"{whole[1]}.0", UNSEEN))
-        return self._by_truth.get(value.lower(), UNSEEN)
+        return self._by_truth.get(value.lower(), self._by_look.get(clean(value), UNSEEN))
 
     def encode(self, values: Values) -> Floats:
         distinct, places = distinct_values(values)
@@ -56,6 +57,10 @@ class Levels:
         return {
             number: self._codes[text] for text, number in numbers.items() if counts[number] == 1
         }
+
+    @cached_property
+    def _by_look(self) -> dict[str, float]:
+        return {clean(level): self._codes[level] for level in self._levels if not level.isascii()}
 
     @cached_property
     def _by_truth(self) -> dict[str, float]:

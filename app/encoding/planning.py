@@ -9,7 +9,7 @@ from app.encoding import checks
 from app.encoding.schema import Feature, Label, Task
 from app.encoding.selection import Selection
 from app.errors import Invalid
-from app.ingest import Column, Profile
+from app.ingest import Column, Profile, ReadAs
 from app.ingest.messages import listed, quoted
 from core.data.table import Shape
 from core.evaluation.leaks import FEWEST_ENTITIES
@@ -62,6 +62,7 @@ class Plan(BaseModel):
     costs: Costs | None = None
     candidates: Candidates | None = None
     """None in a plan of format 1, which took the columns and the rows as they came."""
+    read_as: ReadAs | None = None
     max_classes: int
     shape: Size
     """A close estimate of the training sample's."""
@@ -108,11 +109,12 @@ def plan(
         time=selection.time or None,
         candidates=_candidates(profile, selection, features),
         **selection.model_dump(include={"seed", "refit", "cv", "metric", "positive", "costs"}),
+        read_as=profile.read_as,
         max_classes=max_classes,
         shape=Size(
             n_rows=n_rows,
             n_levels=n_levels,
-            n_classes=target.n_distinct if task == "classification" else 0,
+            n_classes=(target.n_labels or target.n_distinct) if task == "classification" else 0,
         ),
     )
 
@@ -122,7 +124,7 @@ def _task(target: Column, asked: Task | None, max_classes: int) -> Task:
     checks.check_no_stray_words([target])
     if target.type == "datetime":
         raise Invalid(f"The target {name} holds dates. Choose a column of numbers or categories.")
-    if n_values < 2:
+    if (target.n_labels or n_values) < 2:
         raise Invalid(
             f"The target {name} has fewer than two different values, so there is nothing "
             "to learn. Choose another."
@@ -132,7 +134,7 @@ def _task(target: Column, asked: Task | None, max_classes: int) -> Task:
             f"The target {name} holds {n_values} different whole numbers, which may be classes or "
             "amounts. Set `task` to `classification` or `regression`."
         )
-    task = asked or ("classification" if target.holds_strings or n_values == 2 else "regression")
+    task = asked or ("classification" if target.holds_strings or n_values <= 2 else "regression")
     if task == "classification":
         checks.check_class_count(target.name, n_values, max_classes)
     elif target.holds_strings:

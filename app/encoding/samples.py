@@ -69,7 +69,13 @@ def encode_source(
     with ThreadPoolExecutor(threads) as pool:
         features = list(pool.map(fill, range(len(plan.features)), plan.features))
     labelled = source.labelled
-    schema = Schema(target=plan.target, task=plan.task, classes=labelled.classes, features=features)
+    schema = Schema(
+        target=plan.target,
+        task=plan.task,
+        classes=labelled.classes,
+        features=features,
+        read_as=plan.read_as,
+    )
     if source.has_test_dataset:
         _warn_of_new_levels(values[1], features, source.warnings)
     metric = Metric.choose(plan.metric, labelled.sample().task, loss, _positive(source, plan))

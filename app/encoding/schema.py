@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, field_validator
 
 from app.encoding.levels import Levels
-from app.ingest import ColumnType
+from app.ingest import ColumnType, ReadAs
 from app.ingest.options import STRING_TYPES
 from app.ingest.profile import ParseFormat
 from core.arrays import Floats, Ints
@@ -53,6 +53,8 @@ class Schema(BaseModel):
     task: Task
     classes: list[Label] | None
     features: list[Feature]
+    read_as: ReadAs | None = None
+    """How the training file was read. Models of format 1 do not know."""
 
     @cached_property
     def n_levels(self) -> Ints:

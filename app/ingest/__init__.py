@@ -1,8 +1,8 @@
 """A user's file, in any format, to a typed table.
 
-`formats` splits a file into cells, `survey` decides from whole columns what they mean, `convert`
-applies that decision, and `stored` writes and reads the result as Parquet. Prediction shares all
-but the survey, whose answers it takes from training.
+`formats` splits a file into cells, `schema_inference` decides from whole columns what they mean,
+`convert` applies that decision, and `stored` writes and reads the result as Parquet. Prediction
+shares all but the inference, whose answers it takes from training.
 """
 
 from app.ingest.options import ColumnType, ReadAs, ReadLimits, ReadOptions

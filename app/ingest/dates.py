@@ -1,5 +1,8 @@
 """Dates as people write them, to epoch milliseconds. A time without a zone counts as UTC.
 
+Where a function takes a `utc_offset`, None gives instants. A number gives each time on the clock
+that it was written on, and moves those written in UTC by that many minutes.
+
 A format becomes a regular expression, because Arrow's own `strptime` turns 30 February into a day
 in March and knows no fractions of a second.
 """
@@ -15,17 +18,23 @@ from app.ingest.text import NO_TEXT, Values, joined
 from core.arrays import Ints
 
 TIMESTAMP = pa.timestamp("ms")
+MINUTE = 60_000
 DAY = 86_400_000
+FIRST, LAST = -62_135_596_800_000, 253_402_300_799_999
+"""The years 1 to 9999."""
 ISO = "%Y-%m-%d"
 CLEAR_FORMATS = (
     *(ISO, "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y"),
     *("%a, %d %b %Y", "%a, %b %d, %Y", "%Y-%m", "%b %Y"),
 )
 """Those that cannot be taken for one another."""
-RIVAL_FORMATS = tuple(f"%{a}{mark}%{b}{mark}%Y" for mark in "/.-" for a, b in ("dm", "md"))
+RIVAL_FORMATS = tuple(
+    f"%{a}{mark}%{b}{mark}%{c}" for mark in "/.-" for a, b, c in ("dmY", "mdY", "ymd")
+)
 DIGIT_FORMATS = ("%Y%m%d", "%Y")
 """Those that look like numbers, and are tried only on a column that is declared to hold dates."""
 
+_UTC = ("UTC", "Etc/UTC", "Z", "+00:00")
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
     *("october", "november", "december"),
@@ -48,7 +57,7 @@ _CODES = {
     "S": "(?P<second>[0-9]{2})",
     "f": "(?P<fraction>[0-9]{1,3})[0-9]*",
     "p": "(?P<half>[ap])[.]?m[.]?",
-    "z": "(?:Z|UTC|GMT|(?P<sign>[-+])(?P<zone_hour>[0-9]{2}):?(?P<zone_minute>[0-9]{2})?)",
+    "z": "(?P<zone>Z|UTC|GMT|(?P<sign>[-+])(?P<zone_hour>[0-9]{2}):?(?P<zone_minute>[0-9]{2})?)",
 }
 _TIME_OF_DAY = "(?:(?:T|,? +){H}:{M}(?::{S}(?:[.,]{f})?)?(?: ?{p})?(?: ?{z})?)?".format(**_CODES)
 
@@ -83,7 +92,7 @@ _ANY_DATE = re.compile(
     ),
     re.IGNORECASE,
 )
-_VERSION = "^(?:[0-9][-.][0-9]{1,2}|[0-9]{2}[-.][0-9])[-.][0-9]{2}$"
+_VERSION = "^(?:[0-9][-.][0-9]{1,2}|[0-9]{2}[-.][0-9])[-.][0-9]{2}$|^[0-9.-]{4,5}[-.][0-9]$"
 
 
 def is_date(cell: str) -> bool:
@@ -96,18 +105,18 @@ def may_be_dates(text: Values) -> bool:
     return not has_versions and any(map(is_date, text.to_pylist()))
 
 
-def parse(text: Values, date_format: str) -> Values:
+def parse(text: Values, date_format: str, utc_offset: int | None = None) -> Values:
     """Trimmed text as timestamps, by this format or any clear one; null where none fits."""
-    stamps = parse_exactly(text, date_format)
+    stamps = parse_exactly(text, date_format, utc_offset)
     for other in CLEAR_FORMATS:
         if stamps.null_count == text.null_count:
             break
         unread = pc.if_else(stamps.is_null(), text, NO_TEXT)
-        stamps = pc.coalesce(stamps, parse_exactly(unread, other))
+        stamps = pc.coalesce(stamps, parse_exactly(unread, other, utc_offset))
     return stamps
 
 
-def parse_exactly(text: Values, date_format: str) -> Values:
+def parse_exactly(text: Values, date_format: str, utc_offset: int | None = None) -> Values:
     text = joined(text)
     if date_format == ISO:
         try:
@@ -120,15 +129,9 @@ def parse_exactly(text: Values, date_format: str) -> Values:
     parts = dict(zip(found.type.names, found.flatten(), strict=True))
     days, real_day = _days(parts)
     time, real_time = _time_of_day(parts)
+    time += MINUTE * _shifts(parts, utc_offset)
     real = found.is_valid().to_numpy(zero_copy_only=False) & real_day & real_time
     return pa.array(days * DAY + time, TIMESTAMP, mask=~real)
-
-
-def usual_offset(text: Values, date_format: str) -> int:
-    """The minutes ahead of UTC at which most of these times are written."""
-    found = pc.extract_regex(joined(text), pattern_of(date_format)).drop_null()
-    offsets = _offsets(dict(zip(found.type.names, found.flatten(), strict=True)))
-    return int(pc.mode(offsets)[0]["mode"].as_py()) if len(offsets) else 0
 
 
 def _days(parts: dict[str, Values]) -> tuple[Ints, Values]:
@@ -151,13 +154,17 @@ def _time_of_day(parts: dict[str, Values]) -> tuple[Ints, Values]:
     real = (hour < 24) & (minute < 60) & (second < 61)
     morning, afternoon = _equals(parts, "half", "a"), _equals(parts, "half", "p")
     hour = np.where(morning | afternoon, hour % 12 + 12 * afternoon, hour)
-    minutes = hour * 60 + minute - _offsets(parts)
+    minutes = hour * 60 + minute
     return (minutes * 60 + second) * 1000 + _integers(parts, "fraction"), real
 
 
-def _offsets(parts: dict[str, Values]) -> Ints:
+def _shifts(parts: dict[str, Values], utc_offset: int | None) -> Ints:
+    """The minutes to add to each time as it was written."""
     zone = _integers(parts, "zone_hour") * 60 + _integers(parts, "zone_minute")
-    return np.where(_equals(parts, "sign", "-"), -zone, zone)
+    if utc_offset is None:
+        return np.where(_equals(parts, "sign", "-"), zone, -zone)
+    has_zone = ~_equals(parts, "zone", "") if "zone" in parts else False
+    return np.where(has_zone & (zone == 0), utc_offset, 0)
 
 
 def _integers(parts: dict[str, Values], part: str, absent: int = 0) -> Ints:
@@ -171,6 +178,40 @@ def _equals(parts: dict[str, Values], part: str, letter: str) -> Values:
     if part not in parts:
         return np.zeros(len(parts["year"]), np.bool_)
     return np.asarray(pc.equal(pc.utf8_lower(parts[part].fill_null("")), letter))
+
+
+def on_clock(stamps: Values, utc_offset: int | None) -> Values:
+    """Typed timestamps without their zone."""
+    if stamps.type.tz is None or utc_offset is None:
+        return stamps.cast(TIMESTAMP)
+    if stamps.type.tz in _UTC:
+        return pc.add(stamps.cast(pa.int64()), utc_offset * MINUTE).cast(TIMESTAMP)
+    return pc.local_timestamp(stamps)
+
+
+def from_epoch(values: Values) -> Values:
+    """Milliseconds as UTC timestamps. Null for what is likelier to be seconds, or 20240115."""
+    found = np.asarray(values.cast(pa.float64(), safe=False))
+    with np.errstate(invalid="ignore"):
+        is_time = (np.abs(found) >= 1e10) & (np.abs(found) < 1e13) & (found % 1 == 0)
+        real = is_time | ((found % DAY == 0) & (found >= FIRST) & (found <= LAST))
+    return pa.array(
+        np.where(real, found, 0).astype(np.int64), pa.timestamp("ms", "UTC"), mask=~real
+    )
+
+
+def minutes_between(later: Values, earlier: Values) -> Values:
+    return pc.divide(pc.subtract(later.cast(pa.int64()), earlier.cast(pa.int64())), MINUTE)
+
+
+def written_with_offsets(clock: Values, instants: Values) -> Values:
+    offsets = joined(minutes_between(clock, instants)).dictionary_encode()
+    suffixes = [
+        "{}{:02}:{:02}".format("-" if minutes < 0 else "+", *divmod(abs(minutes), 60))
+        for minutes in offsets.dictionary.to_pylist()
+    ]
+    suffix_of_each = pa.array(suffixes, pa.string()).take(offsets.indices)
+    return pc.binary_join_element_wise(written(clock, dates_only=False), suffix_of_each, "")
 
 
 def written(stamps: Values, dates_only: bool) -> Values:

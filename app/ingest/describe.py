@@ -6,31 +6,31 @@ import pyarrow.compute as pc
 
 from app.errors import Invalid
 from app.ingest import dates
-from app.ingest.inference import Tally
 from app.ingest.messages import quoted, shortened
 from app.ingest.options import ColumnType
 from app.ingest.profile import Column, ParseFormat
 from app.ingest.text import Values
+from app.ingest.value_counts import ValueCounts
 from core.arrays import Array
 
 
 def describe_strings(
-    name: str, kind: ColumnType, tally: Tally, n_rows: int, spelling: ParseFormat
+    name: str, kind: ColumnType, counts: ValueCounts, n_rows: int, parse_format: ParseFormat
 ) -> Column:
-    lengths = np.asarray(pc.utf8_length(tally.text))
+    lengths = np.asarray(pc.utf8_length(counts.text))
     return Column(
         name=name,
         type=kind,
-        n_missing=n_rows - tally.total,
-        n_distinct=len(tally.text),
-        examples=list(map(shortened, tally.commonest(5))),
+        n_missing=n_rows - counts.total,
+        n_distinct=len(counts.text),
+        examples=list(map(shortened, counts.commonest(5))),
         max_length=int(lengths.max(initial=0)),
-        mean_length=round(float(lengths @ tally.counts) / max(tally.total, 1), 1),
-        spelling=spelling,
+        mean_length=round(float(lengths @ counts.counts) / max(counts.total, 1), 1),
+        spelling=parse_format,
     )
 
 
-def describe_numbers(name: str, values: Values, spelling: ParseFormat) -> Column:
+def describe_numbers(name: str, values: Values, parse_format: ParseFormat) -> Column:
     ordered = _sorted(values)
     landmarks = _landmarks(ordered)
     if np.isinf(landmarks).any():
@@ -48,13 +48,18 @@ def describe_numbers(name: str, values: Values, spelling: ParseFormat) -> Column
         max=landmarks[-1] if len(ordered) else None,
         examples=[repr(value).removesuffix(".0") for value in landmarks.tolist()],
         whole=whole,
-        spelling=spelling,
+        spelling=parse_format,
     )
 
 
-def describe_dates(name: str, stamps: Values, n_missing: int, spelling: ParseFormat) -> Column:
+def describe_dates(name: str, stamps: Values, n_missing: int, parse_format: ParseFormat) -> Column:
     ordered = _sorted(stamps.cast(pa.int64()))
-    whole = not (ordered % dates.DAY).any()
+    if len(ordered) and not dates.FIRST <= ordered[0] <= ordered[-1] <= dates.LAST:
+        raise Invalid(
+            f"Column {quoted(name)} holds a date outside the years 1 to 9999. Mend it, or leave "
+            "it missing."
+        )
+    whole = parse_format.utc_offset is None and not (ordered % dates.DAY).any()
     return Column(
         name=name,
         type="datetime",
@@ -62,7 +67,7 @@ def describe_dates(name: str, stamps: Values, n_missing: int, spelling: ParseFor
         n_distinct=_n_distinct(ordered),
         examples=dates.written(pa.array(_landmarks(ordered), dates.TIMESTAMP), whole).to_pylist(),
         whole=whole,
-        spelling=spelling,
+        spelling=parse_format,
     )
 
 

@@ -149,6 +149,19 @@ def parse_integers(text: Values) -> Values | None:
     return _cast(text, pa.int64())
 
 
+def is_exact_whole(value: float) -> bool:
+    return value.is_integer() and abs(value) < EXACT_BELOW
+
+
+def written(values: Values) -> Values:
+    """Numbers as text, whole ones with all their digits and no exponent."""
+    text = values.cast(pa.string())
+    if not pa.types.is_floating(values.type):
+        return text
+    is_whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), EXACT_BELOW))
+    return pc.coalesce(pc.if_else(is_whole, values, None).cast(pa.int64()).cast(pa.string()), text)
+
+
 def _cast(text: Values, kind: pa.DataType | None = None) -> Values | None:
     try:
         return pc.cast(text, kind or pa.float64())
@@ -178,6 +191,19 @@ class Readings:
         differing = self.text.filter(pc.not_equal(*self.by_mark.values()))
         found = differing.filter(pc.match_substring(differing, holding))
         return str(found[0].as_py()) if len(found) else None
+
+    def mark_between(self, delimiter: str | None, column: str) -> DecimalMark:
+        """The mark of a column that shows none, by its file's delimiter. It may be a question.
+
+        Beside 477, 1,395 is a thousand between commas, and 1.395 may be one between semicolons.
+        """
+        beside_integers = pc.any(pc.ascii_is_decimal(self.text)).as_py()
+        doubtful = None if beside_integers and delimiter == "," else self.doubtful(",")
+        if beside_integers and delimiter == ";":
+            doubtful = doubtful or self.doubtful(".")
+        if doubtful:
+            raise ambiguous_number(column, doubtful)
+        return "."
 
 
 def shared_mark(columns: Iterable[DecimalMark | None]) -> DecimalMark | None:

@@ -12,7 +12,7 @@ from app.patterns import Matching
 
 ColumnType: TypeAlias = Literal["numeric", "categorical", "datetime", "text"]
 Ragged: TypeAlias = Literal["error", "pad", "skip"]
-Format: TypeAlias = Literal["csv", "parquet", "json", "xlsx"]
+Format: TypeAlias = Literal["csv", "parquet", "json", "xlsx", "xls", "ods", "arff"]
 _Declaration = Annotated[
     str,
     Matching(

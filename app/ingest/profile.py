@@ -17,17 +17,30 @@ class ParseFormat(BaseModel):
     date_format: str | None = Field(
         default=None, description="The form of the dates.", examples=["%d/%m/%Y"]
     )
-    utc_offset: int = Field(
-        default=0,
-        description="The minutes ahead of UTC at which most of the times were written. A date's "
-        "weekday and hour are taken on that clock.",
+    utc_offset: int | None = Field(
+        default=None,
+        description="Set if the times had offsets from UTC. Models then see each time on the clock "
+        "that it was written on, and move one that is sent in UTC by this many minutes.",
         examples=[60],
+    )
+    percent: bool = Field(
+        default=False, description="Whether the numbers were percentages.", examples=[False]
+    )
+    quoted: bool = Field(
+        default=False,
+        description="Whether the file had all its text in quotes, so that a bare `NA` was missing.",
+        examples=[False],
     )
     unit: str | None = Field(
         default=None, description="The unit written after the numbers.", examples=["kg"]
     )
     missing: list[str] = Field(
         default=[], description="Further spellings of a missing value.", examples=[["-999"]]
+    )
+    words_are_missing: bool = Field(
+        default=False,
+        description="Whether any other word is missing too, since there were too many to list.",
+        examples=[False],
     )
 
 
@@ -36,6 +49,12 @@ class Column(BaseModel):
     type: ColumnType = Field(description="How its values are understood.", examples=["numeric"])
     n_missing: int = Field(description="The number of rows without a value.", examples=[2])
     n_distinct: int = Field(description="The number of different values.", examples=[94])
+    n_labels: int | None = Field(
+        default=None,
+        description="The number of classes that it would give, if more than `n_distinct`: as "
+        "classes, 1.1 and 1.10 are two.",
+        examples=[None],
+    )
     min: float | None = Field(default=None, description="The least number.", examples=[12.5])
     max: float | None = Field(default=None, description="The greatest number.", examples=[88.0])
     examples: list[str] = Field(
@@ -56,7 +75,7 @@ class Column(BaseModel):
     )
     row_labels: bool = Field(
         default=False,
-        description="Whether it is an unnamed index column, as pandas and R write.",
+        description="Whether it is an index column, as pandas and R write.",
         examples=[False],
     )
     stray_words: list[str] = Field(
@@ -72,6 +91,11 @@ class Column(BaseModel):
     @property
     def holds_strings(self) -> bool:
         return self.type in STRING_TYPES
+
+    @property
+    def keeps_text(self) -> bool:
+        """Whether its typed values lose something, so that their text is stored as well."""
+        return self.n_labels is not None or self.spelling.utc_offset is not None
 
 
 class Profile(BaseModel):

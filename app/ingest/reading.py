@@ -11,6 +11,7 @@ from typing import IO
 
 import pyarrow as pa
 
+from app.budget import claim
 from app.errors import Invalid, TooLarge
 from app.ingest.options import ReadAs, ReadLimits, ReadOptions
 
@@ -25,7 +26,14 @@ class Expected:
 
     columns: frozenset[str]
     as_text: frozenset[str]
+    """The columns whose text is needed, though they may look like numbers."""
     max_rows: int
+    percent: frozenset[str]
+    trained: ReadAs | None
+    """How the training file was read. Models from release 0.1 do not know."""
+    keeps_bare_na: bool
+    keeps_single_quotes: bool
+    """These two are for a model that learnt such cells as they were written."""
 
 
 @dataclass
@@ -36,8 +44,11 @@ class Reading:
     expected: Expected | None = None
     read_as: ReadAs = field(init=False)
     warnings: list[str] = field(default_factory=list)
-    row_labels: str | None = None
-    """The name given to an unnamed first column."""
+    unnamed_column: str | None = None
+    """The name given to a first column that had none."""
+    index_columns: set[str] = field(default_factory=set)
+    percent_columns: set[str] = field(default_factory=set)
+    quotes_text: bool = False
     _files: ExitStack = field(default_factory=ExitStack)
     _mapped: list[mmap.mmap] = field(default_factory=list)
 
@@ -89,7 +100,8 @@ class Reading:
         n_bytes = 0
         for batch in remaining:
             held.append(batch)
-            n_bytes += batch.get_total_buffer_size()
+            n_bytes += (size := batch.get_total_buffer_size())
+            claim(size)
             if n_bytes > IN_MEMORY:
                 return self._spilled(batch.schema, chain(held, remaining))
         if not any(len(batch) for batch in held):

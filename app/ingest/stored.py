@@ -1,4 +1,8 @@
-"""A typed table as Parquet: text, floats, integers, dates and timestamps, with null for missing."""
+"""A typed table as Parquet: text, floats, integers, dates and timestamps, with null for missing.
+
+Where typed values lose something, the text is kept beside them in a hidden column: the offsets of
+times, and numbers such as 1.1 and 1.10, which are one amount but two classes.
+"""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -27,20 +31,26 @@ _GROUP_CELLS = 1 << 21
 _LISTED_AT_ONCE = 1024
 _LISTED_BYTES = 4 << 20
 _BYTES_PER_CELL = 32
+_HIDDEN = " "
+"""Starts the name of a hidden column. A user's names are trimmed, so none can clash."""
 
 
 def write_table(
     cells: pa.Table, columns: list[Column], destination: Path | RawIOBase, reading: Reading
 ) -> None:
-    schema = pa.schema([(c.name, _stored_type(c, cells[c.name])) for c in columns])
-    texts = {column.name for column in columns if column.holds_strings}
+    types = [_stored_type(column, cells[column.name]) for column in columns]
+    lossy = [column for column in columns if column.keeps_text]
+    hidden = [(_HIDDEN + column.name, pa.string()) for column in lossy]
+    schema = pa.schema([*zip(cells.column_names, types, strict=True), *hidden])
+    texts = {column.name for column in columns if column.holds_strings} | dict(hidden).keys()
     integers = {field.name for field in schema if field.type == pa.int64()}
     repetitive = {column.name for column in columns if 8 * column.n_distinct < len(cells)}
     height = max(_GROUP_CELLS // len(columns), 1024)
 
     def typed_group(start: int) -> pa.Table:
-        values = map(_typed, cells.slice(start, height).columns, columns, schema.types)
-        return pa.table(list(values), schema=schema)
+        group = cells.slice(start, height)
+        values = map(_typed, group.columns, columns, types)
+        return pa.table([*values, *(_text(group[c.name], c) for c in lossy)], schema=schema)
 
     writer = pq.ParquetWriter(
         destination,
@@ -73,9 +83,29 @@ def _typed(cells: Values, column: Column, kind: pa.DataType) -> Values:
         return convert.to_levels(cells, column.spelling)
     if column.type == "datetime":
         return convert.to_timestamps(cells, column.spelling).cast(kind, safe=False)
-    if pa.types.is_timestamp(cells.type):
-        cells = convert.to_text(cells, column.spelling)
     return convert.to_exact_numbers(cells, column.spelling).cast(kind, safe=False)
+
+
+def _text(cells: Values, column: Column) -> Values:
+    write = convert.to_labels if column.type == "numeric" else convert.to_zoned_text
+    return write(cells, column.spelling)
+
+
+def as_written(group: pa.Table, labels: bool = False) -> pa.Table:
+    """Stored rows without hidden columns. Times with offsets are text, and on request labels."""
+    names = set(group.column_names)
+    columns = {name: group[name] for name in group.column_names if not name.startswith(_HIDDEN)}
+    for name, values in columns.items():
+        if _HIDDEN + name in names and (labels or pa.types.is_temporal(values.type)):
+            columns[name] = group[_HIDDEN + name]
+    return pa.table(columns)
+
+
+def as_cells(values: Values) -> Values:
+    """A stored column in the types that `convert` takes."""
+    if pa.types.is_dictionary(values.type):
+        return values.cast(pa.string())
+    return values.cast(dates.TIMESTAMP) if pa.types.is_date(values.type) else values
 
 
 class StoredColumns:
@@ -89,7 +119,7 @@ class StoredColumns:
         with _opened(table) as file:
             self._metadata = file.metadata
             self._places = {name: place for place, name in enumerate(file.schema_arrow.names)}
-        self.names = self._places.keys()
+        self.names = {name: None for name in self._places if not name.startswith(_HIDDEN)}.keys()
         self._local = threading.local()
 
     def __getitem__(self, name: str) -> Values:
@@ -98,6 +128,10 @@ class StoredColumns:
                 self._table, metadata=self._metadata, read_dictionary=list(self._places.values())
             )
         return self._local.file.reader.read_column(self._places[name])
+
+    def labels(self, name: str) -> Values:
+        """A column as classes: its numbers as text, if some differ only in how they are written."""
+        return self[_HIDDEN + name if _HIDDEN + name in self._places else name]
 
 
 def _opened(table: StoredTable, **options: object) -> pq.ParquetFile:
@@ -122,7 +156,7 @@ def read_rows(table: StoredTable, rows: Sequence[int]) -> list[dict[str, Any]]:
             for group in np.unique(groups).tolist()
         ]
     found = pa.concat_tables(parts).take(np.argsort(np.argsort(groups, kind="stable")))
-    shown = pa.table(list(map(_for_json, found.columns)), found.column_names)
+    shown = _for_json(found)
     # In batches, since listing holds the interpreter's lock.
     return [row for batch in shown.to_batches(_LISTED_AT_ONCE) for row in batch.to_pylist()]
 
@@ -138,8 +172,7 @@ def stream_rows(table: StoredTable, rows: range) -> Iterator[list[dict[str, Any]
                 cells = file.read_row_group(group, use_threads=False)[wanted.start : wanted.stop]
                 height = min(_LISTED_BYTES // (4 * widest_row(cells)) + 1, _LISTED_AT_ONCE)
                 for batch in cells.to_batches(height):
-                    shown = list(map(_for_json, batch.columns))
-                    yield pa.table(shown, cells.column_names).to_pylist()
+                    yield _for_json(pa.table(batch)).to_pylist()
 
 
 def open_by_groups(table: StoredTable) -> pq.ParquetFile:
@@ -165,7 +198,18 @@ def widest_row(cells: pa.Table) -> int:
     return int(n_bytes)
 
 
-def _for_json(values: Values) -> Values:
+def _for_json(group: pa.Table) -> pa.Table:
+    """A time that had an offset is shown in UTC."""
+    shown, columns = as_written(group), {}
+    for name, values in zip(shown.column_names, shown.columns, strict=True):
+        is_zoned = values.type != group[name].type
+        columns[name] = dates_as_text(
+            dates.parse(as_cells(values), dates.ISO) if is_zoned else values
+        )
+    return pa.table(columns)
+
+
+def dates_as_text(values: Values) -> Values:
     if pa.types.is_temporal(values.type):
         return dates.written(values.cast(dates.TIMESTAMP), pa.types.is_date(values.type))
     return values

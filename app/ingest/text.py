@@ -1,5 +1,6 @@
 """Columns of text, and which of their cells stand for no value."""
 
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -31,6 +32,17 @@ def is_text(values: Values) -> bool:
 
 def trimmed(text: Values) -> Values:
     return pc.utf8_trim_whitespace(text)
+
+
+def cleaned(text: Values) -> Values:
+    """Trimmed, and with accents composed, so that texts that look the same are the same."""
+    text = trimmed(text)
+    return text if pc.all(pc.string_is_ascii(text)).as_py() else pc.utf8_normalize(text, "NFC")
+
+
+def clean(cell: str) -> str:
+    """`cleaned`, for one text."""
+    return unicodedata.normalize("NFC", cell.strip())
 
 
 def without(text: Values, unwanted: Iterable[str]) -> Values:

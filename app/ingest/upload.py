@@ -8,8 +8,8 @@ from app.ingest.formats import read_cells
 from app.ingest.options import ReadLimits, ReadOptions
 from app.ingest.profile import Profile
 from app.ingest.reading import Reading
+from app.ingest.schema_inference import infer_schema
 from app.ingest.stored import write_table
-from app.ingest.survey import survey
 
 
 def ingest(
@@ -22,7 +22,7 @@ def ingest(
     """Read a user's file, and write it to `destination` as typed Parquet."""
     with closing(Reading(options, limits, scratch)) as reading:
         cells = read_cells(source, reading)
-        columns = survey(cells, reading)
+        columns = infer_schema(cells, reading)
         write_table(cells, columns, destination, reading)
     return Profile(
         n_rows=len(cells), columns=columns, warnings=reading.warnings, read_as=reading.read_as

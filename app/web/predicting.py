@@ -14,8 +14,10 @@ from app.web.bodies import Payload
 PATH = "/models/{ref}/predict"
 
 _REQUEST_START = re.compile(rb'\s*\{\s*"(rows|columns|data)"\s*:\s*\[')
-# A list of records, or what a Windows editor or gzip puts first.
-_FILE_START = re.compile(rb"\s*\[|\xef\xbb\xbf|\xff\xfe|\xfe\xff|\x1f\x8b")
+# A list of records, pandas' object of objects, or what a Windows editor or gzip puts first.
+_FILE_START = re.compile(
+    rb'\s*\[|\s*\{\s*"(?!rows")(?:[^"\\]|\\.)*"\s*:\s*\{|\xef\xbb\xbf|\xff\xfe|\xfe\xff|\x1f\x8b'
+)
 
 
 def _is_json_request(body: bytes, content_type: str) -> bool:

@@ -154,7 +154,7 @@ def test_a_file_may_spell_its_dates_otherwise_if_that_is_clear():
 
 def test_a_row_of_missing_values_keeps_its_place():
     values = from_file("mass,zone,day\n1,NA,\n,,\n\n3,NA,\n").table.values
-    np.testing.assert_array_equal(values[:, 0], [1, np.nan, 3])
+    np.testing.assert_array_equal(values[:, 0], [1, np.nan, np.nan, 3])
 
 
 def test_a_model_trained_without_a_header_predicts_such_a_file():
@@ -180,7 +180,7 @@ def test_tensors_may_hold_bytes_and_epoch_milliseconds():
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ({"rows": [ROW, {"Mass": 1, "zone": "NA", "day": None}]}, "Row 1 lacks 'mass'.*'Mass'"),
+        ({"rows": [{"Mass": 1, "MASS": 2, "zone": "NA", "day": None}]}, "lacks 'mass'.*'Mass'"),
         ({"columns": ["mass", "zone"], "data": [[1, "NA"]]}, "lacks 'day'"),
         ({"columns": [*ROW, "day"], "data": [[1, "NA", None, None]]}, "repeats 'day'"),
         ({"columns": list(ROW), "data": [[1, "NA", None], [1]]}, "Row 1 of `data` has 1 value"),
@@ -194,7 +194,7 @@ def test_tensors_may_hold_bytes_and_epoch_milliseconds():
         ({"rows": [ROW | {"day": "02/31/2024"}]}, "such as 31/01/2024"),
         ({"rows": [ROW | {"day": 20240115}]}, "'day' holds"),
         ({"rows": [ROW], "coverage": 0.9}, "coverage"),
-        ({"rows": [1]}, "Row 0 is 1"),
+        ({"rows": [1]}, "has 1 as row 0"),
         ({"rows": []}, "one or more rows"),
         ([ROW], "neither form"),
         ('{"rows": [{"mass": 1e999, "zone": "NA", "day": null}]}', "finite"),

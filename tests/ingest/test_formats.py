@@ -152,7 +152,8 @@ def test_other_kinds_of_file_are_named():
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as writer:
         writer.writestr("table.csv", "a,b\n1,2\n")
-    assert "zip archive" in refusal(archive.getvalue())
+        writer.writestr("other.csv", "a,b\n1,2\n")
+    assert "'table.csv', 'other.csv'" in refusal(archive.getvalue())
     assert "web page" in refusal("<!DOCTYPE html>\n<html></html>")
     assert "not text" in refusal(b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 8)
 

@@ -68,7 +68,7 @@ def test_the_last_row_of_a_large_file_has_a_say_in_the_type(late, kind):
 
 
 def test_a_comma_that_may_be_either_mark_needs_the_option():
-    text = one_column("1,234", "12", "5,678")
+    text = one_column("1,234", "12", "5,678", delimiter="\t")
     assert "'x' holds '1,234'" in refusal(text)
     assert "decimal" in refusal(text)
     assert upload(text, decimal=".")["x"] == [1234, 12, 5678]

@@ -9,20 +9,22 @@ import re
 import pyarrow as pa
 
 from app.errors import Invalid
+from app.ingest.formats.archives import unpacked
+from app.ingest.formats.arff import read_arff
 from app.ingest.formats.delimited import read_delimited
-from app.ingest.formats.json_records import read_json
+from app.ingest.formats.json_file import read_json
 from app.ingest.formats.parquet import read_parquet
-from app.ingest.formats.source import Source, as_utf8, decompressed, first_bytes, size_of
-from app.ingest.formats.workbook import read_workbook
+from app.ingest.formats.source import Source, as_utf8, first_bytes, size_of
+from app.ingest.formats.workbook import read_workbook, workbook_format
 from app.ingest.reading import Reading
 
 _JSON = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:(?://|```).*\n)*\s*"
     rb'(?:\[\s*[\[\]{]|\{\s*(?:\}|"(?:[^"\\]|\\.)*"\s*:))'
 )
+_ARFF = re.compile(rb"(?i)(?:\xef\xbb\xbf)?(?:\s*%.*\n)*\s*@relation\s")
 _MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml)")
 _OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
     b"%PDF-": "a PDF document",
     b"\xfd7zXZ": "an xz archive",
     b"BZh91AY": "a bzip2 archive",
@@ -33,22 +35,25 @@ _OTHER_FORMATS = {
 
 def read_cells(source: Source, reading: Reading) -> pa.Table:
     reading.check_size(size_of(source))
-    source = decompressed(source, reading)
+    source = unpacked(source, reading)
     start = first_bytes(source, 8)
     if not start:
         raise Invalid("The file is empty. Send a table with at least one row.")
     if start.startswith(b"PAR1\x15"):
         return read_parquet(source, reading)
-    if start.startswith(b"PK\x03\x04"):
+    if kind := workbook_format(source):
+        reading.read_as.format = kind
         return read_workbook(source, reading)
     for signature, description in _OTHER_FORMATS.items():
         if start.startswith(signature):
             raise _unsupported(description)
     source = as_utf8(source, reading)
-    start = first_bytes(source, 4096)
+    start = first_bytes(source, 1 << 16)
     if _MARKUP.match(start):
         raise _unsupported("a web page or XML")
     try:
+        if _ARFF.match(start):
+            return read_arff(source, reading)
         if _JSON.match(start) and not reading.options.delimiter:
             return read_json(source, reading)
         return read_delimited(source, reading)

@@ -1,9 +1,10 @@
-"""The records below a header to batches of text, accounting for every one of them."""
+"""The records below a header to batches of cells, accounting for every one of them."""
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, repeat
+from typing import Any
 
 import pyarrow as pa
 
@@ -22,14 +23,20 @@ _NOTE = re.compile(
 )
 
 
-def text_batches(
-    records: Iterable[Record], layout: Layout, reading: Reading
+def _text_column(cells: Sequence[Any]) -> pa.Array:
+    return pa.array(cells, pa.string())
+
+
+def record_batches(
+    records: Iterable[Record],
+    layout: Layout,
+    reading: Reading,
+    column: Callable[[Sequence[Any]], pa.Array] = _text_column,
 ) -> Iterator[pa.RecordBatch]:
     width = len(layout.names)
     rows = _rows(_without_notes(records, layout, reading), layout, reading)
     while chunk := list(islice(rows, max(BATCH_CELLS // width, 256))):
-        columns = [pa.array(cells, pa.string()) for cells in zip(*chunk, strict=True)]
-        yield pa.record_batch(columns, layout.names)
+        yield pa.record_batch(list(map(column, zip(*chunk, strict=True))), layout.names)
 
 
 def may_be_note(cells: list[str]) -> bool:
@@ -79,32 +86,46 @@ def _stands_out(record: Record, above: Record) -> bool:
     return is_number(first_above) or (longer and len(record.cells) != len(above.cells))
 
 
-def _rows(records: Iterable[Record], layout: Layout, reading: Reading) -> Iterator[list[str]]:
+def _rows(records: Iterable[Record], layout: Layout, reading: Reading) -> Iterator[list[Any]]:
+    """A prediction answers row for row, so there an empty or skipped line keeps its place."""
     width, ragged = len(layout.names), reading.options.ragged
-    n_empty = n_skipped = 0
+    keeps_places, no_values = reading.expected is not None, [""] * width
+    n_empty = n_skipped = n_blank = 0
     skipped_lines: list[int] = []
-    for line, cells in records:
-        if not any(map(str.strip, cells)):
-            # A prediction answers row for row, so a row of missing values keeps its place.
-            if reading.expected and len(cells) == width:
-                yield cells
-            else:
-                n_empty += len(cells) > 1 or width == 1
-        elif len(cells) == width:
-            yield cells
+    blank_lines: list[int] = []
+    # Blank lines count only between rows, though in a lone column one is a missing value anywhere.
+    counts_blanks, n_waiting = width == 1, 0
+    for record in records:
+        line, cells, row = record.line, record.cells, record.typed or record.cells
+        if record.is_blank and not (keeps_places and len(cells) == width):
+            n_waiting += keeps_places and counts_blanks and not layout.is_double_spaced
+            n_empty += not keeps_places and (len(cells) > 1 or width == 1)
+            continue
+        if n_waiting:
+            yield from repeat(no_values, n_waiting)
+            blank_lines += range(line - n_waiting, line)[: max(10 - n_blank, 0)]
+            n_blank += n_waiting
+        counts_blanks, n_waiting = True, 0
+        if len(cells) == width:
+            yield row
         elif len(cells) > width and not any(map(str.strip, cells[width:])):
-            yield cells[:width]
+            yield row[:width]
         elif len(cells) < width and (len(cells) >= layout.n_named or ragged == "pad"):
-            yield cells + [""] * (width - len(cells))
+            yield row + no_values[len(cells) :]
         elif ragged == "skip":
             n_skipped += 1
             skipped_lines += [line] if n_skipped < 10 else []
+            yield from [no_values] * keeps_places
         else:
-            raise _ragged(Record(line, cells), layout.n_named)
+            raise _ragged(record, layout.n_named)
+    place = " Each keeps its place, and is answered as a row of missing values." * keeps_places
     if n_empty:
         reading.warn(f"Set aside {counted(n_empty, 'empty row')}.")
+    if n_blank:
+        reading.warn(f"Found {counted(n_blank, 'blank line')}: line {listed(blank_lines)}.{place}")
     if n_skipped:
-        reading.warn(f"Skipped {counted(n_skipped, 'ragged row')}: line {listed(skipped_lines)}.")
+        lines = listed(skipped_lines)
+        reading.warn(f"Skipped {counted(n_skipped, 'ragged row')}: line {lines}.{place}")
 
 
 def _ragged(record: Record, width: int) -> Invalid:

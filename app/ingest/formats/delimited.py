@@ -11,7 +11,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from app.ingest.formats.body import text_batches
+from app.ingest.formats.body import record_batches
 from app.ingest.formats.layout import HEAD_RECORDS, find_layout
 from app.ingest.formats.lines import LONGEST_LINE, announced_delimiter, find_dialect, lines_of
 from app.ingest.formats.plain import gather_cells
@@ -27,8 +27,9 @@ SMALL_FILE = 1 << 14
 def read_delimited(source: Source, reading: Reading) -> pa.Table:
     skip = reading.options.skip_rows or 0
     lines = _first_lines(lines_of(source, skip))
-    dialect = find_dialect(lines, reading.options)
+    dialect = find_dialect(lines, reading)
     reading.read_as.delimiter = dialect.delimiter
+    reading.quotes_text = dialect.bare_na
     if lines and announced_delimiter(lines[0]):
         lines, skip = lines[1:], skip + 1
     layout = find_layout(dialect.split(lines, skip + 1, check=False), reading)
@@ -36,16 +37,16 @@ def read_delimited(source: Source, reading: Reading) -> pa.Table:
     def by_records(_plain: Set[str]) -> Iterator[pa.RecordBatch]:
         top = reading.read_as.skip_rows or 0
         records = dialect.split(lines_of(source, top), top + 1)
-        return text_batches((r for r in records if r.line > layout.lines_above), layout, reading)
+        return record_batches((r for r in records if r.line > layout.lines_above), layout, reading)
 
     table = None
     suits_arrow = len(dialect.delimiter.encode()) == 1 and layout.n_named > 1
     if suits_arrow and size_of(source) >= SMALL_FILE:
-        by_arrow = partial(tidy_batches, source, dialect.delimiter, layout, reading)
+        by_arrow = partial(tidy_batches, source, dialect, layout, reading)
         with suppress(Untidy):
-            table = gather_cells(by_arrow, layout.names, reading)
+            table = gather_cells(by_arrow, layout, reading)
     if table is None:
-        table = gather_cells(by_records, layout.names, reading)
+        table = gather_cells(by_records, layout, reading)
     return without_empty_margin(table, layout, reading)
 
 

@@ -6,7 +6,7 @@ The columns that hold numbers or dates tell: a header has words above them, and 
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from app.errors import Invalid
 from app.ingest.dates import is_date
@@ -90,6 +90,34 @@ class Head:
         over_numbers_alone = len(words) == len(filled) and len(self.typed) < self.width
         return bool(words) and not values and (bracketed or over_numbers_alone)
 
+    def joined_names(self, position: int) -> list[str]:
+        """The names from a header of two records, or none if neither of them needs the other.
+
+        A name in the upper one spans the blanks to its right, as merged cells leave them.
+        """
+        if position + 2 >= len(self.records):
+            return []
+        upper, lower = self.records[position : position + 2]
+        above, below = ([cell.strip() for cell in record.cells] for record in (upper, lower))
+        if lower.line != upper.line + 1 or len(above) != len(below) or not any(above[1:]):
+            return []
+        (numbers_above, _), (numbers, words) = self._over_typed(upper), self._over_typed(lower)
+        pairs = [(a, b) for a, b in zip(above, below, strict=True) if b]
+        spans = len({a for a, _ in pairs if a}) < len(pairs)
+        are_years = bool(numbers_above) and all(map(_is_year, numbers_above))
+        if numbers or len(words) < 2 or (numbers_above and not are_years) or not spans:
+            return []
+        is_remark = bool(above[0] and below[0])  # Such as `Year,2024` above a whole header.
+        if len(set(words)) == len(words) and (is_remark or not are_years):
+            return []
+        spanned = accumulate(above, _spanning)
+        names = [
+            f"{a} {b}".strip() if b else own
+            for a, b, own in zip(spanned, below, above, strict=True)
+        ]
+        filled = list(filter(None, names))
+        return names if len(set(filled)) == len(filled) else []
+
     def _numbers_are_names(
         self, first: Record, body: list[Record], values: list[str], words: list[str]
     ) -> bool:
@@ -147,6 +175,10 @@ class Head:
             if self.width == 1 or padded_name or not (alone or remark or short):
                 return position
         return 0
+
+
+def _spanning(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _count_up(cells: list[str]) -> bool:

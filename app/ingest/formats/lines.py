@@ -4,14 +4,16 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from app.errors import Invalid
+from app.ingest.dates import is_date
 from app.ingest.formats.source import Source, open_text
 from app.ingest.numbers import is_number
 from app.ingest.options import WHITESPACE, ReadOptions
+from app.ingest.reading import Reading
 
 LONGEST_LINE = 1 << 24
 csv.field_size_limit(LONGEST_LINE)
@@ -20,6 +22,10 @@ _DELIMITERS = "\t;|,"
 """In order of preference, since a comma is the likeliest to be part of a value."""
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t\r\n]+)')
 _PHRASE = re.compile(r'"((?:[^"]|"")*)"(?! ?\S)|([^ \t\r\n]+(?: [^ \t\r\n]+)*)')
+_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
+_SINGLE_QUOTED = re.compile(r"(?:^|(?<=[,;|\t])) *'(?:[^'\r\n]++|'')*+' *(?=[,;|\t\r\n]|$)")
+_ALIGNED_NUMBERS = re.compile(r"(?:^|\s)[-0-9.]+ {2,}[-0-9.]+\s")
+_NOT_TEXT = ("", '"', "NA", "NaN", "Inf", "-Inf", "TRUE", "FALSE")
 _SEPARATOR_LINE = re.compile(r'(?i)"?sep=([^"\r\n])"?[,;\t]*\s*')
 
 
@@ -27,6 +33,8 @@ class Record(NamedTuple):
     line: int
     """Where it starts, from 1."""
     cells: list[str]
+    typed: list[Any] | None = None
+    """The same cells, from a format in which they have types."""
 
     @property
     def filled(self) -> list[str]:
@@ -42,6 +50,9 @@ class Dialect:
     delimiter: str
     phrases: bool = False
     """Whether, between aligned columns, a single space is part of a value."""
+    quote: str = '"'
+    bare_na: bool = False
+    """Whether text is always quoted, as R writes it, so that NA without quotes is missing."""
 
     def split(
         self, lines: Iterable[str], first_line: int = 1, check: bool = True
@@ -49,21 +60,37 @@ class Dialect:
         if self.delimiter == WHITESPACE:
             cell = _PHRASE if self.phrases else _WORD
             for number, line in enumerate(lines, first_line):
-                yield Record(number, [a.replace('""', '"') or b for a, b in cell.findall(line)])
+                found = cell.findall(line)
+                yield Record(number, [a.replace('""', '"') or self._bare(b) for a, b in found])
             return
         spanned: list[str] = []
         for cells in self._reader(_noted(lines, spanned), first_line):
             if check and (len(spanned) > 1 or (cells and cells[-1].endswith(("\r", "\n")))):
                 self._check_quotes(spanned, first_line)
+            if self.bare_na and "NA" in cells:
+                cells = self._without_bare_na(cells, "".join(spanned))
             yield Record(first_line, cells)
             first_line += len(spanned)
             spanned.clear()
+
+    def _bare(self, cell: str) -> str:
+        return "" if self.bare_na and cell == "NA" else cell
+
+    def _without_bare_na(self, cells: list[str], text: str) -> list[str]:
+        written = _QUOTED.sub('"', text).rstrip("\r\n").split(self.delimiter)
+        if len(written) != len(cells):
+            return cells
+        return ["" if raw == "NA" else cell for raw, cell in zip(written, cells, strict=True)]
 
     def _reader(
         self, lines: Iterable[str], first_line: int, strict: bool = False
     ) -> Iterator[list[str]]:
         reader = csv.reader(
-            lines, delimiter=self.delimiter, skipinitialspace=self.delimiter != " ", strict=strict
+            lines,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            skipinitialspace=self.delimiter != " ",
+            strict=strict,
         )
         read = 0
         try:
@@ -78,7 +105,8 @@ class Dialect:
 
     def _check_quotes(self, lines: list[str], first_line: int) -> None:
         """A record may span lines only if its quotes are as the standard has them."""
-        unpadded = (re.sub(f'" +(?={re.escape(self.delimiter)}|\r|$)', '"', line) for line in lines)
+        padded = f"{self.quote} +(?={re.escape(self.delimiter)}|\r|$)"
+        unpadded = (re.sub(padded, self.quote, line) for line in lines)
         list(self._reader(unpadded, first_line, strict=True))
 
 
@@ -94,7 +122,37 @@ def lines_of(source: Source, skip: int = 0) -> Iterator[str]:
                 yield line
 
 
-def find_dialect(lines: list[str], options: ReadOptions) -> Dialect:
+def find_dialect(lines: list[str], reading: Reading) -> Dialect:
+    expected = reading.expected
+    if _has_single_quotes(lines) and not (expected and expected.keeps_single_quotes):
+        emptied = [_SINGLE_QUOTED.sub("x", line) for line in lines]
+        return replace(_most_regular(emptied, reading.options), quote="'")
+    dialect = _most_regular(lines, reading.options)
+    bare_na = _quotes_all_text(lines, dialect) and not (expected and expected.keeps_bare_na)
+    return replace(dialect, bare_na=bare_na)
+
+
+def _has_single_quotes(lines: list[str]) -> bool:
+    """Whether they enclose whole fields on most lines, and no other field starts with a quote."""
+    rests = [_SINGLE_QUOTED.sub("", line) for line in lines if line.strip()]
+    n_quoted = sum(_SINGLE_QUOTED.search(line) is not None for line in lines)
+    others = any(re.search(r"""(?:^|[,;|\t]) *['"]""", rest) for rest in rests)
+    return not others and (
+        2 * n_quoted > len(rests) or bool(n_quoted and _SINGLE_QUOTED.match(lines[0]))
+    )
+
+
+def _quotes_all_text(lines: list[str], dialect: Dialect) -> bool:
+    text = "".join(lines)
+    marks = " \t" if dialect.delimiter == WHITESPACE else dialect.delimiter
+    # Quotes that are needed anyway, around a separator or a quote, say nothing.
+    if not any(not set(found[1:-1]) & {*marks, '"', "\n"} for found in _QUOTED.findall(text)):
+        return False
+    bare = re.split(f"[{re.escape(marks)}\r\n]", _QUOTED.sub('"', text))
+    return all(cell in _NOT_TEXT or is_number(cell) or is_date(cell) for cell in set(bare))
+
+
+def _most_regular(lines: list[str], options: ReadOptions) -> Dialect:
     """The dialect that splits the most lines into the same number of fields."""
     aligned = [Dialect(WHITESPACE), Dialect(WHITESPACE, phrases=True)]
     if options.delimiter == WHITESPACE:
@@ -111,6 +169,8 @@ def find_dialect(lines: list[str], options: ReadOptions) -> Dialect:
     present = [Dialect(mark) for mark in _DELIMITERS if any(mark in line for line in lines)]
     scores = {dialect: _regularity(dialect, lines) for dialect in present}
     has_spaces = any(" " in line or "\t" in line for line in lines)
+    if _has_numbers_between_spaces(lines) and _regularity(aligned[0], lines) > 0.9:
+        return aligned[0]
     if has_spaces and all(score < 0.5 or one.delimiter == "," for one, score in scores.items()):
         scores |= {
             one: _regularity(one, lines)
@@ -157,6 +217,12 @@ def _lines_up(dialect: Dialect, lines: list[str], commas_are_regular: bool) -> b
     if len(rows) > 1 and len(rows[0]) == 1 and any(map(is_number, rows[1])):
         return False
     return 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for cells in later) > len(later)
+
+
+def _has_numbers_between_spaces(lines: list[str]) -> bool:
+    """Whether the later lines are aligned by runs of spaces, though they have a tab as well."""
+    later = [line for line in lines[len(lines) // 2 :] if line.strip()]
+    return bool(later) and all("\t" in line and _ALIGNED_NUMBERS.search(line) for line in later)
 
 
 def _is_one_column_with_commas(lines: list[str]) -> bool:

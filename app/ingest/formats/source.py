@@ -1,10 +1,8 @@
-"""A file's bytes: decompressed, and for text, in UTF-8."""
+"""A file's bytes: opening them, and for text, having them in UTF-8."""
 
 import codecs
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, BinaryIO, TextIO, TypeAlias
@@ -18,8 +16,11 @@ from app.ingest.reading import Reading
 
 Source: TypeAlias = Path | bytes
 _PIECE = 1 << 17
-_LOOKALIKES = ["cp1250", "cp1257", "big5hkscs"]
+_LOOKALIKES = ["cp1250", "cp1257", "cp1258", "big5hkscs"]
 """A table has too few words to tell these from Windows-1252, which is far commoner."""
+_JUDGED_BYTES = 1 << 21
+_WORDS_ALONE = bytes.maketrans(b'0123456789.,;-/|"\t\r\n', b" " * 20)
+"""The detector knows prose. Among a table's digits and separators, French looks like Japanese."""
 _ACCENTED = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
 
 
@@ -49,16 +50,6 @@ def pieces(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
     return iter(lambda: file.read(_PIECE), b"")
 
 
-def decompressed(source: Source, reading: Reading) -> Source:
-    if first_bytes(source, 2) != b"\x1f\x8b":
-        return source
-    try:
-        with open_bytes(source) as packed, gzip.GzipFile(fileobj=packed) as file:
-            return _saved(pieces(file), reading)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise Invalid("The gzip file is damaged or cut short. Compress it again.") from None
-
-
 def as_utf8(source: Source, reading: Reading) -> Source:
     encoding = reading.options.encoding or _detected_encoding(source, reading)
     reading.read_as.encoding = encoding = "utf-8" if encoding == "ascii" else encoding.lower()
@@ -66,7 +57,7 @@ def as_utf8(source: Source, reading: Reading) -> Source:
         return source
     try:
         with open_bytes(source) as file:
-            return _saved(map(str.encode, codecs.iterdecode(pieces(file), encoding)), reading)
+            return saved(map(str.encode, codecs.iterdecode(pieces(file), encoding)), reading)
     except UnicodeError:
         raise Invalid(
             f"The file is not valid {encoding} text. Name its encoding with `encoding`."
@@ -74,31 +65,32 @@ def as_utf8(source: Source, reading: Reading) -> Source:
 
 
 def _detected_encoding(source: Source, reading: Reading) -> str:
-    """Judged where the first accent is, which may be far into the file."""
-    with open_bytes(source) as file:
-        sample = next((piece for piece in pieces(file) if not piece.isascii()), b"")
-        sample = sample + file.read(_PIECE) or first_bytes(source, 1024)
+    start = first_bytes(source, _JUDGED_BYTES)
     found = chardet.detect(
-        sample,
+        start.translate(_WORDS_ALONE),
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=_LOOKALIKES,
-        max_bytes=len(sample),
-        prefer_superset=not sample.isascii(),
+        max_bytes=_JUDGED_BYTES,
     )
     if found["encoding"] is None:
         raise Invalid(
-            "The file is not text, Parquet or xlsx. Save the table in one of those forms, or name "
-            "its `encoding`."
+            "The file is not text, Parquet or a workbook. Save the table in one of those forms, "
+            "or name its `encoding`."
         )
     encoding = found["encoding"].lower()
-    if not encoding.startswith("utf") and (
-        word := _ACCENTED.search(sample.decode(encoding, "ignore"))
-    ):
+    trained = reading.expected and reading.expected.trained and reading.expected.trained.encoding
+    if trained and _is_legacy(trained) and _is_legacy(encoding):
+        return trained
+    if _is_legacy(encoding) and (word := _ACCENTED.search(start.decode(encoding, "ignore"))):
         reading.warn(f"Read as {encoding}, as in {quoted(word[0])}. `encoding` overrides this.")
     return encoding
 
 
-def _saved(content: Iterable[bytes], reading: Reading) -> Path:
+def _is_legacy(encoding: str) -> bool:
+    return not codecs.lookup(encoding).name.startswith(("utf", "ascii"))
+
+
+def saved(content: Iterable[bytes], reading: Reading) -> Path:
     file = reading.scratch_file()
     for piece in content:
         reading.check_size(file.tell() + len(piece))

@@ -13,11 +13,13 @@ from pyarrow import csv
 from app.ingest.ahead import map_ahead
 from app.ingest.formats.body import may_be_note
 from app.ingest.formats.layout import Layout
+from app.ingest.formats.lines import Dialect
 from app.ingest.formats.source import Source, open_bytes, size_of
 from app.ingest.numbers import are_exact
 from app.ingest.reading import Reading
 from app.ingest.text import GAPS, holds, is_text, trimmed
 
+_FIRST_ROWS = 8
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]*[1-9]0*")
 _DIGITS = re.compile(r"-?[0-9.]+")
 
@@ -36,7 +38,7 @@ class _Stretch:
 
 
 def tidy_batches(
-    source: Source, delimiter: str, layout: Layout, reading: Reading, plain: Set[str]
+    source: Source, dialect: Dialect, layout: Layout, reading: Reading, plain: Set[str]
 ) -> Iterator[pa.RecordBatch]:
     """Columns come as text, or as floats if they are `plain` and their first rows agree."""
     n_threads, last = reading.threads, None
@@ -44,7 +46,7 @@ def tidy_batches(
     sign = _DIGITS if reading.expected else _FRACTION
     numeric = {
         name
-        for row in layout.first_rows
+        for row in layout.first_rows[:_FIRST_ROWS]
         for name, cell in zip(layout.names, row, strict=False)
         if sign.fullmatch(cell)
     }
@@ -54,7 +56,10 @@ def tidy_batches(
             _whole_lines(source, _stretch_bytes(source, layout, n_threads))
         )
     )
-    parsed = map_ahead(lambda one: _parsed(one, delimiter, layout.names), stretches, n_threads)
+    counts_blanks = reading.expected is not None and not layout.is_double_spaced
+    parsed = map_ahead(
+        lambda one: _parsed(one, dialect, layout.names, counts_blanks), stretches, n_threads
+    )
     with closing(parsed):
         for batches in parsed:
             for last in filter(len, batches):
@@ -81,8 +86,10 @@ def _whole_lines(source: Source, size: int) -> Iterator[tuple[bytes, int]]:
             yield content, len(content)
 
 
-def _parsed(stretch: _Stretch, delimiter: str, names: list[str]) -> list[pa.RecordBatch]:
-    has_quotes = b'"' in stretch.content
+def _parsed(
+    stretch: _Stretch, dialect: Dialect, names: list[str], counts_blanks: bool
+) -> list[pa.RecordBatch]:
+    has_quotes = dialect.quote.encode() in stretch.content
 
     def read(floats: Set[str]) -> pa.Table | None:
         types = {name: pa.float64() if name in floats else pa.string() for name in names}
@@ -95,8 +102,18 @@ def _parsed(stretch: _Stretch, delimiter: str, names: list[str]) -> list[pa.Reco
                     block_size=stretch.length,
                     use_threads=False,
                 ),
-                csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes),
-                csv.ConvertOptions(column_types=types, null_values=list(GAPS)),
+                csv.ParseOptions(
+                    delimiter=dialect.delimiter,
+                    quote_char=dialect.quote,
+                    newlines_in_values=has_quotes,
+                    ignore_empty_lines=not counts_blanks,
+                ),
+                csv.ConvertOptions(
+                    column_types=types,
+                    null_values=["NA", ""] if dialect.bare_na else list(GAPS),
+                    strings_can_be_null=dialect.bare_na,
+                    quoted_strings_can_be_null=not dialect.bare_na,
+                ),
             )
         except pa.ArrowInvalid:
             return None
@@ -108,7 +125,10 @@ def _parsed(stretch: _Stretch, delimiter: str, names: list[str]) -> list[pa.Reco
     if table is None:
         raise Untidy
     batches: list[pa.RecordBatch] = table.to_batches()
-    if any(_has_empty_row(batch) or (has_quotes and _has_odd_quotes(batch)) for batch in batches):
+    if any(
+        _has_empty_row(batch) or (has_quotes and _has_odd_quotes(batch, dialect.quote))
+        for batch in batches
+    ):
         raise Untidy
     return batches
 
@@ -121,17 +141,19 @@ def _last_cell(column: pa.Array) -> str:
 def _has_empty_row(batch: pa.RecordBatch) -> bool:
     empty = True
     for column in batch.columns:
-        blank = pc.equal(trimmed(column), "") if is_text(column) else column.is_null()
+        blank = (
+            pc.equal(trimmed(column), "").fill_null(True) if is_text(column) else column.is_null()
+        )
         empty = pc.and_(empty, blank)
         if not pc.any(empty).as_py():
             return False
     return True
 
 
-def _has_odd_quotes(batch: pa.RecordBatch) -> bool:
+def _has_odd_quotes(batch: pa.RecordBatch, quote: str) -> bool:
     """Whether a value holds a line break, or a quote after a space, which Arrow keeps as text."""
     return any(
-        any(holds(column, sign) for sign in ("\n", "\r", ' "'))
-        and pc.any(pc.match_substring_regex(column, '[\r\n]|^ +"')).as_py()
+        any(holds(column, sign) for sign in ("\n", "\r", f" {quote}"))
+        and pc.any(pc.match_substring_regex(column, f"[\r\n]|^ +{quote}")).as_py()
         for column in filter(is_text, batch.columns)
     )

@@ -6,9 +6,11 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.ingest import numbers
+from app.ingest import convert, numbers
+from app.ingest.cells import text_among
 from app.ingest.formats.layout import Layout
 from app.ingest.messages import quoted
+from app.ingest.profile import ParseFormat
 from app.ingest.reading import Reading
 from app.ingest.text import Values, is_text, trimmed
 
@@ -16,10 +18,10 @@ _TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum(?:me)?:?|gesamt:?")
 
 
 def without_empty_margin(table: pa.Table, layout: Layout, reading: Reading) -> pa.Table:
-    unnamed = [*layout.names[layout.n_named :], *filter(None, [reading.row_labels])]
+    unnamed = [*layout.names[layout.n_named :], *filter(None, [reading.unnamed_column])]
     table = table.drop_columns([name for name in set(unnamed) if _is_empty(table[name])])
     reading.check_width(table.num_columns)
-    return table if reading.expected else _without_totals(table, reading)
+    return _without_totals(table, reading)
 
 
 def _is_empty(column: Values) -> bool:
@@ -28,7 +30,7 @@ def _is_empty(column: Values) -> bool:
 
 def _without_totals(table: pa.Table, reading: Reading) -> pa.Table:
     """A last row counts as totals only if it says so and some column adds up."""
-    labels = [(column[-1].as_py() or "").strip() for column in filter(is_text, table.columns)]
+    labels = [(text_among(column[-1:])[0].as_py() or "").strip() for column in table.columns]
     label = next(filter(_TOTAL.fullmatch, labels), None)
     if label is None or len(table) < 3 or not any(map(_adds_up, table.columns)):
         return table
@@ -37,10 +39,8 @@ def _without_totals(table: pa.Table, reading: Reading) -> pa.Table:
 
 
 def _adds_up(column: Values) -> bool:
-    readings = (
-        [numbers.parse(trimmed(column), m) for m in numbers.MARKS] if is_text(column) else [column]
-    )
-    for values in readings:
+    for mark in numbers.MARKS:
+        values = convert.to_numbers(column, ParseFormat(decimal=mark))
         total, above = values[-1].as_py(), pc.sum(values[:-1]).as_py()
         if total and above and math.isclose(total, above, rel_tol=1e-3):
             return True
