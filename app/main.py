@@ -19,6 +19,7 @@ from app.api import (
     operation,
     predictions,
     reports,
+    scorings,
 )
 from app.budget import share_one_heap
 from app.observe import Observed
@@ -49,7 +50,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     app.state.guard = guard = Guard(settings)
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     problems.install(app)
-    for part in (datasets, jobs, models, export, predictions, reports):
+    for part in (datasets, jobs, models, export, predictions, scorings, reports):
         app.include_router(part.router, prefix=PREFIX)
     for part in (inference, operation, docs):
         app.include_router(part.router)

@@ -11,6 +11,7 @@ from app.schemas.common import Problem
 from app.schemas.inference import InferenceRequest
 from app.schemas.jobs import JobRequest
 from app.schemas.predictions import RowsByName, RowsByPosition
+from app.services.scoring import ScoringRequest
 from app.web.access import needs_no_key
 from app.web.multipart import FILE_FIELD
 from app.web.problems import documented, documented_content
@@ -28,7 +29,7 @@ press **Authorize** first. The [console](./) does the same with forms and charts
 
 TAGS = [
     {"name": "datasets", "description": "Tables, typed and profiled."},
-    {"name": "jobs", "description": "Training, and reports that take a while."},
+    {"name": "jobs", "description": "Training, scorings, and reports that take a while."},
     {"name": "models", "description": "Trained models, their versions and aliases."},
     {"name": "predictions", "description": "Answers for new rows."},
     {"name": "reports", "description": "Why a model works, and which rows to distrust."},
@@ -37,7 +38,14 @@ TAGS = [
 ]
 
 _REFERENCE = "#/components/schemas/{model}"
-_UNSEEN_BY_FASTAPI = Problem, JobRequest, RowsByName, RowsByPosition, InferenceRequest
+_UNSEEN_BY_FASTAPI = (
+    Problem,
+    JobRequest,
+    ScoringRequest,
+    RowsByName,
+    RowsByPosition,
+    InferenceRequest,
+)
 _NEEDED_BY_EXAMPLES = {
     ("upload_dataset", "name"),
     ("get_job", "wait"),

@@ -35,10 +35,10 @@ def question_in(
         if _is_json_request(body, content_type):
             if options is not NO_OPTIONS:
                 _refuse_read_options(options)
-            return served.encoder.from_json(body)
+            return served.encoder.from_json(body, options.keep)
         limits = ReadLimits(settings.max_predict_bytes, settings.max_columns, settings.threads)
         with scratch(settings) as folder:
-            return served.encoder.from_file(body, options, limits, folder)
+            return served.encoder.from_file(body, options, limits, folder, options.keep)
 
     is_quick = payload.is_small and _is_json_request(payload.load(), content_type)
     return Question(read, payload.size, options, is_quick)

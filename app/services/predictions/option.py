@@ -1,5 +1,6 @@
 """What an option of a prediction is, and the answer that it adds to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -56,7 +57,17 @@ class Answer:
             columns.update(zip(names, self.outputs.T, strict=True))
         for option in self.options:
             columns |= option.columns(self)
-        return columns
+        return with_kept(self.inputs.kept, columns)
+
+
+def with_kept(kept: Mapping[str, Column], columns: dict[str, Column]) -> dict[str, Column]:
+    """Kept columns lead. One whose name is taken gets `kept_` before it."""
+    leading: dict[str, Column] = {}
+    for name, cells in kept.items():
+        while name in columns or name in leading:
+            name = f"kept_{name}"
+        leading[name] = cells
+    return leading | columns
 
 
 class Option:

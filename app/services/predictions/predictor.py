@@ -75,7 +75,9 @@ class Predictor:
         claim(self.memory(len(inputs.table)))
         for start in range(0, len(inputs.table), height):
             context.check()
-            rows = replace(inputs, table=inputs.table.take(slice(start, start + height)))
+            part = slice(start, start + height)
+            kept = {name: cells[part] for name, cells in inputs.kept.items()}
+            rows = replace(inputs, table=inputs.table.take(part), kept=kept)
             yield self.answer(rows, self.model.fitted.model.predict(rows.table, context), context)
 
     def answer(self, inputs: Inputs, outputs: Floats, context: Context) -> Answer:

@@ -5,6 +5,7 @@ from app.schemas.predictions import PlainPredictions
 from app.services.predictions.option import Option
 from app.services.predictions.options.coverage import Coverage
 from app.services.predictions.options.explain import Explain
+from app.services.predictions.options.keep import Keep
 from app.services.predictions.options.neighbors import Neighbors
 from app.services.predictions.options.novelty import Novelty
 from app.services.predictions.options.ranges import RangeWarnings
@@ -18,6 +19,7 @@ OPTIONS: tuple[type[Option], ...] = (
     Explain,
     Novelty,
     RangeWarnings,
+    Keep,
 )
 
 # Pydantic lists the fields of the last base first.

@@ -1,0 +1,115 @@
+"""The scoring job, as a worker runs it."""
+
+import asyncio
+import re
+import sys
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from app.budget import Budget
+from app.errors import Invalid
+from app.ingest import ColumnType, ReadLimits, ReadOptions
+from app.jobs.handler import Made, Publish, Work
+from app.services.cache import ModelCache
+from app.services.datasets import get_dataset, store_table
+from app.services.predictions import PredictOptions
+from app.services.predictions.predictor import Predictor
+from app.services.scoring.scorer import Block, Scored, Scorer
+from app.storage.folder import scratch
+from app.storage.tables import datasets
+from app.writers.parquet import SpillFile, write_parquet
+from core.runtime.context import Context
+
+ROUND_BYTES = 128 << 20
+"""The answers that may wait to be written. The blocks are shared out in rounds of this size."""
+MAX_WARNINGS = 20
+
+
+class Scoring(BaseModel):
+    """A request that has passed every check, as the jobs table keeps it."""
+
+    name: str
+    model_id: str
+    dataset_id: str
+    keep: list[str]
+    options: dict[str, Any]
+
+
+async def prepare(scoring: Scoring, models: ModelCache) -> Predictor:
+    served = await models.get(scoring.model_id)
+    return await Predictor.prepare(served, PredictOptions.model_validate(scoring.options), models)
+
+
+def memory_needed(scorer: Scorer, threads: int) -> int:
+    n_blocks = sum(1 for _ in scorer.blocks())
+    answers = scorer.metadata.num_rows * scorer.row_bytes
+    # The answers wait to be written, and are then profiled as an upload is.
+    held = 3 * min(answers, ROUND_BYTES)
+    return 2 * scorer.predictor.model.size_bytes + min(threads, n_blocks) * scorer.memory() + held
+
+
+def run_scoring(work: Work) -> Publish:
+    scoring, database, settings = Scoring.model_validate(work.request), work.database, work.settings
+
+    async def prepared() -> Predictor:
+        return await prepare(
+            scoring, ModelCache(database, settings, Budget(settings.max_job_bytes))
+        )
+
+    scorer = Scorer.of(database, scoring.dataset_id, asyncio.run(prepared()), scoring.keep)
+    warnings: dict[str, str] = {}
+    with scratch(settings) as folder, (folder / "slices").open("w+b") as file:
+        path, slices = folder / "scored", _slices(scorer, warnings, work.context.part(0.02, 0.8))
+        schema = write_parquet(slices, path, SpillFile(file))
+        work.context.advance(0.85)
+        types = [f"{name}:{kind}" for name, kind in _types(work, scoring, schema).items()]
+        limits = ReadLimits(sys.maxsize, settings.max_columns, settings.threads)
+        row = store_table(database, path, scoring.name, ReadOptions(type=types), limits)
+    row["profile"]["warnings"] = list(warnings.values())[:MAX_WARNINGS]
+    return partial(_insert, row)
+
+
+def _slices(scorer: Scorer, warnings: dict[str, str], context: Context) -> Iterator[pa.Table]:
+    """The result, in order. `warnings` gets the first of each kind: its text up to any figure."""
+    blocks = list(scorer.blocks())
+    block_bytes = max(len(block.rows) for block in blocks) * scorer.row_bytes
+    length = max(ROUND_BYTES // block_bytes, 1)
+    for start in range(0, len(blocks), length):
+        some = blocks[start : start + length]
+        part = context.part(start / len(blocks), (start + len(some)) / len(blocks))
+        results = chain.from_iterable(part.share_out(_score, (scorer, some), len(some)))
+        for block, scored in zip(some, results, strict=True):
+            for warning in scored.warnings:
+                where = _where(block) if len(blocks) > 1 else ""
+                warnings.setdefault(re.split(r" \d", warning)[0], where + warning)
+            yield from scored.slices
+
+
+def _score(shared: tuple[Scorer, list[Block]], index: int, context: Context) -> Scored:
+    scorer, blocks = shared
+    try:
+        return scorer.score(blocks[index], context)
+    except Invalid as error:
+        raise Invalid(f"{_where(blocks[index])}{error}") from None
+
+
+def _where(block: Block) -> str:
+    return f"Among rows {block.rows.start:,} to {block.rows.stop - 1:,}: "
+
+
+def _types(work: Work, scoring: Scoring, schema: pa.Schema) -> dict[str, ColumnType]:
+    """Kept columns come first and keep their types. Labels stay text, whatever they look like."""
+    known = {c.name: c.type for c in get_dataset(work.database, scoring.dataset_id).columns}
+    types: dict[str, ColumnType] = {f.name: "categorical" for f in schema if f.type == pa.string()}
+    return types | {new: known[old] for new, old in zip(schema.names, scoring.keep, strict=False)}
+
+
+def _insert(row: dict[str, Any], connection: sa.Connection) -> Made:
+    connection.execute(sa.insert(datasets), row)
+    return Made(result_dataset_id=row["id"])
