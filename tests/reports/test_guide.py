@@ -28,6 +28,16 @@ def test_the_guide_finds_the_wrong_labels_and_tells_bagging_from_boosting(
     neighbors = [line["values"]["species"] for line in lines if "proximity" in line]
     assert neighbors.count(doubted[0]["suggested"]) >= 3
 
+    plain, chosen, kept, later = (
+        next(line for line in lines if key in line)
+        for key in ("caught", "best", "expected", "february")
+    )
+    assert (plain["ignored"][0]["name"], plain["positive"]) == ("loan_id", "bad")
+    assert plain["caught"] < 0.25 and plain["roc_auc"] > 0.7
+    assert 0.03 < chosen["best"]["threshold"] == kept["threshold"] < 0.25
+    assert kept["expected"] > 0.3 and abs(later["february"] - kept["expected"]) < 0.15
+    assert {region["value"] for region in later["regions"]} == {"north", "south"}
+
     split = {line["name"]: line for line in lines if "bias" in line}
     tree, stump = split["full-tree"], split["stump"]
     assert tree["bias"] < stump["bias"] / 2
@@ -35,5 +45,5 @@ def test_the_guide_finds_the_wrong_labels_and_tells_bagging_from_boosting(
     assert stump["bias"] > 0.9 * stump["loss"]
     assert split["bagged-trees"]["variance"] < 0.7 * tree["variance"]
     assert split["boosted-stumps"]["bias"] < stump["bias"] / 2
-    for chart in ("map.svg", "bias-variance.svg"):
+    for chart in ("map.svg", "calibration.svg", "bias-variance.svg"):
         assert (tmp_path / chart).read_text().startswith("<svg")
