@@ -22,7 +22,7 @@ def laid_out(spec: Spec, width: int) -> Spec:
     spec = spec | {"title": wrapped}
     if width >= _NARROW:
         return spec
-    below = {"orient": "bottom", "direction": "vertical", "labelLimit": room // 2}
+    below = {"orient": "bottom", "symbolDirection": "vertical", "labelLimit": room // 2}
     changes = {
         "padding": _PADDING,
         "legend": config["legend"] | below,

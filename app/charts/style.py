@@ -8,7 +8,7 @@ from app.schemas.models import Model
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, less its faint yellow.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#3B3B3B"]
-BLUE, ORANGE, _, RED, SKY, _, INK = PALETTE
+BLUE, ORANGE, _, RED, SKY, PINK, INK = PALETTE
 GREY = "#9A9A9A"
 DASHES = [[1, 0], [7, 3], [2, 3]]
 WIDTH = 600

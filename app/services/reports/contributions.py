@@ -135,9 +135,12 @@ class MeanContributions(ComputedReport[ContributionsQuery, ContributionsReport, 
         ]
         subject = "the prediction" if model.classes is None else "the predicted class"
         subject = subject if model.positive is None else short(model.positive)
-        x = number("amount", f"Contribution to {subject} ({report.scale.replace('_', '-')})")
+        unit = report.scale.replace("_", "-")
+        if report.scale == "log_odds" and model.positive is not None:
+            unit = "half log-odds"  # Two classes share theirs evenly.
+        x = number("amount", f"Contribution to {subject} ({unit})")
         ends = {"values": [0, 1], "labelExpr": "datum.value ? 'High' : 'Low'"}
-        colours = {"domain": [0, 1], "range": [style.BLUE, style.ORANGE], "interpolate": "lab"}
+        colours = {"domain": [0, 0.5, 1], "range": [style.BLUE, style.PINK, style.ORANGE]}
         unordered = {"test": "datum.rank === null", "value": style.GREY}
         swarm = {
             "mark": {"type": "circle", "size": 16, "opacity": 0.8, "aria": False, "invalid": None},
