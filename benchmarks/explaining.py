@@ -19,9 +19,9 @@ from core.runtime.context import Context
 from tests.harness import Server, calls
 
 N_ROWS = 10_000
-FOREST_TREES = 3
+FOREST_TREES = 2
 # These peers take the same time for every row, so a few rows tell their time for all.
-ROWS_TIMED = {"gradient_boosting": 1000, "random_forest": 100}
+ROWS_TIMED = {"gradient_boosting": 1000, "random_forest": 200}
 
 
 def _batch(sample: Sample) -> Sample:
@@ -102,7 +102,7 @@ def _extra_for(server: Server, model_id: str, body: str) -> float:
 
 
 def main(folder: Path | None) -> None:
-    tables = [named(folder, "mammography"), Generated(20_000, 20, 0)]
+    tables = [named(folder, "mammography"), Generated(5_000, 20, 0)]
     title = f"Explain {N_ROWS:,} rows in the core, on one thread (forests of {FOREST_TREES} trees)"
     print_heading(title, ["Model", "Table", "ensembled, s", "shap, s", "woodelf, s", "Speed-up"])
     for work in ROWS_TIMED:
