@@ -1,23 +1,38 @@
 from functools import partial
 from typing import Annotated
+from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from app.schemas import examples
 from app.schemas.common import Paging
-from app.schemas.datasets import Dataset, DatasetPage, RowPage, UploadOptions
-from app.services import datasets
+from app.schemas.datasets import (
+    Dataset,
+    DatasetPage,
+    DeleteOptions,
+    FileOptions,
+    Revision,
+    RowPage,
+    UploadOptions,
+)
+from app.services import datasets, deletion, revisions
 from app.services.context import Service
+from app.services.downloads import dataset_as_csv, dataset_as_parquet
 from app.storage.folder import scratch
-from app.web.answers import document_reply
-from app.web.bodies import Body
-from app.web.openapi import file_body, takes
-from app.web.parameters import DELETION, DatasetRef, ServiceParam
+from app.web.answers import CSV, PARQUET, document_reply
+from app.web.bodies import Body, json_document
+from app.web.openapi import file_body, json_body, takes
+from app.web.parameters import NO_QUERY, DatasetRef, ServiceParam
 from app.web.problems import documented
+from app.web.spool import replying
 
 UPLOAD_MEMORY_PER_BYTE = 6
 USUAL_UPLOAD_MEMORY = 450 << 20
 """A larger table is worked on from disk."""
+
+_WRITERS = {"csv": (CSV, dataset_as_csv), "parquet": (PARQUET, dataset_as_parquet)}
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_REVISION = {"set": [{"row": 7, "column": "species", "value": "aster"}], "name": "plants-mended"}
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
@@ -34,7 +49,7 @@ async def upload_dataset(
     request: Request,
     response: Response,
 ) -> Dataset:
-    """Send CSV, TSV, Parquet, JSON records, JSON Lines or xlsx; the text ones may be gzipped.
+    """Send CSV, TSV, Parquet, JSON, ARFF or a workbook (xlsx, xls, ods), gzipped, zipped or plain.
 
     The format, dialect and column types are found from the content. The options override them.
     To try a file of your own on this page, choose `multipart/form-data` below and clear `name`.
@@ -66,10 +81,56 @@ async def list_rows(
     )
 
 
-@router.delete("/{id}", responses=documented(404, 409), **DELETION)
-def delete_dataset(service: ServiceParam, ref: DatasetRef) -> None:
-    """Refused while a model or an unfinished job uses the dataset."""
-    datasets.delete_dataset(service.database, ref)
+@router.get(
+    "/{id}/file",
+    response_class=Response,
+    responses={200: {"content": {CSV: _FILE, PARQUET: _FILE}}, **documented(404)},
+)
+async def download_dataset(
+    service: ServiceParam, ref: DatasetRef, options: Annotated[FileOptions, Query()]
+) -> Response:
+    """The table as it was understood. In CSV, text that would start a formula gets a `'` first."""
+    media_type, write = _WRITERS[options.format]
+
+    def reply() -> Response:
+        with service.database.read() as connection:
+            dataset = datasets.find_dataset(connection, ref)
+        name = quote(f"{datasets.stem(dataset.name)}.{options.format}", safe="")
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
+        with replying(service) as spool:
+            write(datasets.open_table(service.database, dataset), spool)
+            return spool.reply(media_type, headers=headers)
+
+    return await service.budget.run(reply)
+
+
+@router.post(
+    "/{id}/revisions",
+    status_code=201,
+    dependencies=NO_QUERY,
+    responses=documented(404, 413, 507),
+    openapi_extra=takes(json_body(_REVISION, Revision)),
+)
+async def revise_dataset(
+    service: ServiceParam,
+    ref: DatasetRef,
+    wanted: Annotated[Revision, Depends(json_document(Revision))],
+    request: Request,
+    response: Response,
+) -> Dataset:
+    """A new dataset with rows appended, cells set or rows dropped. This one stays as it is."""
+    revise = partial(revisions.create_revision, service.database, service.settings, ref, wanted)
+    dataset = await service.budget.run(revise)
+    response.headers["Location"] = request.url_for("get_dataset", id=dataset.id).path
+    return dataset
+
+
+@router.delete("/{id}", status_code=204, response_class=Response, responses=documented(404, 409))
+def delete_dataset(
+    service: ServiceParam, ref: DatasetRef, options: Annotated[DeleteOptions, Query()]
+) -> None:
+    """Refused while a model or an unfinished job uses the dataset, unless they are to go too."""
+    deletion.delete_dataset(service, ref, options.with_models)
 
 
 async def receive_dataset(service: Service, request: Request, options: UploadOptions) -> Dataset:

@@ -1,5 +1,6 @@
 """Cells to values of a known type and format. Upload and prediction both go through here."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -114,7 +115,13 @@ def to_json(cells: Values) -> list[Any]:
     return list(cells.to_pylist())
 
 
-def strictly(cells: Values, name: str, kind: ColumnType, parse_format: ParseFormat) -> Values:
+def strictly(
+    cells: Values,
+    name: str,
+    kind: ColumnType,
+    parse_format: ParseFormat,
+    rows: Sequence[int] | None = None,
+) -> Values:
     """Numbers or timestamps, refusing any cell that is neither that nor missing."""
     values = (to_exact_numbers if kind == "numeric" else to_timestamps)(cells, parse_format)
     if values.null_count == cells.null_count or parse_format.words_are_missing:
@@ -127,7 +134,8 @@ def strictly(cells: Values, name: str, kind: ColumnType, parse_format: ParseForm
         text = pc.if_else(as_numbers.is_null(), text, None)
     place = pc.index(text.is_valid(), True).as_py()
     if place >= 0:
-        raise unreadable(name, kind, parse_format, text[place].as_py(), unread[place].as_py())
+        row = (range(len(cells)) if rows is None else rows)[unread[place].as_py()]
+        raise unreadable(name, kind, parse_format, text[place].as_py(), row)
     return values
 
 

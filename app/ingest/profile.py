@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from app.ingest.numbers import DecimalMark
+from app.ingest.numbers import EXACT_BELOW, DecimalMark
 from app.ingest.options import STRING_TYPES, ColumnType, ReadAs
 
 
@@ -91,6 +91,11 @@ class Column(BaseModel):
     @property
     def holds_strings(self) -> bool:
         return self.type in STRING_TYPES
+
+    @property
+    def has_long_numbers(self) -> bool:
+        """Whether floats might merge some of them, as they do long ids."""
+        return max(abs(self.min or 0), abs(self.max or 0)) >= EXACT_BELOW
 
     @property
     def keeps_text(self) -> bool:

@@ -18,7 +18,6 @@ import pyarrow.parquet as pq
 from app.budget import claim
 from app.ingest import convert, dates
 from app.ingest.ahead import map_ahead
-from app.ingest.numbers import EXACT_BELOW
 from app.ingest.profile import Column
 from app.ingest.reading import Reading
 from app.ingest.text import Values
@@ -30,6 +29,7 @@ _GROUP_CELLS = 1 << 21
 
 _LISTED_AT_ONCE = 1024
 _LISTED_BYTES = 4 << 20
+_PART_BYTES = 16 << 20
 _BYTES_PER_CELL = 32
 _HIDDEN = " "
 """Starts the name of a hidden column. A user's names are trimmed, so none can clash."""
@@ -73,7 +73,7 @@ def _stored_type(column: Column, cells: Values) -> pa.DataType:
         return pa.dictionary(pa.int32(), pa.string())
     if column.type == "datetime":
         return pa.date32() if column.whole else dates.TIMESTAMP
-    if max(abs(column.min or 0), abs(column.max or 0)) >= EXACT_BELOW:
+    if column.has_long_numbers:
         return convert.to_exact_numbers(cells, column.spelling).type
     return pa.int64() if column.whole else pa.float64()
 
@@ -173,6 +173,15 @@ def stream_rows(table: StoredTable, rows: range) -> Iterator[list[dict[str, Any]
                 height = min(_LISTED_BYTES // (4 * widest_row(cells)) + 1, _LISTED_AT_ONCE)
                 for batch in cells.to_batches(height):
                     yield _for_json(pa.table(batch)).to_pylist()
+
+
+def read_groups(table: StoredTable) -> Iterator[pa.Table]:
+    """All the rows, with the hidden columns, in parts that are small even when spelled out."""
+    with open_by_groups(table) as file:
+        claim(2 * _PART_BYTES + group_memory(file))
+        for group in range(file.num_row_groups):
+            cells = file.read_row_group(group, use_threads=False)
+            yield from map(pa.table, cells.to_batches(_PART_BYTES // widest_row(cells) + 1))
 
 
 def open_by_groups(table: StoredTable) -> pq.ParquetFile:

@@ -1,65 +1,90 @@
-"""Storing, reading and deleting datasets."""
+"""Storing and reading datasets."""
 
 import re
-from collections.abc import Iterator, Sequence
-from io import BufferedReader
+from collections.abc import Callable, Iterator, Sequence
+from io import BufferedReader, RawIOBase
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from app.errors import Conflict, Invalid, NotFound
-from app.ingest import ReadLimits, ReadOptions, ingest, read_rows
+from app.errors import Invalid, NotFound
+from app.ingest import Profile, ReadLimits, ReadOptions, ingest, read_rows
 from app.ingest.stored import stream_rows
 from app.schemas.common import Paging
-from app.schemas.datasets import MAX_NAME, Dataset, DatasetPage, RowPage
+from app.schemas.datasets import (
+    MAX_LISTED_COLUMNS,
+    MAX_NAME,
+    Dataset,
+    DatasetPage,
+    ListedDataset,
+    RowPage,
+)
 from app.services.paging import read_page
 from app.settings import Settings
 from app.storage import blobs
 from app.storage.columns import new_id
 from app.storage.database import Database
-from app.storage.tables import datasets, holds, models
+from app.storage.tables import datasets
 
 MAX_CELLS_PER_PAGE = 20_000_000
-MAX_USERS_NAMED = 5
+MAX_LISTED_WARNINGS = 10
+_IDENTITY = ("id", "name", "size_bytes", "created_at", "parent_id")
 
 
 def create_dataset(
     database: Database, settings: Settings, source: Path, name: str | None, options: ReadOptions
 ) -> Dataset:
     """Read and store a file. It must lie in a scratch folder, since work files go beside it."""
-    limits = ReadLimits(settings.max_upload_bytes, settings.max_columns, settings.threads)
-    insert = sa.insert(datasets).values(store_table(database, source, name, options, limits))
-    with database.write() as connection:
-        return _described(connection.execute(insert.returning(datasets)).one())
+    row = store_table(database, source, name, options, upload_limits(settings))
+    return insert_dataset(database, row)
+
+
+def upload_limits(settings: Settings) -> ReadLimits:
+    return ReadLimits(settings.max_upload_bytes, settings.max_columns, settings.threads)
 
 
 def store_table(
     database: Database, source: Path, name: str | None, options: ReadOptions, limits: ReadLimits
 ) -> dict[str, Any]:
-    """Store a file's table, and give the row that makes it a dataset once it is inserted."""
+    return store(database, name, lambda file: ingest(source, file, options, limits, source.parent))
+
+
+def store(
+    database: Database, name: str | None, write: Callable[[RawIOBase], Profile]
+) -> dict[str, Any]:
+    """Store what `write` writes, and give the row that makes it a dataset once it is inserted."""
     with blobs.writing(database) as table:
-        profile = ingest(source, table, options, limits, source.parent)
+        profile = write(table).model_dump(mode="json")
     return {
         "id": new_id(),
         "name": _plain_name(name or ""),
-        "n_rows": profile.n_rows,
+        "n_rows": profile["n_rows"],
         "size_bytes": table.size,
         "blob_id": table.blob_id,
-        "profile": profile.model_dump(mode="json"),
+        "profile": profile,
+        "summary": _summary(profile),
     }
 
 
+def insert_dataset(database: Database, row: dict[str, Any]) -> Dataset:
+    with database.write() as connection:
+        inserted = connection.execute(sa.insert(datasets).values(row).returning(datasets)).one()
+    return Dataset(**inserted.profile, **_identity(inserted))
+
+
 def list_datasets(database: Database, paging: Paging) -> DatasetPage:
-    query = sa.select(datasets).order_by(datasets.c.id.desc())
+    query = sa.select(*(datasets.c[name] for name in _IDENTITY), datasets.c.summary)
     with database.read() as connection:
-        rows, total = read_page(connection, query, paging)
-    return DatasetPage(items=[_described(row) for row in rows], total=total)
+        rows, total = read_page(connection, query.order_by(datasets.c.id.desc()), paging)
+    items = [ListedDataset(**row.summary, **_identity(row)) for row in rows]
+    return DatasetPage(items=items, total=total)
 
 
 def get_dataset(database: Database, ref: str) -> Dataset:
     with database.read() as connection:
-        return _described(find_dataset(connection, ref))
+        row = find_dataset(connection, ref)
+    return Dataset(**row.profile, **_identity(row))
 
 
 def page_of_rows(database: Database, ref: str, paging: Paging) -> RowPage:
@@ -98,22 +123,6 @@ def read_table(database: Database, dataset_id: str) -> memoryview:
     return blobs.read(database, blob_id)
 
 
-def delete_dataset(database: Database, ref: str) -> None:
-    try:
-        with database.write() as connection:
-            dataset = find_dataset(connection, ref)
-            namesakes = sa.exists().where(datasets.c.name == ref, datasets.c.id != dataset.id)
-            if ref != dataset.id and connection.scalar(sa.select(namesakes)):
-                raise Conflict(f"Several datasets are named {ref!r}. Delete one by its id.")
-            connection.execute(sa.delete(datasets).where(datasets.c.id == dataset.id))
-    except sa.exc.IntegrityError:
-        raise Conflict(
-            f"Dataset {dataset.name!r} is in use by {_users(database, dataset.id)}. "
-            "Delete its models and cancel its jobs first."
-        ) from None
-    blobs.discard(database, dataset.blob_id)
-
-
 def find_dataset(connection: sa.Connection, ref: str) -> sa.Row[Any]:
     """The dataset with this id, or else the newest with this name."""
     for column in (datasets.c.id, datasets.c.name):
@@ -121,6 +130,11 @@ def find_dataset(connection: sa.Connection, ref: str) -> sa.Row[Any]:
         if row := connection.execute(query).first():
             return row
     raise NotFound(f"There is no dataset {ref[:MAX_NAME]!r}. GET /api/v1/datasets lists them.")
+
+
+def stem(name: str) -> str:
+    """A dataset's name without the endings of its file."""
+    return re.sub(r"(\.[A-Za-z]\w{1,6})?(\.gz|\.zip)?$", "", name, count=1)
 
 
 def _check_page(n_rows: int, dataset: sa.Row[Any]) -> None:
@@ -132,29 +146,19 @@ def _check_page(n_rows: int, dataset: sa.Row[Any]) -> None:
         )
 
 
-def _users(database: Database, dataset_id: str) -> str:
-    uses = (models.c.dataset_id == dataset_id) | (models.c.test_dataset_id == dataset_id)
-    trained = sa.select(models.c.name, models.c.version).where(uses)
-    holding = sa.select(holds.c.job_id).where(holds.c.dataset_id == dataset_id)
-    with database.read() as connection:
-        users = [f"model {name}@{version}" for name, version in connection.execute(trained)]
-        users += [f"job {job_id}" for job_id in connection.scalars(holding)]
-    if len(users) > MAX_USERS_NAMED:
-        users[MAX_USERS_NAMED:] = [f"and {len(users) - MAX_USERS_NAMED} more"]
-    return ", ".join(users) or "a job"
-
-
 def _plain_name(name: str) -> str:
     """Without the folders that some browsers send, or characters that would upset a terminal."""
     last_part = re.split(r"[/\\]", name)[-1]
     return "".join(filter(str.isprintable, last_part)).strip()[:MAX_NAME] or "dataset"
 
 
-def _described(row: sa.Row[Any]) -> Dataset:
-    return Dataset(
-        **row.profile,
-        id=row.id,
-        name=row.name,
-        size_bytes=row.size_bytes,
-        created_at=row.created_at,
-    )
+def _summary(profile: dict[str, Any]) -> dict[str, Any]:
+    """What a list shows of a profile, which is no more for a wide table than for a narrow one."""
+    summary = profile | {"n_columns": len(profile["columns"])}
+    if summary["n_columns"] > MAX_LISTED_COLUMNS:
+        summary |= {"columns": None, "warnings": profile["warnings"][:MAX_LISTED_WARNINGS]}
+    return summary
+
+
+def _identity(row: sa.Row[Any]) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in _IDENTITY}

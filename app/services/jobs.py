@@ -13,7 +13,7 @@ from app.jobs import job as stored
 from app.schemas.datasets import Dataset
 from app.schemas.jobs import MAX_MODEL_NAME, Job, JobEvent, JobFilter, JobPage, JobRequest
 from app.services.context import Service
-from app.services.datasets import get_dataset
+from app.services.datasets import get_dataset, stem
 from app.services.training import Training
 from app.settings import Settings
 from app.storage.database import Database
@@ -108,8 +108,11 @@ def named_dataset(database: Database, field: str, ref: str) -> Dataset:
 
 
 def _default_name(dataset_name: str, target: str) -> str:
-    stem = re.sub(r"(\.[A-Za-z]\w{1,6})?(\.gz)?$", "", dataset_name, count=1)
-    plain = unicodedata.normalize("NFKD", f"{stem}-{target}").encode("ascii", "ignore").decode()
+    plain = (
+        unicodedata.normalize("NFKD", f"{stem(dataset_name)}-{target}")
+        .encode("ascii", "ignore")
+        .decode()
+    )
     return "-".join(re.findall(r"[A-Za-z0-9]\w*", plain))[:MAX_MODEL_NAME] or "model"
 
 

@@ -65,6 +65,7 @@ datasets = Table(
     _required("profile", Json),
     # No foreign key: a revision is whole by itself, and outlives the dataset that it was made from.
     Column("parent_id", Text),
+    Column("summary", Json),
 )
 
 jobs = Table(

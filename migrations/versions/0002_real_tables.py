@@ -12,6 +12,8 @@ down_revision = "0001"
 
 def upgrade() -> None:
     op.add_column("datasets", sa.Column("parent_id", sa.Text()))
+    op.add_column("datasets", sa.Column("summary", sa.JSON()))
+    _summarise_datasets()
     op.add_column("jobs", sa.Column("result_dataset_id", sa.Text()))
     op.add_column("jobs", sa.Column("name", sa.Text()))
     _name_training_jobs()
@@ -31,6 +33,19 @@ def upgrade() -> None:
             "fk_reports_dataset_id", "datasets", ["dataset_id"], ["id"], ondelete="CASCADE"
         )
         reports.create_index("ix_reports_dataset_id", ["dataset_id"])
+
+
+def _summarise_datasets() -> None:
+    documents = (sa.column(name, sa.JSON) for name in ("profile", "summary"))
+    datasets = sa.table("datasets", sa.column("id"), *documents)
+    connection = op.get_bind()
+    for dataset_id in connection.scalars(sa.select(datasets.c.id)).all():
+        this_one = datasets.c.id == dataset_id
+        profile = connection.execute(sa.select(datasets.c.profile).where(this_one)).scalar_one()
+        summary = profile | {"n_columns": len(profile["columns"])}
+        if summary["n_columns"] > 50:
+            summary |= {"columns": None, "warnings": profile["warnings"][:10]}
+        connection.execute(datasets.update().where(this_one).values(summary=summary))
 
 
 def _name_training_jobs() -> None:
