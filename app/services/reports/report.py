@@ -122,7 +122,7 @@ class ComputedReport(Report[Query, Reply], Generic[Query, Reply, Result]):
         context = work.context.part(0.02, 0.98)
         context.advance(0)
         model = load_model(work.database, request.model_id)
-        source = Source(work.database, work.settings, model, request.dataset_id, context)
+        source = Source(work.database, model, request.dataset_id, context)
         blob_id = work.store(to_bytes(self.compute(source, query, context)))
         return partial(store.insert, request, blob_id)
 

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from app.encoding import Encoded, Encoder
-from app.ingest import ReadLimits, ReadOptions
+from app.ingest.stored import open_by_groups
 from app.schemas.models import Model
 from app.schemas.reports import RowKind
-from app.services.datasets import get_dataset, read_table
+from app.services.datasets import read_table
 from app.services.loading import LoadedModel, load_measured, load_samples
-from app.settings import Settings
 from app.storage.database import Database
 from core.data.table import Table
 from core.evaluation.fitted import Fitted
@@ -28,7 +27,6 @@ class Features:
 @dataclass(frozen=True)
 class Source:
     database: Database
-    settings: Settings
     model: LoadedModel
     dataset_id: str | None
     """The table that the query names, if any."""
@@ -51,11 +49,9 @@ class Source:
             if test := self.measured[1].test:
                 return Features(test.table, "test", [])
             return Features(self.measured[1].training.table, "train", [])
-        n_rows = get_dataset(self.database, self.dataset_id).n_rows
-        stored = bytes(read_table(self.database, self.dataset_id))
-        settings = self.settings
-        limits = ReadLimits(settings.max_upload_bytes, settings.max_columns, settings.threads)
-        read = Encoder(self.model.schema, n_rows).from_file(stored, ReadOptions(), limits)
+        with open_by_groups(read_table(self.database, self.dataset_id)) as file:
+            cells = file.read()
+        read = Encoder(self.model.schema, len(cells)).from_table(cells)
         return Features(read.table, "dataset", read.warnings)
 
 
