@@ -5,8 +5,10 @@ import lzma
 from contextlib import closing
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
+from scipy.special import softmax
 
 from app.settings import Settings
 from app.storage.database import Database
@@ -129,3 +131,13 @@ def test_the_answers_are_the_same(upgraded, recorded, kind):
         else:
             changes.append(f"{path} is a {reply.status_code}: {reply.text}")
     assert not changes, "\n".join(changes)
+
+
+def test_every_model_explains_the_predictions_that_it_gave(upgraded, recorded):
+    for answer in (each for each in recorded["answers"] if kind_of(each["path"]) == "predictions"):
+        found = calls.ok(ask(upgraded, answer["path"] + "?explain=true", answer["body"]))
+        explanation, then = found["explanation"], answer["reply"]
+        total = explanation["base"] + np.sum(explanation["contributions"], axis=1)
+        outputs = softmax(total, axis=1) if explanation["scale"] == "log_odds" else total
+        wanted = then["probabilities"] or np.transpose([then["predictions"]])
+        np.testing.assert_allclose(outputs, wanted, atol=1e-8, err_msg=answer["path"])
