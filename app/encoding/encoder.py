@@ -1,10 +1,12 @@
 """New rows, in any form, to the table that a model predicts."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
+from operator import countOf
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +30,8 @@ from app.ingest.stored import as_cells, as_written
 from core.arrays import Array, Floats
 from core.data.table import Table
 
-_OBJECT_BYTES = 80
+_OBJECT_BYTES, _NUMBER_BYTES = 80, 32
+_MOST_SHARED = 100_000
 _LAYOUT_OPTIONS = {"header", "delimiter", "encoding", "sheet", "skip_rows", "ragged"}
 _NUMBERS = list[float | None]
 
@@ -55,8 +58,8 @@ class Encoder:
 
     def from_json(self, body: bytes, keep: Sequence[str] = ()) -> Inputs:
         rows, columns = parse_request(body, self.max_rows)
-        n_objects = len(self._others) + len(keep)
-        claim(len(rows) * (8 * len(self._names) + _OBJECT_BYTES * n_objects))
+        n_listed = len(self._others) + len(keep)
+        claim(len(rows) * (8 * len(self._names) + 16 * n_listed + 2 * _OBJECT_BYTES))
         batches = decode_rows(rows, columns)
         first = next(batches)
         names, given = [*self._names, *keep], first.names
@@ -69,11 +72,12 @@ class Encoder:
         other_names = [names[place] for place in listed_places]
         cells: list[Any] = []
         odd: dict[int, dict[int, Any]] = defaultdict(dict)
-        start = 0
+        start, strings = 0, dict[str, str]()
         for batch in chain([first], batches):
             block = _numbers(batch, plain_names, start, odd)
             values[start : start + len(batch), self._plain if self._others else slice(None)] = block
-            cells += batch.cells(other_names)
+            more = batch.cells(other_names)
+            cells += _shared(more, strings) if start else more
             start += len(batch)
         self._finish_plain(values, odd, found)
         lists = [cells[index :: len(other_names)] for index in range(len(other_names))]
@@ -202,6 +206,18 @@ def _numbers(
                 row, column = divmod(position, len(names))
                 odd[column][first + row] = cell
     return np.array(numbers, np.float64).reshape(len(batch), len(names))
+
+
+def _shared(cells: Sequence[Any], strings: dict[str, str]) -> list[Any]:
+    """Equal strings as one object, so that a cell of a long column of categories is a pointer."""
+    if len(strings) > _MOST_SHARED:
+        strings.clear()
+    n_known = len(strings)
+    shared = [strings.setdefault(cell, cell) if type(cell) is str else cell for cell in cells]
+    n_strings = countOf(map(type, cells), str)
+    new = islice(reversed(strings), len(strings) - n_known)
+    claim(sum(map(sys.getsizeof, new)) + _NUMBER_BYTES * (len(cells) - n_strings))
+    return shared
 
 
 def _expected(schema: Schema, max_rows: int) -> Expected:

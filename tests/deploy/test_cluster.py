@@ -5,10 +5,14 @@ import socket
 import ssl
 from contextlib import closing
 
+import numpy as np
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from app.cluster import tls
+from tests.api.calls import Api
 from tests.harness import calls, wait_until
 from tests.harness.cluster import LocalCluster
 from tests.harness.processes import is_gone
@@ -73,6 +77,19 @@ def test_one_job_spreads_and_gives_the_model_of_one_machine(layout, sqlite_serve
     wait_until(lambda: sum(line["tasks"] for line in layout.logged("Worker helped", job_id)))
     sizes = [line["bytes"] for line in layout.logged("Table sent", job_id)]
     assert len(sizes) == len(set(sizes)) > 0
+
+
+def test_a_scoring_spreads_and_gives_the_answers_of_a_prediction(layout):
+    api, x = Api(layout.replicas[0]), np.arange(900) // 3 + 0.5
+    learner = {"method": "random_forest", "n_estimators": 300, "min_samples_leaf": 3}
+    model = api.train({"x": x, "y": [f"c{value}" for value in x]}, learner=learner)
+    table = {"x": np.random.default_rng(0).uniform(0, 300, 30_000)}
+    path = f"/api/v1/models/{model['id']}/scorings"
+    job = api.ended(calls.ok(api.client.post(path, json={"dataset_id": api.upload(table)}), 202))
+    wait_until(lambda: sum(line["tasks"] for line in layout.logged("Worker helped", job["id"])))
+    file = api.client.get(f"/api/v1/datasets/{job['result_dataset_id']}/file?format=parquet")
+    scored = pq.read_table(pa.BufferReader(file.content))["prediction"].to_pylist()
+    assert scored[::50] == api.predict(model, {"x": table["x"][::50]})["predictions"]
 
 
 def test_any_replica_serves_any_job_model_and_alias(layout):

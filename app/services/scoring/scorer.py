@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from app.encoding import Encoder
-from app.ingest.stored import group_memory, open_by_groups
+from app.ingest.stored import as_written, group_memory, open_by_groups
 from app.services.datasets import find_dataset
 from app.services.predictions.option import with_kept
 from app.services.predictions.predictor import Predictor
@@ -75,10 +75,10 @@ class Scorer:
         cells = cells.slice(block.offset, len(block.rows))
         inputs = Encoder(self.predictor.model.schema, len(cells)).from_table(cells)
         self.predictor.add_warnings(inputs)
-        slices, done = [], 0
+        slices, done, written = [], 0, as_written(cells)
         for answer in self.predictor.answers(inputs, context):
             height = len(answer.outputs)
-            kept = {name: _spelled_out(cells[name].slice(done, height)) for name in self.keep}
+            kept = {name: _spelled_out(written[name].slice(done, height)) for name in self.keep}
             slices.append(as_table(with_kept(kept, answer.columns())))
             done += height
         return Scored(slices, inputs.warnings)
