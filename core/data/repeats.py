@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from core.arrays import Floats, Ints, Words
+from core.arrays import Floats, Ints, Mask, Words
 from core.data.randomness import derive, permutation
 from core.data.table import Sample
 
@@ -41,6 +41,23 @@ def group_copies(columns: Sequence[Floats], labels: Sample, tolerated: float = 0
         return None
     numbers: Ints = np.unique(np.where(common, np.arange(len(labels)), original), False, True)[1]
     return numbers
+
+
+def find_among(columns: Sequence[Floats], known: Sample) -> tuple[Mask, int]:
+    """Which of the rows after the `known` ones equal one of those, and how many would by chance.
+
+    None is marked unless there are more than chance would give. That is told from how often a known
+    row equals one in another group.
+    """
+    n_known = len(known)
+    own, others = np.split(_hashes(columns, len(columns[0])), [n_known])
+    _, first, kind = np.unique(own, True, True)
+    groups = np.arange(n_known) if known.groups is None else known.groups
+    share = float(np.mean(np.bincount(kind, groups != groups[first[kind]])[kind] > 0))
+    found, by_chance = np.isin(others, own), share * len(others)
+    variance = by_chance * (1 - share) * (1 + 2 * len(others) / n_known)
+    is_beyond_chance = np.count_nonzero(found) > by_chance + 3 * math.sqrt(variance)
+    return found & is_beyond_chance, round(by_chance)
 
 
 def _repeats_by_chance(columns: Sequence[Floats], strata: Ints, rows: Ints) -> int:

@@ -121,6 +121,19 @@ def test_rows_that_coincide_by_chance_are_not_called_seen(api):
     assert report(api, model, "evaluation", dataset_id=api.upload(coarse[1]))["n_seen"] == 0
 
 
+def test_shared_rows_are_noticed_among_rows_that_often_coincide(api):
+    def rounded(seed):
+        table = loans(400, seed)
+        return {"town": table["town"], "debt": np.round(table["debt"], 2).tolist(), "y": table["w"]}
+
+    training, new = rounded(0), rounded(1)
+    model = api.train(training, learner=FOREST)
+    assert report(api, model, "evaluation", dataset_id=api.upload(new))["n_seen"] == 0
+    mixed = api.upload({name: new[name][:200] + training[name][:100] for name in new})
+    found = report(api, model, "evaluation", dataset_id=mixed)
+    assert found["n_seen"] >= 70 and "by chance" in found["warnings"][0]
+
+
 def test_unlabelled_rows_and_new_classes_are_named(api, model):
     table = loans(50, 2)
     table["y"][:3] = [None, "lost", "lost"]

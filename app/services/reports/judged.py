@@ -22,7 +22,7 @@ from app.services.datasets import read_table
 from app.services.reports.report import ComputedReport, Reply, Result
 from app.services.reports.source import Source, has_unseen_rows
 from core.arrays import Floats, Ints, Mask
-from core.data.repeats import group_copies
+from core.data.repeats import find_among
 from core.data.table import Sample, Table
 from core.errors import Unsuitable
 from core.inspection.evaluation_set import EvaluationSet
@@ -134,11 +134,13 @@ def _on_dataset(source: Source, dataset_id: str, context: Context) -> Judged:
     labels = fitted.decide(outputs)
     # The classes that the model lacks have a probability of 0.
     outputs = np.pad(outputs, [(0, 0), (0, sample.n_outputs - outputs.shape[1])])
-    seen = _trained_on(source, sample, labelled.rows)
+    seen, n_by_chance = _trained_on(source, sample, labelled.rows)
     if n_seen := int(seen.sum()):
         warnings.append(
             f"The model was trained on {n_seen:,} of these {counted(len(sample), 'row')}, so these "
             "figures flatter it. Judge it on rows that it did not see."
+            + f" About {n_by_chance:,} may only look the same by chance."
+            * (n_by_chance > 0)
         )
     return Judged(
         sample=_without_features(sample),
@@ -189,8 +191,8 @@ def _labelled(source: Source, columns: StoredColumns, warnings: list[str]) -> La
     return replace(labelled, target=numbers[labelled.target.astype(np.int64)], classes=known + new)
 
 
-def _trained_on(source: Source, sample: Sample, positions: Ints) -> Mask:
-    """The rows that training had too, unless rows of this table often coincide by chance."""
+def _trained_on(source: Source, sample: Sample, positions: Ints) -> tuple[Mask, int]:
+    """The rows that training had too, and how many of them may only coincide with its rows."""
     training, trained = source.samples.training, source.samples.training_rows
     target = np.append(training.target, sample.target)
     columns = [*_comparable(Table.join([training.table, sample.table])), target]
@@ -199,12 +201,8 @@ def _trained_on(source: Source, sample: Sample, positions: Ints) -> Mask:
     _, own, theirs = np.intersect1d(trained, positions, True, True)
     is_same = [np.array_equal(c[own], c[n_own + theirs], equal_nan=True) for c in columns]
     if len(own) and all(is_same):
-        return np.isin(positions, trained)
-    both = _without_features(Sample(sample.table, target, sample.task, np.ones(len(target))))
-    copies = group_copies(columns[:-1], both)
-    if copies is None:
-        return np.zeros(len(sample), np.bool_)
-    return np.isin(copies[n_own:], copies[:n_own])
+        return np.isin(positions, trained), 0
+    return find_among(columns, training)
 
 
 def _comparable(table: Table) -> list[Floats]:
