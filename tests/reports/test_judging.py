@@ -127,7 +127,7 @@ def test_shared_rows_are_noticed_among_rows_that_often_coincide(api):
         return {"town": table["town"], "debt": np.round(table["debt"], 2).tolist(), "y": table["w"]}
 
     training, new = rounded(0), rounded(1)
-    model = api.train(training, learner=FOREST)
+    model = api.train(training, learner=FOREST, task="regression")
     assert report(api, model, "evaluation", dataset_id=api.upload(new))["n_seen"] == 0
     mixed = api.upload({name: new[name][:200] + training[name][:100] for name in new})
     found = report(api, model, "evaluation", dataset_id=mixed)
