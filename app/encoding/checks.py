@@ -9,6 +9,7 @@ from app.encoding.selection import Selection
 from app.errors import Invalid
 from app.ingest import Column, Profile
 from app.ingest.messages import listed, quoted, shortened
+from app.ingest.options import LONGEST_TEXT
 from core.data.table import LARGEST_TARGET
 
 _BINARY = "classification", 2
@@ -59,6 +60,15 @@ def check_no_stray_words(columns: list[Column]) -> None:
             f"the file with `type={name}:numeric` to read those as missing or with "
             f"`type={name}:categorical`, or leave it out with `exclude`.{others}"
         )
+
+
+def check_text_lengths(profile: Profile, names: set[str]) -> None:
+    for column in profile.columns:
+        if column.name in names and (column.max_length or 0) > LONGEST_TEXT:
+            raise Invalid(
+                f"Column {quoted(column.name)} has a text of {column.max_length:,} characters; the "
+                f"limit is {LONGEST_TEXT:,}. Shorten it, or leave the column out with `exclude`."
+            )
 
 
 def check_magnitude(column: Column) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sized
+from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
@@ -33,6 +34,7 @@ class Size(BaseModel):
     n_rows: int
     n_levels: tuple[int, ...]
     n_classes: int
+    n_characters: int = 0
 
 
 class Candidates(BaseModel):
@@ -69,7 +71,8 @@ class Plan(BaseModel):
 
     def expected_shape(self) -> Shape:
         size, columns = self.shape, tuple(feature.column for feature in self.features)
-        return Shape(size.n_rows, size.n_levels, supervised(size.n_classes), columns)
+        shape = Shape(size.n_rows, size.n_levels, supervised(size.n_classes), columns)
+        return replace(shape, has_times=self.time is not None, n_characters=size.n_characters)
 
 
 def plan(
@@ -97,7 +100,12 @@ def plan(
     n_rows = max(1, round((profile.n_rows - target.n_missing) * (1 - test_fraction)))
     if (selection.cv or 0) > n_rows:
         raise Invalid(f"`cv` is {selection.cv}, but there are only {n_rows} training rows.")
-    n_levels = tuple(max(min(c.n_distinct, n_rows), 1) if c.holds_strings else 0 for c in features)
+    n_levels = tuple(
+        max(min(c.n_distinct, n_rows), 1) * (c.type == "categorical") for c in features
+    )
+    texts = [column for column in features if column.type == "text"]
+    for each in filter(None, (profile, test_profile)):
+        checks.check_text_lengths(each, {column.name for column in texts})
     return Plan(
         target=target.name,
         task=task,
@@ -115,6 +123,7 @@ def plan(
             n_rows=n_rows,
             n_levels=n_levels,
             n_classes=(target.n_labels or target.n_distinct) if task == "classification" else 0,
+            n_characters=round(sum(c.n_distinct * (c.mean_length or 0) for c in texts)),
         ),
     )
 
@@ -212,7 +221,7 @@ def _reason_to_ignore(column: Column, n_rows: int) -> str | None:
         return COUNTS_ROWS
     if _may_be_id(column, n_rows) and _ID_NAME.search(column.name):
         return "It is named as an id, and nearly every row has its own."
-    is_text = column.holds_strings and not column.stray_words
-    if is_text and column.n_distinct > 0.9 * (n_rows - column.n_missing):
-        return "It is text that is over 90% distinct."
+    is_code = column.type == "categorical" and not column.stray_words
+    if is_code and column.n_distinct > 0.9 * (n_rows - column.n_missing):
+        return "It holds codes or names that are over 90% distinct."
     return None

@@ -14,7 +14,7 @@ from app.encoding.splitting import Partition, arrange, choose
 from app.ingest import StoredTable
 from app.ingest.messages import listed
 from core.arrays import Floats, Ints, Mask
-from core.data.table import UNSEEN, Sample, Table
+from core.data.table import UNSEEN, Sample
 from core.objectives.metric import Metric, RowLoss
 
 
@@ -58,9 +58,13 @@ def encode_source(
     rows = [np.flatnonzero(part) for part in parts]
     values = [np.empty((len(each), len(plan.features)), order="F") for each in rows]
     served = -1 if plan.refit else 0
+    texts: dict[int, list[str]] = {}
 
     def fill(index: int, planned: Feature) -> Feature:
-        cells, levels = _coded(source.pop(planned.name), rows[served])
+        read = source.pop(planned.name)
+        if planned.type == "text" and read.distinct is not None:
+            texts[index], read = read.distinct.to_pylist(), Cells(read.values)
+        cells, levels = _coded(read, rows[served])
         for its_rows, its_values in zip(rows, values, strict=True):
             np.take(cells, its_rows, out=its_values[:, index], mode="clip")
         has_missing = bool(np.isnan(values[served][:, index]).any())
@@ -79,10 +83,10 @@ def encode_source(
     if source.has_test_dataset:
         _warn_of_new_levels(values[1], features, source.warnings)
     metric = Metric.choose(plan.metric, labelled.sample().task, loss, _positive(source, plan))
+    table = schema.table(values[0], texts)
 
     def sample(part: Mask, cells: Floats) -> Sample:
-        table = Table(cells, schema.n_levels, schema.columns)
-        return replace(labelled.where(part).sample(table), judged_by=metric)
+        return replace(labelled.where(part).sample(table.with_values(cells)), judged_by=metric)
 
     test = sample(parts[1], np.ascontiguousarray(values[1])) if len(rows[1]) else None
     positions = [labelled.rows[each] for each in rows]

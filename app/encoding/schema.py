@@ -5,14 +5,13 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel
 
-from app.encoding.levels import Levels
 from app.ingest import ColumnType, ReadAs
 from app.ingest.options import STRING_TYPES
 from app.ingest.profile import ParseFormat
 from core.arrays import Floats, Ints
-from core.data.columns import Column, Kind
+from core.data.columns import Column, Kind, Texts
 from core.data.table import Table
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -22,7 +21,7 @@ _KINDS: dict[str, Kind] = {
     "numeric": "number",
     "categorical": "category",
     "datetime": "date",
-    "text": "category",
+    "text": "text",
 }
 
 
@@ -33,11 +32,6 @@ class Feature(BaseModel):
     """The categories of the training rows, most frequent first. A level's code is its position."""
     has_missing: bool = False
     spelling: ParseFormat = ParseFormat()
-
-    @field_validator("type")
-    @classmethod
-    def _text_as_categories(cls, kind: ColumnType) -> ColumnType:
-        return "categorical" if kind == "text" else kind
 
     @property
     def holds_strings(self) -> bool:
@@ -59,7 +53,7 @@ class Schema(BaseModel):
     @cached_property
     def n_levels(self) -> Ints:
         """A category has at least one, since none would mean a number."""
-        counts = [max(len(f.levels), f.holds_strings) for f in self.features]
+        counts = [max(len(f.levels), f.type == "categorical") for f in self.features]
         return np.array(counts, np.int64)
 
     @cached_property
@@ -67,8 +61,6 @@ class Schema(BaseModel):
         return tuple(feature.column for feature in self.features)
 
     def table(self, values: Floats, texts: Mapping[int, Sequence[str]]) -> Table:
-        """New rows as the core takes them. A text feature's values are places in its `texts`."""
-        for index, strings in texts.items():
-            codes = np.array([*map(Levels(self.features[index].levels).code, strings), np.nan])
-            values[:, index] = codes[np.nan_to_num(values[:, index], nan=-1).astype(np.int64)]
-        return Table(values, self.n_levels, self.columns)
+        """Rows as the core takes them. A text feature's values are places in its `texts`."""
+        strings = {index: Texts.new(each) for index, each in texts.items()}
+        return Table(values, self.n_levels, self.columns, strings)

@@ -81,12 +81,19 @@ def find_suspicions(source: Source, plan: Plan) -> list[Suspicion]:
     # Each costs a fit. The column with the most values identifies rows most closely.
     found = sorted(found, key=lambda one: len(np.unique(source.own(one.columns[0]))))[-1:]
     explained = {plan.time, *(name for one in found for name in one.columns)}
+    # A text is known by its place in the file, which says nothing unless the text repeats.
+    explained |= {f.name for f in plan.features if f.type == "text" and _is_varied(source, f.name)}
     names = [f.name for f in plan.features if f.name not in explained]
     if names and len(plan.features) > 1:
         deciding = deciding_columns([source.own(name) for name in names], labels)
         if deciding:
             found.append(Suspicion("decides_target", [names[place] for place in deciding]))
     return found
+
+
+def _is_varied(source: Source, name: str) -> bool:
+    known = _known(source.own(name))
+    return 2 * len(np.unique(known)) > len(known)
 
 
 def _known(values: Floats) -> Floats:

@@ -23,7 +23,7 @@ class Selection(BaseModel):
         default=None,
         min_length=1,
         description="The columns to learn from. By default all but row labels, ids, "
-        "empty columns and text that is over 90% distinct.",
+        "empty columns and codes that are over 90% distinct.",
         examples=[["height_cm", "soil"]],
     )
     exclude: list[str] = Field(default=[], description="Columns to leave out.", examples=[["sown"]])

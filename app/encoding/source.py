@@ -81,10 +81,19 @@ class Source:
         if len(own_rows) < len(values):
             values = values[own_rows]
         if len(test_rows):
+            distinct = self._with_test_texts(name, distinct)
             theirs = self._read_test(name, distinct)
             theirs = np.full(len(test_rows), np.nan) if theirs is None else theirs[test_rows]
             values = np.append(values, theirs)
         return Cells(values, distinct)
+
+    def _with_test_texts(self, name: str, distinct: Values | None) -> Values | None:
+        """A new category is merely unseen, but a new text has words to read."""
+        feature = self._features.get(name)
+        if distinct is None or self._test_columns is None or not feature or feature.type != "text":
+            return distinct
+        theirs = distinct_values(self._test_columns[name])[0].cast(distinct.type)
+        return pa.concat_arrays([distinct, theirs]).unique()
 
     def _read_test(self, name: str, distinct: Values | None) -> Floats | None:
         """A feature of the test dataset, as the dataset would have it."""

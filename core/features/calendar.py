@@ -10,6 +10,7 @@ from core.arrays import Floats, Ints
 from core.data.randomness import permutation
 from core.data.table import Sample, Table
 from core.features.derived import Expansion
+from core.features.trends import is_outrun, start_of_present
 from core.runtime.context import Context
 from core.runtime.jit import kernel
 
@@ -22,8 +23,6 @@ _N_VALUES = (24, 7, 31, 366)
 _STEPS = (1, 1, 1, 15)
 _REPEATS = 1.5
 """In fewer periods, most of a part's values occur once, and so only repeat the instant."""
-_OUTRUN = 2.5
-"""In the cycle's standard deviations. Forests break even near 2, and boosting near 3."""
 _YEARLY_HARMONICS = 3
 _PROBE_ROWS = 10_000
 
@@ -54,6 +53,8 @@ class Calendar(Expansion, tag="calendar"):
     """Those of `calendar_parts` that vary and repeat in the training rows."""
     smooth: bool
     """For a model that cannot cut a number: the year is waves, and the rest are categories."""
+    latest: float | None = None
+    """Later instants count as this one. See `core.features.trends.start_of_present`."""
 
     @classmethod
     def fit(cls, sample: Sample, column: int, smooth: bool) -> Self:
@@ -63,15 +64,16 @@ class Calendar(Expansion, tag="calendar"):
         instants, *found = _parts_of(sample.table.values[rows, column], np.arange(MAX_PARTS)).T
         periods = (instants - instants.min()) / DAY / _PERIOD_DAYS[:, None]
         parts = [p for p in range(MAX_PARTS) if periods[p].max() >= _REPEATS and np.ptp(found[p])]
-        if sample.times is not None and not smooth:
-            some = permutation(len(rows), 0)[:_PROBE_ROWS]
-            outputs = sample.task.ideal_outputs(sample.target[rows[some]])
-            parts = [
-                part
-                for part in parts
-                if not _is_outrun(found[part][some] // _STEPS[part], periods[part, some], outputs)
-            ]
-        return cls(column, tuple(parts), smooth)
+        if sample.times is None or smooth:
+            return cls(column, tuple(parts), smooth)
+        some = permutation(len(rows), 0)[:_PROBE_ROWS]
+        outputs = sample.task.ideal_outputs(sample.target[rows[some]])
+        parts = [
+            part
+            for part in parts
+            if not is_outrun(found[part][some] // _STEPS[part], periods[part, some], outputs)
+        ]
+        return cls(column, tuple(parts), smooth, start_of_present(instants[some], outputs))
 
     @cached_property
     def n_levels(self) -> tuple[int, ...]:
@@ -82,6 +84,8 @@ class Calendar(Expansion, tag="calendar"):
 
     def apply(self, table: Table, context: Context) -> Floats:
         values = _parts_of(table.values[:, self.column].copy(), np.array(self.parts, np.int64))
+        if self.latest is not None:
+            np.minimum(values[:, 0], self.latest, out=values[:, 0])
         if not self.smooth:
             return values
         np.floor(values[:, 1:], out=values[:, 1:])
@@ -89,21 +93,6 @@ class Calendar(Expansion, tag="calendar"):
             return values
         turns = values[:, -1:] / _N_VALUES[DAY_OF_YEAR] * np.arange(1, _YEARLY_HARMONICS + 1)
         return np.hstack([values[:, :-1], np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)])
-
-
-def _is_outrun(phases: Floats, periods: Floats, outputs: Floats) -> bool:
-    """Whether a trend moves the target, in one period, by far more than the cycle does.
-
-    A tree that cuts on the phase answers later rows from a period ago, and would then lose more
-    to the trend than it gains from the cycle.
-    """
-    _, phase, counts = np.unique(phases, return_inverse=True, return_counts=True)
-    both = np.column_stack([periods, outputs])
-    means = np.array([np.bincount(phase, column) / counts for column in both.T]).T[phase]
-    within = both - means
-    trend = within[:, 0] @ within[:, 1:] / max(within[:, 0] @ within[:, 0], 1e-9)
-    cycle = means[:, 1:] - means[:, :1] * trend
-    return bool(trend @ trend > _OUTRUN**2 * cycle.var(axis=0).sum())
 
 
 _calendar_parts = kernel(calendar_parts)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from core.features.calendar import DAY_OF_MONTH, DAY_OF_YEAR, HOUR_OF_DAY, WEEKDAY, Calendar
-from tests.core.samples import trained
+from tests.core.samples import predict, trained
 from tests.features.columns import date_table, derived, labelled
 
 
@@ -81,3 +81,23 @@ def test_every_method_learns_a_weekend(method, options, most):
     whole = labelled(table, target, times=table.values[:, 0])
     past, future = whole.take(np.arange(639)), whole.take(np.arange(639, 730))
     assert trained(past, future, method, **options).metrics.test.error < most
+
+
+@pytest.mark.parametrize(
+    ("level", "most"),
+    [
+        (lambda day: 0 * day, 0.25),
+        (lambda day: 10.0 * (day >= 625), 1.5),
+        (lambda day: 10.0 * (day >= 560), 1.0),
+        (lambda day: 0.2 * np.minimum(day, 640), 1.5),
+    ],
+    ids=["steady", "just shifted", "shifted", "rising"],
+)
+def test_later_rows_get_the_present_level_and_not_the_last_days_luck(level, most):
+    table, days, biases = date_table(series(730, "D")), np.arange(730), []
+    for seed in range(6):
+        target = level(days) + np.random.default_rng(seed).normal(0, 1, 730)
+        past = labelled(table, target, times=table.values[:, 0]).take(days[:640])
+        model = trained(past, None, "random_forest", n_estimators=20).fitted.model
+        biases.append(np.mean(predict(model, table)[640:, 0] - level(days[640:])))
+    assert np.sqrt(np.mean(np.square(biases))) < most

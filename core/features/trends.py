@@ -1,0 +1,53 @@
+"""Two checks on how the target moves over time, for trees that will be asked about later rows.
+
+A tree answers every later row from its last interval of time. These decide what that should hold.
+"""
+
+import numpy as np
+
+from core.arrays import Floats
+
+_OUTRUN = 2.5
+"""In the cycle's standard deviations. Forests break even near 2, and boosting near 3."""
+_N_BLOCKS, _HORIZON = 64, 8
+_WINDOWS = np.array([1, 2, 4, 8, 16])
+_SHIFT = 3
+"""In standard deviations of what is usual."""
+
+
+def is_outrun(phases: Floats, periods: Floats, outputs: Floats) -> bool:
+    """Whether a trend moves the target, in one period, by far more than the cycle does.
+
+    A tree that cuts on the phase answers later rows from a period ago, and would then lose more
+    to the trend than it gains from the cycle.
+    """
+    _, phase, counts = np.unique(phases, return_inverse=True, return_counts=True)
+    both = np.column_stack([periods, outputs])
+    means = np.array([np.bincount(phase, column) / counts for column in both.T]).T[phase]
+    within = both - means
+    trend = within[:, 0] @ within[:, 1:] / max(within[:, 0] @ within[:, 0], 1e-9)
+    cycle = means[:, 1:] - means[:, :1] * trend
+    return bool(trend @ trend > _OUTRUN**2 * cycle.var(axis=0).sum())
+
+
+def start_of_present(instants: Floats, outputs: Floats) -> float | None:
+    """The instant after which trees should not cut, or None if the very latest rows count most.
+
+    Left alone, trees carry the last few rows' luck into every forecast. So the rows are cut into
+    blocks, and the present is as many of the last as have best foretold the blocks after them. It
+    is shorter if the level has just shifted.
+    """
+    if len(instants) < 2 * _N_BLOCKS:
+        return None
+    blocks = np.array_split(np.argsort(instants, kind="stable"), _N_BLOCKS)
+    levels = np.array([outputs[block].mean(axis=0) for block in blocks])
+    sums = np.cumsum(np.vstack([np.zeros_like(levels[0]), levels - levels[0]]), axis=0)
+    now = np.arange(_WINDOWS[-1], _N_BLOCKS + 1)
+    # (windows, moments, outputs): the mean level in each window that ends at each moment.
+    recent = (sums[now] - sums[now - _WINDOWS[:, None]]) / _WINDOWS[:, None, None]
+    coming = (sums[now[_HORIZON:]] - sums[now[:-_HORIZON]]) / _HORIZON
+    for best in range(np.square(recent[:, :-_HORIZON] - coming).sum(axis=(1, 2)).argmin(), 0, -1):
+        gaps = np.square(recent[:best] - recent[best]).sum(axis=2)
+        if (gaps[:, -1] <= _SHIFT**2 * gaps[:, : -_WINDOWS[best]].mean(axis=1)).all():
+            return float(instants[blocks[-_WINDOWS[best]][0]])
+    return None
