@@ -10,7 +10,7 @@ from core.arrays import Floats, Ints
 from core.data.randomness import permutation
 from core.data.table import Sample, Table
 from core.features.derived import Expansion
-from core.features.trends import is_outrun, start_of_present
+from core.features.trends import is_outrun, start_of_present, years_differ
 from core.runtime.context import Context
 from core.runtime.jit import kernel
 
@@ -20,7 +20,6 @@ HOUR_OF_DAY, WEEKDAY, DAY_OF_MONTH, DAY_OF_YEAR = range(MAX_PARTS)
 
 _PERIOD_DAYS = np.array([1, 7, 30.44, 365.25])
 _N_VALUES = (24, 7, 31, 366)
-_STEPS = (1, 1, 1, 15)
 _REPEATS = 1.5
 """In fewer periods, most of a part's values occur once, and so only repeat the instant."""
 _YEARLY_HARMONICS = 3
@@ -68,12 +67,14 @@ class Calendar(Expansion, tag="calendar"):
             return cls(column, tuple(parts), smooth)
         some = permutation(len(rows), 0)[:_PROBE_ROWS]
         outputs = sample.task.ideal_outputs(sample.target[rows[some]])
-        parts = [
-            part
-            for part in parts
-            if not is_outrun(found[part][some] // _STEPS[part], periods[part, some], outputs)
-        ]
-        return cls(column, tuple(parts), smooth, start_of_present(instants[some], outputs))
+
+        def misleads(part: int) -> bool:
+            if part == DAY_OF_YEAR:
+                return years_differ(periods[part, some], outputs)
+            return is_outrun(found[part][some] // 1, periods[part, some], outputs)
+
+        kept = tuple(part for part in parts if not misleads(part))
+        return cls(column, kept, smooth, start_of_present(instants[some], outputs))
 
     @cached_property
     def n_levels(self) -> tuple[int, ...]:

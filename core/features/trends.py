@@ -1,4 +1,4 @@
-"""Two checks on how the target moves over time, for trees that will be asked about later rows.
+"""Checks on how the target moves over time, for trees that will be asked about later rows.
 
 A tree answers every later row from its last interval of time. These decide what that should hold.
 """
@@ -9,6 +9,7 @@ from core.arrays import Floats
 
 _OUTRUN = 2.5
 """In the cycle's standard deviations. Forests break even near 2, and boosting near 3."""
+_CELLS_IN_A_YEAR = 24
 _N_BLOCKS, _HORIZON = 64, 8
 _WINDOWS = np.array([1, 2, 4, 8, 16])
 _SHIFT = 3
@@ -28,6 +29,28 @@ def is_outrun(phases: Floats, periods: Floats, outputs: Floats) -> bool:
     trend = within[:, 0] @ within[:, 1:] / max(within[:, 0] @ within[:, 0], 1e-9)
     cycle = means[:, 1:] - means[:, :1] * trend
     return bool(trend @ trend > _OUTRUN**2 * cycle.var(axis=0).sum())
+
+
+def years_differ(years: Floats, outputs: Floats) -> bool:
+    """Whether the last year differs from the one before by far more than seasons repeat.
+
+    With so few periods, a shift in the level looks to a tree like a season.
+    """
+    cells = ((years.max() - years) * _CELLS_IN_A_YEAR).astype(np.int64)
+    counts = np.bincount(cells)
+    means = np.array([np.bincount(cells, column) / counts.clip(1) for column in outputs.T]).T
+    late = np.flatnonzero(counts[:-_CELLS_IN_A_YEAR] * counts[_CELLS_IN_A_YEAR:])
+    early, last = late + _CELLS_IN_A_YEAR, late < _CELLS_IN_A_YEAR
+    if not last.any():
+        return False
+    changes = means[late] - means[early]
+    change = np.square(changes[last]).sum(axis=1).mean()
+    noise = np.square(outputs - means[cells]).sum() / max(len(cells) - np.count_nonzero(counts), 1)
+    chance = noise * (1 / counts[late] + 1 / counts[early])[last].mean()
+    level = means + np.arange(len(means))[:, None] / _CELLS_IN_A_YEAR * changes.mean(axis=0)
+    level -= level[late].mean(axis=0)
+    season = (level[late] * level[early]).sum(axis=1).mean()
+    return bool(change > 2 * chance and change - chance > _OUTRUN**2 * season)
 
 
 def start_of_present(instants: Floats, outputs: Floats) -> float | None:

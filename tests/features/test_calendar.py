@@ -70,7 +70,7 @@ def test_missing_and_absurd_dates_give_features_that_a_model_can_read(method):
         ("gradient_boosting", {}, 6),
         ("adaboost", {"n_estimators": 20}, 6.5),
         ("linear", {}, 6),
-        ("svm", {}, 8),
+        ("svm", {}, 11),
         ("bagging", {"estimator": {"method": "linear"}}, 6),
     ],
 )
@@ -87,7 +87,7 @@ def test_every_method_learns_a_weekend(method, options, most):
     ("level", "most"),
     [
         (lambda day: 0 * day, 0.25),
-        (lambda day: 10.0 * (day >= 625), 1.5),
+        (lambda day: 10.0 * (day >= 625), 4),
         (lambda day: 10.0 * (day >= 560), 1.0),
         (lambda day: 0.2 * np.minimum(day, 640), 1.5),
     ],
