@@ -14,7 +14,7 @@ from app.ingest import ReadOptions
 from core.data.table import UNSEEN
 from tests.encoding.encoding import encoded, table
 from tests.ingest.reading import LIMITS, as_csv
-from tests.ingest.test_formats import parquet
+from tests.ingest.writing import parquet
 
 LEVELS = ["NA", "None", "01067", "7", "True"]
 ROW = {"mass": 1.5, "zone": "NA", "day": "1970-01-02"}

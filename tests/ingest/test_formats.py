@@ -1,19 +1,18 @@
-"""Parquet, JSON and xlsx."""
+"""The formats other than CSV."""
 
 import gzip
 import io
 import json
-import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from app.ingest import read_rows
 from tests.ingest.reading import as_csv, refusal, upload
+from tests.ingest.writing import ods, parquet, workbook, xls, zipped
 
 NAMES = ["zip", "mass", "count", "day", "ok"]
 ROWS = [
@@ -23,24 +22,6 @@ ROWS = [
 ]
 RECORDS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
 EXPECTED = [r | {"day": r["day"] and str(r["day"]), "ok": str(r["ok"]).lower()} for r in RECORDS]
-
-
-def parquet(columns) -> bytes:
-    file = io.BytesIO()
-    pq.write_table(pa.table(columns), file)
-    return file.getvalue()
-
-
-def workbook(**sheets) -> bytes:
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    file = io.BytesIO()
-    book.save(file)
-    return file.getvalue()
 
 
 def dumps(value) -> str:
@@ -56,6 +37,9 @@ FILES = {
     "wrapped json": dumps({"total": 3, "items": RECORDS}),
     "json columns": dumps({"columns": NAMES, "data": ROWS}),
     "xlsx": workbook(Data=[NAMES, *ROWS]),
+    "xls": xls([NAMES, *ROWS]),
+    "ods": ods([NAMES, *ROWS]),
+    "zipped csv": zipped({"t.csv": as_csv([NAMES, *(row.values() for row in EXPECTED)])}),
     "xlsx with margins": workbook(
         Data=[[], [None, "Title"], [], *([None, *row] for row in [NAMES, *ROWS])]
     ),
@@ -67,7 +51,7 @@ def test_every_format_gives_the_same_table(kind):
     assert upload(FILES[kind]).rows == EXPECTED
 
 
-@pytest.mark.parametrize("kind", ["parquet", "json", "gzipped json lines", "xlsx"])
+@pytest.mark.parametrize("kind", ["parquet", "json", "gzipped json lines", "xlsx", "zipped csv"])
 def test_a_file_that_was_cut_short_is_refused(kind):
     assert "again" in refusal(FILES[kind][:-1] if kind == "json" else FILES[kind][:-30])
 
@@ -149,11 +133,7 @@ def test_a_workbooks_own_numbers_are_not_reread_by_its_text_cells():
 
 
 def test_other_kinds_of_file_are_named():
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as writer:
-        writer.writestr("table.csv", "a,b\n1,2\n")
-        writer.writestr("other.csv", "a,b\n1,2\n")
-    assert "'table.csv', 'other.csv'" in refusal(archive.getvalue())
+    assert "'a.csv', 'b.csv'" in refusal(zipped({"a.csv": "a\n1\n", "b.csv": "a\n1\n"}))
     assert "web page" in refusal("<!DOCTYPE html>\n<html></html>")
     assert "not text" in refusal(b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 8)
 

@@ -6,7 +6,7 @@ import pytest
 from app.errors import TooLarge
 from app.ingest import ReadLimits, reading
 from tests.ingest.reading import as_csv, refusal, upload
-from tests.ingest.test_formats import parquet, workbook
+from tests.ingest.writing import parquet, workbook
 
 SMALL = ReadLimits(max_bytes=200_000, max_columns=5)
 NAMES = list("abcdef")

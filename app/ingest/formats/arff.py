@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import arff
 import pyarrow as pa
@@ -12,7 +13,6 @@ from app.ingest.formats.body import BATCH_CELLS
 from app.ingest.formats.layout import column_names
 from app.ingest.formats.lines import lines_of
 from app.ingest.formats.source import Source
-from app.ingest.messages import shortened
 from app.ingest.reading import Reading
 
 # The library knows no dates, so they are read as text.
@@ -22,21 +22,29 @@ _NUMERIC = ("NUMERIC", "REAL", "INTEGER")
 
 def read_arff(source: Source, reading: Reading) -> pa.Table:
     reading.read_as.format = "arff"
+    number = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal number
+        n_columns = 0
+        for line in lines_of(source):
+            number += 1
+            if line.lstrip()[:10].lower() == "@attribute":
+                reading.check_width(n_columns := n_columns + 1)
+                line = _DATE.sub(r"\1string", line).replace("\t", " ").lstrip()
+            yield line
+
     try:
-        return reading.gather(_batches(source, reading))
-    except (arff.ArffException, ValueError, OverflowError, IndexError) as error:
-        if isinstance(error, UnicodeError):
-            raise
-        line = getattr(error, "line", -1)
-        where = f" on line {line:,}" if line > 0 else ""
-        fault = shortened(re.sub(r"(?<=[a-z])([A-Z])", r" \1", type(error).__name__).lower())
+        return reading.gather(_batches(arff.load(lines(), return_type=arff.DENSE_GEN), reading))
+    except UnicodeError:
+        raise
+    except (arff.ArffException, ValueError, OverflowError, LookupError, TypeError):
         raise Invalid(
-            f"The ARFF file is not valid{where}: {fault}. Mend it, or save the table as CSV."
+            f"The ARFF file is not valid on line {number:,}. Mend it, or save the table as CSV."
         ) from None
 
 
-def _batches(source: Source, reading: Reading) -> Iterator[pa.RecordBatch]:
-    document = arff.load(_lines(source, reading), return_type=arff.DENSE_GEN)
+def _batches(document: dict[str, Any], reading: Reading) -> Iterator[pa.RecordBatch]:
     attributes = document["attributes"]
     names = column_names([name for name, _ in attributes], reading)
     types = [pa.float64() if kind in _NUMERIC else pa.string() for _, kind in attributes]
@@ -45,12 +53,3 @@ def _batches(source: Source, reading: Reading) -> Iterator[pa.RecordBatch]:
         n_cells += len(rows) * len(names)
         reading.check_size(n_cells)
         yield pa.record_batch(list(map(pa.array, zip(*rows, strict=True), types)), names)
-
-
-def _lines(source: Source, reading: Reading) -> Iterator[str]:
-    n_columns = 0
-    for line in lines_of(source):
-        if line.lstrip()[:10].lower() == "@attribute":
-            reading.check_width(n_columns := n_columns + 1)
-            line = _DATE.sub(r"\1string", line).replace("\t", " ").lstrip()
-        yield line
