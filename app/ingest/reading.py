@@ -47,6 +47,7 @@ class Reading:
     unnamed_column: str | None = None
     """The name given to a first column that had none."""
     index_columns: set[str] = field(default_factory=set)
+    byte_columns: set[str] = field(default_factory=set)
     percent_columns: set[str] = field(default_factory=set)
     quotes_text: bool = False
     _files: ExitStack = field(default_factory=ExitStack)

@@ -177,6 +177,10 @@ class _TextColumn:
                 return None
             if len(shown := self._conventions.date_formats.intersection(readings)) == 1:
                 (date_format,) = shown
+            elif self._name in self._reading.byte_columns and not self._declared:
+                # Even that they are text is our own reading, which is no ground for a refusal.
+                self._warn("bytes that may be dates", "datetime", "to read them as such")
+                return self._as_strings()
             else:
                 check_one_reading(self._name, stated, readings)
         self._format.date_format = date_format

@@ -1,12 +1,13 @@
 import gzip
 import json
 
+import pyarrow as pa
 import pytest
 
 from app.errors import TooLarge
 from app.ingest import ReadLimits, reading
 from tests.ingest.reading import as_csv, refusal, upload
-from tests.ingest.writing import parquet, workbook
+from tests.ingest.writing import ods, parquet, unzipped, workbook, xls, zipped
 
 SMALL = ReadLimits(max_bytes=200_000, max_columns=5)
 NAMES = list("abcdef")
@@ -43,6 +44,40 @@ def test_the_column_limit_holds_in_every_format(save):
     assert len(upload(save(NAMES[:5]), SMALL).types) == 5
     assert "6 columns; the limit is 5" in refusal(save(NAMES), SMALL)
     assert "9 columns; the limit is 5" in refusal(save([*NAMES, *"xyz"]), SMALL)
+
+
+def repeated_text_in_xlsx(n_rows):
+    parts = unzipped(workbook(Data=[["x" * 32_000]]))
+    row = b"<row>" + b'<c t="s"><v>0</v></c>' * 20 + b"</row>"
+    sheet = b"<worksheet><sheetData>%b</sheetData></worksheet>" % (row * n_rows)
+    strings = b"<sst><si><t>%b</t></si></sst>" % (b"x" * 32_000)
+    return zipped(parts | {"xl/worksheets/sheet1.xml": sheet, "xl/sharedStrings.xml": strings})
+
+
+def repeated_cells_in_ods():
+    parts = unzipped(ods([["x" * 32_000]]))
+    content = parts["content.xml"].replace(
+        b"-row>", b'-row table:number-rows-repeated="999999">', 1
+    )
+    return zipped(parts | {"content.xml": content})
+
+
+@pytest.mark.parametrize(
+    "bomb",
+    [
+        lambda: repeated_text_in_xlsx(10_000),
+        repeated_cells_in_ods,
+        lambda: xls([["x" * 32_000] * 20] * 500),
+        lambda: parquet({f"c{i}": pa.repeat(0, 1_000_000) for i in range(40)}),
+        lambda: parquet({"a": pa.DictionaryArray.from_arrays([0] * 10**5, ["x" * 32_000])}),
+        lambda: zipped({"t.csv": b"1,2\n" * (1 << 24) + b"3,4"}),
+    ],
+    ids=["xlsx", "ods", "xls", "parquet constants", "parquet text", "zip"],
+)
+def test_a_small_file_that_stands_for_a_huge_table_is_refused_before_it_is_built(bomb, monkeypatch):
+    monkeypatch.setattr(reading, "claim", lambda n_bytes: pytest.fail("A part was built."))
+    with pytest.raises(TooLarge):
+        upload(bomb(), ReadLimits(max_bytes=1 << 26, max_columns=100))
 
 
 def test_a_line_without_end_is_refused():

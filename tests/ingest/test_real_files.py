@@ -71,6 +71,12 @@ def test_a_comma_beside_whole_numbers_between_commas_separates_thousands():
     assert "decimal" in refusal(one_column("1,395", "2,477"))
 
 
+def test_a_row_may_lack_the_field_of_a_last_column_that_is_always_empty():
+    text = "a;b;c\n1;2;\n3;4;\n5;6\n"
+    assert upload(text)["b"] == [2, 4, 6]
+    assert "Line 5" in refusal(text + "7;\n")
+
+
 def test_columns_aligned_by_spaces_and_a_tab():
     lines = (f'{i}.5   8   {"?" if i == 3 else 307}    1\t"ford no {i}"\n' for i in range(9))
     read = upload("".join(lines))
@@ -190,6 +196,11 @@ def test_parquet_text_in_any_encoding_or_as_bytes(encoding):
     read = upload(parquet(columns, use_dictionary=False, column_encoding=encoding))
     assert read.rows == [{"s": "ab", "b": "café"}, {"s": "ac", "b": None}]
     assert "'blob'" in read.warnings
+
+
+def test_bytes_that_may_be_dates_are_named_and_text_is_a_question():
+    assert "type=d:datetime" in upload(parquet({"d": [b"03/01/09"]})).warnings
+    assert "date_format" in refusal(parquet({"d": ["03/01/09"]}))
 
 
 def test_a_parquet_date_beyond_the_calendar_is_named():

@@ -33,10 +33,10 @@ def workbook(formats: dict[str, str] | None = None, **sheets) -> bytes:
 
 def xls(rows) -> bytes:
     sheet = (book := xlwt.Workbook()).add_sheet("Data")
+    as_date, general = xlwt.easyxf(num_format_str="YYYY-MM-DD"), xlwt.easyxf()
     for row, cells in enumerate(rows):
         for column, cell in enumerate(cells):
-            style = xlwt.easyxf(num_format_str="YYYY-MM-DD" if hasattr(cell, "year") else "General")
-            sheet.write(row, column, cell, style)
+            sheet.write(row, column, cell, as_date if hasattr(cell, "year") else general)
     return _saved(book)
 
 

@@ -112,6 +112,9 @@ def _rows(records: Iterable[Record], layout: Layout, reading: Reading) -> Iterat
             yield row[:width]
         elif len(cells) < width and (len(cells) >= layout.n_named or ragged == "pad"):
             yield row + no_values[len(cells) :]
+        elif layout.n_used <= len(cells) < width and cells[-1].strip():
+            # Some writers leave out the fields of last columns that are always empty.
+            yield row + no_values[len(cells) :]
         elif ragged == "skip":
             n_skipped += 1
             skipped_lines += [line] if n_skipped < 10 else []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, pairwise
 
 from app.errors import Invalid
@@ -26,6 +27,12 @@ class Layout:
     first_rows: list[list[str]]
     is_double_spaced: bool
     """Whether a blank line follows every line, and so stands for no row."""
+
+    @cached_property
+    def n_used(self) -> int:
+        """Columns after these have fields in the first rows, but never a value."""
+        has_whole_rows = sum(len(cells) == len(self.names) for cells in self.first_rows) > 1
+        return max(map(_filled_width, self.first_rows)) if has_whole_rows else len(self.names)
 
 
 def find_layout(records: Iterable[Record], reading: Reading) -> Layout:

@@ -100,6 +100,8 @@ def _batches(parquet: _Parquet, reading: Reading) -> Iterator[pa.RecordBatch]:
     reading.index_columns |= {
         new for new, old in zip(names, written, strict=True) if old in indexes
     }
+    fields = zip(names, map(parquet.fields.__getitem__, leaves), strict=True)
+    reading.byte_columns |= {name for name, field in fields if field.type in _BYTES}
     for batch in parquet.batches(leaves):
         columns = map(_narrowed, batch.columns, map(kinds.get, leaves))
         narrowed = pa.record_batch(list(columns), names)
