@@ -136,3 +136,42 @@ def test_many_blocks_stay_in_order_and_a_late_warning_is_heard(lite):
     assert [(row["n"], row["prediction"]) for row in rows] == [(i, f"c{i * 7 % 200}") for i in n]
     [warning] = result["warnings"]
     assert "to 7,999" in warning and "'new'" in warning
+
+
+def test_an_answer_of_many_slices_is_the_same_in_every_form(lite):
+    x = np.arange(600) // 3 + 0.5
+    model = lite.train({"x": x, "y": [f"c{v}" for v in x]}, learner={"method": "tree"})
+    table = {"n": np.arange(3000), "x": np.resize(x[::21], 3000)}
+    few = lite.predict(model, {"x": x[::21]})
+    labels, probabilities = (
+        np.resize(few[name], shape).tolist()
+        for name, shape in [("predictions", 3000), ("probabilities", (3000, 200))]
+    )
+    reply = lite.predict(model, table, keep="n")
+    assert reply == few | {
+        "predictions": labels,
+        "probabilities": probabilities,
+        "kept": {"n": list(range(3000))},
+    }
+    _, *lines = csv.reader(io.StringIO(post_file(lite, model, table, "text/csv", keep="n").text))
+    assert [line[:2] for line in lines] == [[str(n), label] for n, label in enumerate(labels)]
+    tensor = {"name": "x", "datatype": "FP64", "shape": [3000], "data": table["x"].tolist()}
+    outputs = ok(lite.client.post(f"/v2/models/{model['name']}/infer", json={"inputs": [tensor]}))
+    assert [(output["shape"], output["data"]) for output in outputs["outputs"]] == [
+        ([3000], labels),
+        ([3000, 200], np.ravel(probabilities).tolist()),
+    ]
+
+
+@pytest.mark.slow
+def test_every_option_reaches_a_scoring_also_of_text(lite):
+    words = np.random.default_rng(0).choice(["red", "blue", "big", "old", "hat", "cup"], (300, 6))
+    table = tables.mixed() | {"note": list(map(" ".join, words))}
+    dataset_id = lite.upload(table, type="note:text")
+    model = lite.train(dataset_id, learner={"method": "random_forest", "n_estimators": 5})
+    options = {"threshold": 0.2, "coverage": 0.8, "explain": True, "reasons": 2, "novelty": True}
+    result = scored(lite, model, dataset_id, keep=["note"], **options)
+    reply = post_file(lite, model, table, PARQUET, keep="note", **options)
+    expected = pq.read_table(pa.BufferReader(reply.content)).to_pylist()
+    assert rows_of(lite, result, limit=300) == expected
+    assert result["columns"][0]["type"] == "text"

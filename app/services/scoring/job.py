@@ -28,6 +28,7 @@ from core.runtime.context import Context
 
 ROUND_BYTES = 128 << 20
 """The answers that may wait to be written. The blocks are shared out in rounds of this size."""
+PROFILING_PER_ROW = 64
 MAX_WARNINGS = 20
 
 
@@ -49,8 +50,8 @@ async def prepare(scoring: Scoring, models: ModelCache) -> Predictor:
 def memory_needed(scorer: Scorer, threads: int) -> int:
     n_blocks = sum(1 for _ in scorer.blocks())
     answers = scorer.metadata.num_rows * scorer.row_bytes
-    # The answers wait to be written, and are then profiled as an upload is.
-    held = 3 * min(answers, ROUND_BYTES)
+    # The answers wait to be written, and are then profiled as an upload is, column by column.
+    held = 3 * min(answers, ROUND_BYTES) + PROFILING_PER_ROW * scorer.metadata.num_rows
     return 2 * scorer.predictor.model.size_bytes + min(threads, n_blocks) * scorer.memory() + held
 
 
