@@ -7,8 +7,11 @@ from typing import ClassVar, Literal, TypeAlias
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
+from core.errors import Unsuitable
 
-TaskName: TypeAlias = Literal["classification", "regression"]
+TaskName: TypeAlias = Literal["classification", "regression", "anomaly"]
+
+NO_TARGET = "An anomaly model has no target, so nothing tells how right its scores are."
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,24 @@ class Regression(Task):
 
     def error(self, mean_mistake: float) -> float:
         return float(np.sqrt(mean_mistake))
+
+
+@dataclass(frozen=True)
+class Anomaly(Task):
+    """There is no target, and a sample's is all 0. The one output is how unusual a row is."""
+
+    name = "anomaly"
+    has_target = False
+
+    def ideal_outputs(self, target: Floats) -> Floats:
+        raise Unsuitable(NO_TARGET)
+
+    def mistakes(self, target: Floats, outputs: Floats, labels: Array) -> Floats:
+        raise Unsuitable(NO_TARGET)
+
+
+def task_named(name: TaskName, n_classes: int) -> Task:
+    return {task.name: task for task in (Classification, Regression, Anomaly)}[name](n_classes)
 
 
 def supervised(n_classes: int) -> Task:

@@ -9,7 +9,9 @@ from app.services.reports.bias_variance import BiasVariance
 from app.services.reports.calibration import Calibration
 from app.services.reports.contributions import MeanContributions
 from app.services.reports.curves import ErrorCurves
+from app.services.reports.dependence import PartialDependence
 from app.services.reports.diversity import MemberDiversity
+from app.services.reports.drift import DriftFromTraining
 from app.services.reports.evaluation import Evaluation
 from app.services.reports.importance import PermutationImportance
 from app.services.reports.neighbors import NearestRows
@@ -29,6 +31,8 @@ _IN_ORDER: list[Report[Any, Any]] = [
     Calibration(),
     PermutationImportance(),
     MeanContributions(),
+    PartialDependence(),
+    DriftFromTraining(),
     OutlyingRows(),
     NearestRows(),
     MapOfRows(),

@@ -14,6 +14,7 @@ from core.ensembles.isolation.columns import as_numbers
 from core.ensembles.isolation.extremes import Extremes
 from core.ensembles.isolation.space import Space
 from core.ensembles.isolation.trees import IsolationTrees
+from core.errors import Unsuitable
 from core.features.derived import Features
 from core.model.learner import Learner, Model, Reads
 from core.runtime.context import Context
@@ -113,6 +114,11 @@ class IsolationForest(Learner):
         return "columns"
 
     def resolve(self, shape: Shape) -> Self:
+        if shape.task.has_target:
+            raise Unsuitable(
+                "isolation_forest scores how unusual a row is, and predicts no target. Use it "
+                "alone, with `task` set to `anomaly` and no `target`."
+            )
         return self.model_copy(update={"max_samples": max(2, min(self.max_samples, shape.n_rows))})
 
     def fit(self, sample: Sample, seed: int, context: Context) -> Isolation:

@@ -17,6 +17,7 @@ from core.model.stored import Stored
 
 _TAIL = 0.003
 """The share of rows at each end that lies outside the bulk."""
+_INNER_TAIL = 0.02
 _FEATURES_PER_ROTATION = 64
 """Wider tables are rotated in groups, which keeps the cost linear in features."""
 _MOST_MISSING = 0.02
@@ -105,5 +106,12 @@ def bulk(values: Array) -> tuple[Array, Array]:
     """For each line of `values`, the ends of the range that holds all but its tails."""
     ordered, lines = np.sort(values, axis=1), np.arange(len(values))
     last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)
-    n_outside = np.ceil(_TAIL * last).astype(np.int64) * (last >= 10)
-    return np.nan_to_num(ordered[lines, n_outside]), np.nan_to_num(ordered[lines, last - n_outside])
+
+    def ends(tail: float) -> tuple[Array, Array]:
+        n_out = np.ceil(tail * last).astype(np.int64) * (last >= 10)
+        return np.nan_to_num(ordered[lines, n_out]), np.nan_to_num(ordered[lines, last - n_out])
+
+    # A cluster of wild values may be larger than the tail, so an inner range limits the ends.
+    (low, high), (inner_low, inner_high) = ends(_TAIL), ends(_INNER_TAIL)
+    margin = np.where(inner_high > inner_low, inner_high - inner_low, np.inf)
+    return np.maximum(low, inner_low - margin), np.minimum(high, inner_high + margin)

@@ -46,13 +46,13 @@ class IsolationTrees(Stored, tag="isolation_trees"):
         _grow(points, is_category, candidates, n_rows, depth, state, nodes, roots)
         n_nodes = int(roots[-1])
         starts, stops, depths = spans[:n_nodes].T
-        lengths = (depths + _expected_lengths(n_rows)[stops - starts]).astype(np.float32)
+        lengths = (depths + _expected_lengths(n_rows)[stops - starts]).clip(1).astype(np.float32)
         return cls(links[:n_nodes].copy(), intervals[:n_nodes].copy(), lengths, roots)
 
     @property
     def usual_length(self) -> float:
         """The path length that is expected of a row before anything is known of it."""
-        return max(float(self.lengths[0]), 1.0)
+        return float(self.lengths[0])
 
     def __len__(self) -> int:
         return len(self.roots) - 1
