@@ -148,9 +148,7 @@ class _Grant:
             raise
         finally:
             if self._share:
-                # Allocators keep what is freed, and the next work may use another allocator.
-                pa.default_memory_pool().release_unused()
-                pa.system_memory_pool().release_unused()
+                _release_freed()
 
     def claim(self, n_bytes: int) -> None:
         self.claimed += n_bytes
@@ -158,6 +156,13 @@ class _Grant:
             if not (self._share and self._share.try_take(self.claimed - self.held)):
                 raise _Outgrown
             self.held = self.claimed
+
+
+def _release_freed() -> None:
+    """Arrow and malloc each keep what they free, and the next work may want it from the other."""
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _drop_locals(error: BaseException | None) -> None:
