@@ -11,6 +11,7 @@ from core.ensembles.bagging import Bagging
 from core.ensembles.forests import ExtraTrees, RandomForest
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.ensembles.stacking import Stacking
+from core.ensembles.trend import Trend
 from core.errors import Unsuitable
 from core.features.fitting import derived_shape, text_memory
 from core.learners.linear import Linear
@@ -30,6 +31,7 @@ _Method: TypeAlias = (
     | Stacking
     | Auto
     | Search
+    | Trend
     | Tree
     | Logistic
     | Linear

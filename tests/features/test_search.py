@@ -115,7 +115,8 @@ def test_members_can_be_searched_and_a_search_can_be_a_member():
 @pytest.mark.parametrize("method", sorted(set(METHODS) - {"search", "isolation_forest"}))
 @pytest.mark.parametrize("n_rows", [20, 5000, 40_000])
 def test_every_method_has_a_space_within_the_default_limits(method, n_rows):
-    shape = Shape(n_rows, (0, 0, 5), supervised(0 if method == "linear" else 2))
+    task = supervised(0 if method in ("linear", "trend") else 2)
+    shape = Shape(n_rows, (0, 0, 5), task, has_times=method == "trend")
     search = prepare(learner("search", estimator={"method": method}), shape, 100_000, 4)
     space = search._space(shape)
     assert space and search.model_copy(update={"space": space}).resolve(shape)
