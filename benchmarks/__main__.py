@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import (
     accuracy,
     cluster,
+    columns,
     command_line,
     explaining,
     figures,
@@ -37,6 +38,7 @@ PARTS: dict[str, Callable[[Path | None], None]] = {
     "outliers": outliers.main,
     "truth": truth.main,
     "figures": figures.main,
+    "columns": columns.main,
     "cluster": lambda _: cluster.main(),
     "growth": lambda _: growth.main(),
     "large_forest": lambda _: large_forest.main(),

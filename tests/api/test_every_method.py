@@ -10,8 +10,13 @@ from tests.api import tables
 from tests.api.calls import Api
 from tests.harness import Server
 
-ONE_TASK_ONLY = {"logistic": tables.TASKS[:2], "linear": tables.TASKS[2:]}
+ONE_TASK_ONLY = {
+    "logistic": tables.TASKS[:2],
+    "linear": tables.TASKS[2:],
+    "trend": tables.TASKS[2:],
+}
 OPTIONS = {
+    "search": {"n_trials": 3, "cv": 2},
     "stacking": {"estimators": [{"method": "extra_trees", "n_estimators": 20}, {"method": "svm"}]},
     "bagging": {"n_estimators": 5, "estimator": {"method": "adaboost", "n_estimators": 20}},
     "gradient_boosting": {"n_estimators": 2000, "early_stopping": True},

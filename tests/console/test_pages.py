@@ -6,7 +6,7 @@ from core.catalogue import METHODS
 from tests.api import tables
 from tests.harness.calls import ok
 
-ONE_TASK = {"logistic": "many classes", "linear": "regression"}
+ONE_TASK = {"logistic": "many classes", "linear": "regression", "trend": "regression"}
 
 
 def page(api, path, status=200):
@@ -23,7 +23,8 @@ def test_every_method_has_its_page_and_its_line(api, task):
     dataset, names = api.upload(table), []
     methods = [method for method in METHODS if ONE_TASK.get(method, task) == task]
     for number, method in enumerate(methods):
-        model = api.train(dataset, learner={"method": method}, test_fraction=number % 2 / 5)
+        learner = {"method": method} | ({"n_trials": 2} if method == "search" else {})
+        model = api.train(dataset, learner=learner, test_fraction=number % 2 / 5)
         path = f"/models/{model['id']}"
         assert ("Test error" in page(api, path)) == bool(number % 2)
         assert "colour" in page(api, f"{path}/question")
