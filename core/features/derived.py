@@ -56,11 +56,13 @@ class Features(Stored, tag="features"):
         return Featured(self, model) if self.expansions else model
 
     @cached_property
-    def _layouts(self) -> dict[tuple[Column, ...], tuple[Ints, tuple[Column, ...]]]:
+    def _layouts(self) -> dict[bytes, tuple[Ints, tuple[Column, ...]]]:
         """The derived table's levels and columns, kept because one row would spend long on them."""
         return {}
 
     def _layout(self, table: Table) -> tuple[Ints, tuple[Column, ...]]:
+        if known := self._layouts.get(key := table.n_levels.tobytes()):
+            return known
         n_levels, columns = table.n_levels.tolist(), list(table.columns)
         for expansion in self.expansions:
             at, levels = expansion.column, expansion.n_levels
@@ -68,11 +70,10 @@ class Features(Stored, tag="features"):
             n_levels[at], columns[at] = levels[0], made[0]
             n_levels += levels[1:]
             columns += made[1:]
-        return np.array(n_levels, np.int64), tuple(columns)
+        return self._layouts.setdefault(key, (np.array(n_levels, np.int64), tuple(columns)))
 
     def _expand(self, table: Table, context: Context) -> Table:
-        layout = self._layouts.get(table.columns)
-        n_levels, columns = layout or self._layouts.setdefault(table.columns, self._layout(table))
+        n_levels, columns = self._layout(table)
         by_column = table.values.flags.f_contiguous
         values = np.empty((len(table), len(columns)), order="F" if by_column else "C")
         stop = table.n_features

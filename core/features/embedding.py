@@ -37,7 +37,7 @@ class Vectors(NamedTuple):
         return sparse.csr_array((self.values, self.columns, bounds), (len(bounds) - 1, n_columns))
 
     def times(self, weights: Singles) -> Singles:
-        return _multiply(self, weights)
+        return _multiply(*self, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class Vocabulary(Stored, tag="vocabulary"):
 
     def vectors(self, counts: Counts) -> Vectors:
         """Of length 1, which words and runs of characters share equally."""
-        return Vectors(*_weigh(counts, self.terms, self._buckets, self.idf))
+        return Vectors(*_weigh(counts[:3], self.terms, self._buckets, self.idf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,15 +98,16 @@ def leading_components(matrix: sparse.csr_array) -> Singles:
 
 @kernel
 def _weigh(
-    counts: Counts, known: Indices, buckets: Indices, idf: Singles
+    counted: tuple[Ints, Indices, Indices], known: Indices, buckets: Indices, idf: Singles
 ) -> tuple[Singles, Array, Ints]:
-    values, columns = np.empty(len(counts.terms), np.float32), np.empty(len(counts.terms), np.int32)
-    bounds, n = np.zeros_like(counts.bounds), 0
+    starts, terms, counts = counted
+    values, columns = np.empty(len(terms), np.float32), np.empty(len(terms), np.int32)
+    bounds, n = np.zeros_like(starts), 0
     squares: Floats = np.empty(2)
     for text in range(len(bounds) - 1):
         squares[0] = squares[1] = 0
-        for entry in range(counts.bounds[text], counts.bounds[text + 1]):
-            term, count = counts.terms[entry], counts.counts[entry]
+        for entry in range(starts[text], starts[text + 1]):
+            term, count = terms[entry], counts[entry]
             for column in range(buckets[term >> _BUCKET_BITS], buckets[(term >> _BUCKET_BITS) + 1]):
                 if known[column] == term:
                     value = idf[column] * (1 + math.log(count) if count > 1 else 1.0)
@@ -121,11 +122,11 @@ def _weigh(
 
 
 @kernel
-def _multiply(vectors: Vectors, weights: Singles) -> Singles:
-    products = np.zeros((len(vectors.bounds) - 1, weights.shape[1]), np.float32)
+def _multiply(values: Singles, columns: Array, bounds: Ints, weights: Singles) -> Singles:
+    products = np.zeros((len(bounds) - 1, weights.shape[1]), np.float32)
     for text in range(len(products)):
-        for entry in range(vectors.bounds[text], vectors.bounds[text + 1]):
-            value, column = vectors.values[entry], unsigned(vectors.columns[entry])
+        for entry in range(bounds[text], bounds[text + 1]):
+            value, column = values[entry], unsigned(columns[entry])
             for output in range(weights.shape[1]):
                 products[text, output] += value * weights[column, output]
     return products
