@@ -10,6 +10,8 @@ from tests.api import tables
 from tests.api.calls import Api
 from tests.harness import Server
 
+pytestmark = pytest.mark.slow
+
 ONE_TASK_ONLY = {
     "logistic": tables.TASKS[:2],
     "linear": tables.TASKS[2:],

@@ -115,6 +115,7 @@ def test_a_wrong_setting_is_one_clear_line(tmp_path, command, settings, words):
     assert "secret" not in done.stderr.replace(str(tmp_path), "")
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_one_clear_line(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = run(
