@@ -1,7 +1,10 @@
 """What goes wrong, in the service's own words."""
 
+import sys
 import warnings
 from collections.abc import Iterable
+from itertools import takewhile
+from traceback import walk_stack
 
 
 class EnsembledError(Exception):
@@ -29,5 +32,8 @@ class EnsembledWarning(UserWarning):
 
 
 def warn(messages: Iterable[str]) -> None:
+    """Each is shown as coming from the caller's own line."""
+    callers = (frame.f_globals.get("__package__") for frame, _ in walk_stack(sys._getframe()))
+    n_own = len(list(takewhile(lambda package: package == __package__, callers)))
     for message in messages:
-        warnings.warn(message, EnsembledWarning, stacklevel=3)
+        warnings.warn(message, EnsembledWarning, stacklevel=n_own + 1)

@@ -87,12 +87,13 @@ class Model(Resource):
         """A report as the service gives it. Without a `limit`, it has the items of every page."""
         query = self._query(data, options)
         report: Document = self._connection.when_ready(self._path(name), query).json()
-        items, start = report.get("items"), int(query.get("offset", 0))
-        while items and "limit" not in query and start + len(items) < report.get("total", 0):
-            width = len(flattened(items[0]))
-            limit = min(_CELLS_PER_PAGE // width, _LONGEST_PAGE)
-            page = query | {"offset": start + len(items), "limit": limit}
-            items += self._connection.when_ready(self._path(name), page).json()["items"]
+        items, start = report.get("items", []), int(query.get("offset", 0))
+        is_part = "limit" not in query and 0 < len(items) < report.get("total", 0) - start
+        if is_part and self._is_paged(name):
+            limit = min(_CELLS_PER_PAGE // len(flattened(items[0])), _LONGEST_PAGE)
+            for offset in range(start + len(items), report["total"], limit):
+                page = query | {"offset": offset, "limit": limit}
+                items += self._connection.when_ready(self._path(name), page).json()["items"]
         return report
 
     def chart(self, name: str, data: Any = None, **options: Any) -> Chart:
@@ -117,6 +118,10 @@ class Model(Resource):
 
     def delete(self) -> None:
         self._connection.call("DELETE", self._path())
+
+    def _is_paged(self, name: str) -> bool:
+        reports = self._connection.get(self._path("reports"))["items"]
+        return any(report["name"] == name and "offset" in report["options"] for report in reports)
 
     def _query(self, data: Any, options: Document) -> Document:
         if data is not None:

@@ -21,7 +21,8 @@ def as_rows(report: Document) -> tuple[list[Document], Document]:
         series = {name: values for name, values in series.items() if len(values) == length}
         rows = [dict(zip(series, row, strict=True)) for row in zip(*series.values(), strict=True)]
         return rows, {name: value for name, value in report.items() if name not in series}
-    return [flattened(report)], report
+    whole = {name: value for name, value in report.items() if name not in ("items", "total")}
+    return [flattened(whole)], report
 
 
 def flattened(item: Document) -> Document:
