@@ -12,7 +12,15 @@ import sys
 from contextlib import suppress
 
 import pytest
+from typer.main import get_command
 
+from app.cli import commands
+from app.ingest import ReadOptions
+from app.schemas.jobs import JobRequest
+from app.services.predictions import PredictOptions
+from app.services.reports import REPORTS
+from tests.api import tables
+from tests.api.calls import Api
 from tests.harness import wait_until
 from tests.harness.postgres import free_port
 from tests.harness.processes import ENSEMBLED, ROOT, environment
@@ -186,3 +194,55 @@ def test_the_example_is_what_its_generator_makes():
     assert [list(row.values()) for row in rows_of(PLANTS.read_text())] == [
         list(map(str, row)) for row in rows
     ]
+
+
+def test_every_option_of_the_api_has_a_flag():
+    def flags(command):
+        return {parameter.name for parameter in get_command(commands).commands[command].params}
+
+    answering = set(PredictOptions.model_fields) - set(ReadOptions.model_fields)
+    reporting = {name for report in REPORTS.values() for name in report.query.model_fields}
+    assert set(JobRequest.model_fields) - flags("train") == {"dataset_id"}
+    assert answering - flags("predict") == answering - flags("score") == set()
+    assert reporting - flags("report") == {"wait"}
+
+
+@pytest.mark.slow
+def test_a_table_is_mended_and_its_model_judged_promoted_and_used(url, sqlite_server, tmp_path):
+    def output(*arguments):
+        done = run(url, *arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    api, file = Api(sqlite_server), tmp_path / "table.csv"
+    file.write_bytes(tables.as_csv(tables.mixed(150)))
+    revised = output(
+        "revise", output("upload", file), "--set", "1:y=no", "--set", "1:size=", "--drop", 0
+    )
+    rows = rows_of(output("download", revised))
+    assert (len(rows), rows[0]["y"], rows[0]["size"]) == (149, "no", "")
+
+    api.alias(api.train(revised, name="cli-whole", learner={"method": "tree"})["id"], "production")
+    shown = output(
+        *("train", "--dataset", revised, "--target", "y", "--name", "cli-whole", "--cv", 2),
+        *("--method", "logistic", "--time", "seen", "--no-refit", "--metric", "roc_auc"),
+        *("--positive", "yes", "--costs", "false_positive=1", "--costs", "false_negative=5"),
+    )
+    assert output("promote", "cli-whole") == "cli-whole@2 is now production."
+    model = api.get("/models/cli-whole")
+    assert (model["split"]["column"], model["refit"], model["metric"]) == ("seen", False, "roc_auc")
+    assert model["split"]["reason"] in shown and "cross-validated" in shown
+    assert f"says yes from a probability of {model['threshold']:.3g}" in shown
+
+    options = "cli-whole", file, "--keep", "colour", "--reasons", 1, "--threshold", 0.9
+    scored, predicted = (rows_of(output(command, *options)) for command in ("score", "predict"))
+    for column in ("colour", "prediction", "reason_1"):
+        assert [row[column] for row in scored] == [row[column] for row in predicted]
+    by_colour = rows_of(output("report", "cli-whole", "evaluation", file, "--by", "colour"))
+    assert sum(int(row["n_rows"]) for row in by_colour) == 150
+    output("report", "cli-whole", "dependence", "--feature", "size", "--chart", tmp_path / "d.svg")
+    assert (tmp_path / "d.svg").read_text().startswith("<svg")
+
+    assert run(url, "delete", "--dataset", revised).returncode == 3
+    output("delete", "--dataset", revised, "--with-models")
+    assert run(url, "models", "cli-whole").returncode == 3

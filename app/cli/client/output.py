@@ -1,14 +1,12 @@
-"""Results go to standard output, and everything else to standard error."""
+"""Results go to standard output, and everything else to standard error.
+
+Rich is loaded only for a table, so that `--help` and a pipe are quick.
+"""
 
 import json
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
-
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.table import Table
 
 Document: TypeAlias = dict[str, Any]
 
@@ -19,11 +17,11 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    _console().print(printable(text), soft_wrap=True)
+    print(printable(text))
 
 
 def note(text: str) -> None:
-    _console(stderr=True).print(printable(text), soft_wrap=True)
+    print(printable(text), file=sys.stderr)
 
 
 def warn(warnings: Sequence[str]) -> None:
@@ -44,7 +42,7 @@ def print_rows(columns: Mapping[str, Sequence[Any]]) -> None:
             to_csv,  # It loads NumPy, which most commands do not need.
         )
 
-        print_bytes(to_csv(columns))
+        print_bytes(to_csv({name: list(map(_as_cell, cells)) for name, cells in columns.items()}))
 
 
 def print_bytes(data: bytes) -> None:
@@ -53,6 +51,10 @@ def print_bytes(data: bytes) -> None:
 
 
 def print_table(columns: Mapping[str, Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, cells in columns.items():
         is_numeric = all(isinstance(cell, int | float | None) for cell in cells)
@@ -64,24 +66,7 @@ def print_table(columns: Mapping[str, Sequence[Any]]) -> None:
         )
     for row in zip(*map(_shown, columns.values()), strict=True):
         table.add_row(*row)
-    _console().print(table)
-
-
-def progress_bars() -> Progress:
-    console = _console(stderr=True)
-    return Progress(
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-
-
-def _console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    Console(markup=False, emoji=False, highlight=False).print(table)
 
 
 def _shown(cells: Sequence[Any]) -> list[str]:
@@ -95,3 +80,7 @@ def _shown_alone(cell: object) -> str:
     if isinstance(cell, float):
         return f"{cell:.4g}" if abs(cell) < 1000 else f"{cell:.1f}".removesuffix(".0")
     return "" if cell is None else printable(str(cell))
+
+
+def _as_cell(value: object) -> object:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value

@@ -1,82 +1,92 @@
-"""`ensembled train`: upload, submit, follow the job, and say what came of it."""
+"""`ensembled train`: upload, train, and say what came of it."""
 
-import json
 import shlex
-from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Annotated, Any
 
-import httpx
 import typer
 
-from app.cli.client.connection import Exit, Query, connect, fail, path, send_file
+from app.cli.client import options
+from app.cli.client.connection import connect
 from app.cli.client.listings import print_model
-from app.cli.client.output import Document, note, print_json, progress_bars, say, warn
-
-_POLL_SECONDS = 0.25
-_WITH_PROXIMITIES = ("random_forest", "extra_trees")
-
-
-def parsed(value: str) -> object:
-    """An option's value as JSON if it is that, and else as text."""
-    try:
-        return json.loads(value, parse_constant=str)
-    except ValueError:
-        return value
+from app.cli.client.options import column, settings
+from app.cli.client.output import print_json, say
 
 
 def train(
-    file: Path | None, test: Path | None, read: Query, request: Document, as_json: bool
+    context: typer.Context,
+    file: Annotated[Path | None, options.table_file("The table to learn from.")] = None,
+    target: Annotated[str | None, column("The column to predict.")] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(help="Such as auto, gradient_boosting or search. By default, a forest."),
+    ] = None,
+    learner: Annotated[
+        list[str] | None, settings("--set", "An option of the method, as in n_estimators=200.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The model's name.")] = None,
+    task: Annotated[
+        str | None, typer.Option(help="classification, regression, or with no target, anomaly.")
+    ] = None,
+    features: Annotated[
+        list[str] | None, column("Learn only from these. Repeatable.", "--feature")
+    ] = None,
+    exclude: Annotated[list[str] | None, column("Leave this out. Repeatable.")] = None,
+    weight: Annotated[str | None, column("The row weights.")] = None,
+    exposure: Annotated[str | None, column("What multiplies an expected count or amount.")] = None,
+    group: Annotated[str | None, column("Keep rows with the same value together.")] = None,
+    time: Annotated[
+        str | None, column("Test on the latest rows by this. It is found unless it is false.")
+    ] = None,
+    test_fraction: Annotated[float | None, typer.Option(help="The share to hold out.")] = None,
+    test: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A table to test on, with no holdout."),
+    ] = None,
+    test_dataset_id: Annotated[
+        str | None, typer.Option("--test-dataset", help="The same, already uploaded.")
+    ] = None,
+    cv: Annotated[int | None, typer.Option(help="Also measure on this many folds.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="What ranks models, such as brier, roc_auc or mae.")
+    ] = None,
+    refit: Annotated[
+        bool | None, typer.Option(help="After measuring, fit again on every row.")
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class that thresholds are about.")
+    ] = None,
+    costs: Annotated[
+        list[str] | None,
+        settings("--costs", "What a false_positive or a false_negative costs, for a threshold."),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="The same seed gives the same model.")] = None,
+    dataset: options.InPlaceOfFile = None,
+    read: options.Read = None,
+    json: options.Json = False,
 ) -> None:
+    """Upload a table, train a model and print its errors. Ctrl-C cancels the job."""
+    options.require_one(file, dataset)
+    if target is None and task != "anomaly":
+        raise typer.BadParameter("Give --target COLUMN, or --task anomaly.")
+    fields: dict[str, Any] = options.passed_on(context, "file", "dataset", "method", "json") | {
+        "read": options.as_query(read, "--read"),
+        "costs": options.as_fields(costs, "--costs") or None,
+        "time": False if time == "false" else time,
+    }
+    if method or learner:
+        method = method or ("random_forest" if target else "isolation_forest")
+        fields["learner"] = {"method": method, **options.as_fields(learner, "--set")}
     with connect() as client:
-        # Datasets that no job came to use are taken away again.
-        with ExitStack() as undo:
-            for field, table in (("dataset_id", file), ("test_dataset_id", test)):
-                if table:
-                    request[field] = _upload(client, table, read)
-                    undo.callback(_discard, client, request[field])
-            job = client.post("/jobs", json=request).json()
-            undo.pop_all()
-        job = follow(client, job, "Training")
-        model = client.get(path("models", job["model_id"])).json()
-    if as_json:
-        print_json(model)
+        data = options.source(file) if file else client.dataset(str(dataset))
+        model = client.train(data, **fields)
+    if json:
+        print_json(model.json)
         return
-    print_model(model)
-    ref = shlex.quote(f"{model['name']}@{model['version']}")
+    print_model(model.json)
+    ref = shlex.quote(f"{model.name}@{model.version}")
     say()
     say("Next:")
     say(f"  ensembled predict {ref} {shlex.quote(str(file or 'FILE'))}")
-    if model["learner"]["method"] in _WITH_PROXIMITIES:
-        sort = " --sort label_doubt" if model["classes"] else ""
-        say(f"  ensembled outliers {ref}{sort}")
-
-
-def follow(client: httpx.Client, job: Document, activity: str) -> Document:
-    """Wait for a job to succeed. Ctrl-C cancels it."""
-    try:
-        with progress_bars() as bars:
-            bar = bars.add_task("Queued", total=1)
-            while job["state"] in ("queued", "running"):
-                job = client.get(path("jobs", job["id"]), params={"wait": _POLL_SECONDS}).json()
-                doing = "Queued" if job["state"] == "queued" else activity
-                bars.update(bar, description=doing, completed=job["progress"], refresh=True)
-    except KeyboardInterrupt:
-        client.post(path("jobs", job["id"], "cancel"))
-        note(f"Cancelled job {job['id']}.")
-        raise typer.Exit(Exit.INTERRUPTED) from None
-    if job["state"] != "succeeded":
-        fail(job["error"] or f"Job {job['id']} was {job['state']}.", Exit.FAILED)
-    return job
-
-
-def _upload(client: httpx.Client, file: Path, read: Query) -> str:
-    name = file.name.encode(errors="replace").decode()
-    dataset = send_file(client, "/datasets", file, [("name", name), *read]).json()
-    note(f"Read {name}: {dataset['n_rows']:,} rows, {len(dataset['columns']):,} columns.")
-    warn(dataset["warnings"])
-    return str(dataset["id"])
-
-
-def _discard(client: httpx.Client, dataset_id: str) -> None:
-    with suppress(httpx.TransportError):
-        client.delete(path("datasets", dataset_id))
+    say(f"  ensembled outliers {ref}{' --sort label_doubt' if target else ''}")
+    say(f"  ensembled promote {ref}")
