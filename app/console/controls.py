@@ -1,5 +1,6 @@
 """Form controls, drawn from the pydantic declarations of the options."""
 
+import json
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 from core.catalogue import METHODS
 
 Json = dict[str, Any]
-Kind = Literal["choice", "number", "number_or_word", "text", "lines", "learner", "learners"]
+Kind = Literal["choice", "number", "text", "lines", "json", "group", "learner", "learners"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,13 @@ class Control:
     kind: Kind
     description: str
     default: Any
+    is_required: bool
     choices: list[Any]
+    """The only values of a `choice`, or words that may stand in for a `number`."""
+    example: str
+    """For `json`, whose form cannot be guessed."""
+    parts: list["Control"]
+    """The fields of a `group`."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +40,7 @@ class Method:
 @cache
 def controls_of(declaration: type[BaseModel]) -> dict[str, Control]:
     schema = declaration.model_json_schema()
-    if "$ref" in schema:  # A learner that can hold itself.
-        schema = schema["$defs"][declaration.__name__]
-    return {name: _control(name, field) for name, field in schema["properties"].items()}
+    return {control.name: control for control in _controls(schema, schema.get("$defs", {}))}
 
 
 @cache
@@ -51,23 +56,50 @@ def _members_last(learner: type[BaseModel]) -> list[Control]:
     return sorted(controls, key=lambda control: control.kind in ("learner", "learners"))
 
 
-def _control(name: str, field: Json) -> Control:
-    forms = [form for form in field.get("anyOf", [field]) if form.get("type") != "null"]
-    choices = [
-        choice
-        for form in forms
-        for choice in ([True, False] if form.get("type") == "boolean" else form.get("enum", []))
+def _controls(schema: Json, definitions: Json) -> list[Control]:
+    schema = _resolved(schema, definitions)
+    return [
+        _control(name, field, name in schema.get("required", ()), definitions)
+        for name, field in schema["properties"].items()
     ]
-    kind = _kind(forms, bool(choices))
-    return Control(name, kind, field.get("description", ""), field.get("default"), choices)
 
 
-def _kind(forms: list[Json], has_choices: bool) -> Kind:
-    first = forms[0]
+def _control(name: str, field: Json, is_required: bool, definitions: Json) -> Control:
+    forms = [_resolved(form, definitions) for form in field.get("anyOf", [field])]
+    forms = [form for form in forms if form.get("type") != "null"]
+    choices = [choice for form in forms for choice in _choices(form)]
+    kind = _kind(forms)
+    example = next(filter(None, field.get("examples", ())), None)
+    return Control(
+        name,
+        kind,
+        field.get("description", ""),
+        field.get("default"),
+        is_required,
+        choices,
+        json.dumps(example) if example else "JSON",
+        _controls(forms[0], definitions) if kind == "group" else [],
+    )
+
+
+def _resolved(schema: Json, definitions: Json) -> Json:
+    return definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+
+
+def _choices(form: Json) -> list[Any]:
+    if "const" in form:
+        return [form["const"]]
+    return [True, False] if form.get("type") == "boolean" else form.get("enum", [])
+
+
+def _kind(forms: list[Json]) -> Kind:
+    first, open_types = forms[0], {form.get("type") for form in forms if not _choices(form)}
     if "discriminator" in first:
         return "learner"
     if first.get("type") == "array":
         return "learners" if "discriminator" in first["items"] else "lines"
-    if any(form.get("type") in ("integer", "number") for form in forms):
-        return "number_or_word" if has_choices else "number"
-    return "choice" if has_choices else "text"
+    if first.get("type") == "object":
+        return "group" if "properties" in first else "json"
+    if not open_types:
+        return "choice"
+    return "text" if "string" in open_types else "number"

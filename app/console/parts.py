@@ -1,25 +1,29 @@
 """The parts of a model's page that take a while, which its script fetches one by one."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
 from app.api.reports import ReportRoute, Subject
-from app.console.controls import controls_of
+from app.console import requests
+from app.console.panels import WITH_FIGURES, outlier_sorts
 from app.console.rendering import render
-from app.ingest import ReadOptions
-from app.services import datasets, predictions, reports
+from app.schemas.jobs import MAX_WAIT
+from app.schemas.outliers import OutliersQuery
+from app.services import datasets, predictions
 from app.services.predictions import NO_OPTIONS, Answer, PredictOptions
+from app.services.reports import REPORTS
 from app.services.reports.neighbors import NeighborsQuery
-from app.services.reports.outliers import OutliersQuery
 from app.web.bodies import Payload, prediction_body
 from app.web.parameters import ServiceParam
 from app.web.predicting import question_in
 
 COVERAGE = 0.9
 MIN_ROWS_FOR_COVERAGE = 20
+N_REASONS = 5
+FIRST_DOUBTS, MORE_DOUBTS = 10, 100
 
 router = APIRouter(prefix="/models/{ref}", route_class=ReportRoute)
 
@@ -31,8 +35,21 @@ async def doubts_part(
     model: Subject,
     query: Annotated[OutliersQuery, Query()],
 ) -> Response:
-    report = await reports.REPORTS["outliers"].get(service, model, query)
-    return render(request, "doubts.html", model=model, report=report)
+    query = query.model_copy(update={"limit": MORE_DOUBTS if query.offset else FIRST_DOUBTS})
+    report = await REPORTS["outliers"].get(service, model, query)
+    n_shown = query.offset + len(report.items)
+    next_page = {"sort": query.sort, "label": query.label, "offset": n_shown, "wait": MAX_WAIT}
+    return render(
+        request,
+        "doubts.html",
+        model=model,
+        report=report,
+        titles=outlier_sorts(model),
+        has_neighbors=not REPORTS["neighbors"].why_not(model),
+        n_shown=n_shown,
+        next_page={name: value for name, value in next_page.items() if value is not None},
+        retraining=requests.repeated(model),
+    )
 
 
 @router.get("/neighbors")
@@ -42,16 +59,29 @@ async def neighbors_part(
     model: Subject,
     query: Annotated[NeighborsQuery, Query()],
 ) -> Response:
-    report = await reports.REPORTS["neighbors"].get(service, model, query)
+    report = await REPORTS["neighbors"].get(service, model, query)
     return render(request, "neighbors.html", model=model, report=report)
+
+
+def _add_figures(name: str) -> None:
+    async def part(service: ServiceParam, request: Request, model: Subject, query: Any) -> Response:
+        report = await REPORTS[name].get(service, model, query)
+        return render(request, f"figures-{name}.html", model=model, report=report, query=query)
+
+    # FastAPI reads a route's options from its annotations.
+    part.__annotations__["query"] = Annotated[REPORTS[name].query, Query()]
+    router.get(f"/figures/{name}")(part)
+
+
+for _name in WITH_FIGURES:
+    _add_figures(_name)
 
 
 @router.get("/question")
 async def question_part(service: ServiceParam, request: Request, model: Subject) -> Response:
     features = (await service.models.get(model.id)).model.schema.features
     [row] = await to_thread.run_sync(datasets.dataset_rows, service.database, model.dataset_id, [0])
-    values = {"features": features, "row": row, "read_controls": controls_of(ReadOptions)}
-    return render(request, "question.html", 200, model=model, **values)
+    return render(request, "question.html", model=model, features=features, row=row)
 
 
 @router.post("/answer")
@@ -61,8 +91,9 @@ async def answer_part(service: ServiceParam, request: Request, model: Subject) -
         Payload(len(body), lambda: body), "application/json", NO_OPTIONS, service.settings
     )
     conformity = (await service.models.get(model.id)).model.fitted.conformal.scores
-    if model.task == "regression" and len(conformity) >= MIN_ROWS_FOR_COVERAGE:
-        question.options = PredictOptions.model_validate({"coverage": COVERAGE})
+    has_intervals = model.task == "regression" and len(conformity) >= MIN_ROWS_FOR_COVERAGE
+    extras = {"coverage": COVERAGE if has_intervals else None, "reasons": N_REASONS}
+    question.options = PredictOptions.model_validate(extras)
 
     def write(answers: Iterable[Answer]) -> Response:
         answer = next(iter(answers))

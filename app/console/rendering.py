@@ -1,19 +1,15 @@
 """Templates to replies. Everything is escaped, and a page may load only this service's files."""
 
-from collections.abc import Callable, Coroutine
 from typing import Any
 
 from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
-from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.types import Scope
 
 from app import __version__
 from app.console.wording import FILTERS
-from app.errors import Refusal
 from app.web.access import SESSION_COOKIE
 from app.web.gateway import PREFIX
 
@@ -50,24 +46,6 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
     page = _TEMPLATES.get_template(template).render(shared | values)
     # Users' text need not be valid Unicode.
     return HTMLResponse(page.encode(errors="replace"), status, _HEADERS)
-
-
-class PageRoute(APIRoute):
-    """Shows a refusal as a page, and not as a problem document."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def answer(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except Refusal as refusal:
-                status, detail = refusal.status, str(refusal)
-            except RequestValidationError:
-                status, detail = 404, ""
-            return render(request, "error.html", status, missing=status == 404, detail=detail)
-
-        return answer
 
 
 class Assets(StaticFiles):

@@ -11,6 +11,15 @@ from app.ingest.messages import counted
 UNDEFINED = "–"
 
 _METHOD_NAMES = {"adaboost": "AdaBoost", "svm": "SVM"}
+_METRIC_NAMES = {
+    "brier": "Brier score",
+    "roc_auc": "ROC AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "pinball": "Pinball loss",
+}
+_MOST_LISTED = 12
 
 
 def figure(value: float | None) -> str:
@@ -28,10 +37,6 @@ def percent(share: float | None) -> str:
     return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
 
 
-def error(value: float | None, task: str) -> str:
-    return percent(value) if task == "classification" else figure(value)
-
-
 def seconds(duration: float) -> str:
     return f"{duration * 1000:.0f} ms" if duration < 1 else f"{duration:,.1f} s"
 
@@ -41,6 +46,34 @@ def cell(value: object) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     return "" if value is None else str(value)
+
+
+def shortened(text: str, length: int = 200) -> str:
+    """Long names often differ only at one end, so the middle goes."""
+    half = length // 2
+    return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
+
+
+def wrapped(value: object) -> Markup:
+    """A user's value in a table. A long one takes several lines."""
+    return Markup('<span class="wrapped">{}</span>').format(shortened(cell(value)))
+
+
+def words(value: object) -> str:
+    """An option's value, without the punctuation of JSON."""
+    if isinstance(value, dict):
+        value = [f"{name} {words(part)}" for name, part in value.items()]
+    if isinstance(value, list | tuple):
+        rest = f" and {len(value) - _MOST_LISTED:,} more" if len(value) > _MOST_LISTED else ""
+        return ", ".join(map(words, value[:_MOST_LISTED])) + rest or "none"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
+
+
+def metric(name: str, task: str = "") -> str:
+    name = "rmse" if (name, task) == ("error", "regression") else name
+    return _METRIC_NAMES.get(name, name.replace("_", " ").capitalize())
 
 
 def method(name: str) -> str:
@@ -54,5 +87,17 @@ def with_code(text: str) -> Markup:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (figure, percent, error, seconds, cell, method, with_code, counted)
+    for function in (
+        figure,
+        percent,
+        seconds,
+        counted,
+        cell,
+        shortened,
+        wrapped,
+        words,
+        metric,
+        method,
+        with_code,
+    )
 }

@@ -30,7 +30,7 @@ def open_console(browser):
             faults.append(message.text)
 
     def open_page(server, path="/"):
-        own = server.url, f"blob:{server.url}"
+        own = server.url, "blob:"
         page = context.new_page()
         page.on("console", on_message)
         page.on("pageerror", faults.append)

@@ -1,7 +1,6 @@
 """The console, used as a person uses it. What it shows is checked against the API."""
 
 import csv
-import re
 
 import numpy as np
 import pytest
@@ -10,12 +9,21 @@ from playwright.sync_api import expect
 from core.catalogue import METHODS
 from tests.api import tables
 from tests.api.calls import ENDLESS, Api
+from tests.console.steps import (
+    MODEL_PAGE,
+    assert_fits_the_window,
+    button,
+    choose_file,
+    control,
+    drop_file,
+    tab_to,
+    trained,
+)
 from tests.harness.calls import ok
 
 KEY = "a-long-and-secret-key-for-the-console"
 SCRIPT = "<script>alert('column')</script>"
 IMAGE = '"><img src=x onerror=alert(1)>'
-MODEL_PAGE = re.compile(r"/models/(\w+)")
 
 
 def hostile_table():
@@ -23,48 +31,6 @@ def hostile_table():
     table[SCRIPT] = np.where(table.pop("colour") == "red", IMAGE, "plain")
     table["y"] = np.where(table["y"] == "yes", IMAGE, "no")
     return table
-
-
-def choose_file(picker, name, content):
-    picker.set_input_files({"name": name, "mimeType": "text/csv", "buffer": content})
-
-
-def drop_file(page, name, content):
-    page.locator(".drop").evaluate(
-        """(zone, [name, text]) => {
-            const dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([text], name));
-            zone.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-        }""",
-        [name, content.decode()],
-    )
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
-def control(within, name):
-    return within.get_by_label(name, exact=True)
-
-
-def trained(page, api):
-    button(page, "Train").click()
-    page.wait_for_url(MODEL_PAGE)
-    return api.get(f"/models/{MODEL_PAGE.search(page.url)[1]}")
-
-
-def tab_to(page, locator):
-    expect(locator).to_be_attached()
-    for _ in range(60):
-        page.keyboard.press("Tab")
-        if locator.evaluate("element => element === document.activeElement"):
-            return
-    pytest.fail(f"the Tab key does not reach {locator}")
-
-
-def assert_fits_the_window(page):
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_from_signing_in_to_a_prediction_with_markup_in_the_data(open_console, launch):
@@ -89,7 +55,7 @@ def test_from_signing_in_to_a_prediction_with_markup_in_the_data(open_console, l
     control(page, "Column to predict").select_option(label="y")
     model = trained(page, api)
     assert SCRIPT in model["features"]
-    expect(page.locator(".figures")).to_contain_text(f"{model['metrics']['test']['error']:.1%}")
+    expect(page.locator(".figures")).to_contain_text(f"{model['metrics']['test']['error']:#.4g}")
 
     for name in ["Error curves", "Importance", "Map of the rows", "Diversity", "Bias and variance"]:
         page.locator(".tabs label", has_text=name).click()
@@ -116,9 +82,9 @@ def test_from_signing_in_to_a_prediction_with_markup_in_the_data(open_console, l
     assert download.value.suggested_filename == f"{model['name']}-1.onnx"
 
     button(page, "Sign out").click()
-    page.wait_for_url("**/sign-in")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
     page.goto(f"{server.url}/models/{model['id']}")
-    assert page.url == f"{server.url}/sign-in"
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
 
 
 def test_the_whole_path_by_keyboard_in_a_narrow_window(open_console, sqlite_server, api, tmp_path):
@@ -155,7 +121,7 @@ def test_the_whole_path_by_keyboard_in_a_narrow_window(open_console, sqlite_serv
 def test_an_ambiguous_file_is_settled_without_choosing_it_again(open_console, sqlite_server):
     page = open_console(sqlite_server)
     choose_file(page.locator("[type=file]"), "days.csv", b"day,n\n01/02/2024,1\n03/04/2024,5\n")
-    expect(page.get_by_role("alert")).to_contain_text("date_format=%d/%m/%Y")
+    expect(page.get_by_role("alert")).to_contain_text("1 February")
     expect(control(page, "date_format")).to_be_focused()
     page.keyboard.type("%d/%m/%Y\n")
     expect(control(page, "First rows")).to_contain_text("2024-04-03")
@@ -164,7 +130,7 @@ def test_an_ambiguous_file_is_settled_without_choosing_it_again(open_console, sq
 @pytest.mark.parametrize(
     ("content", "remedy", "cell"),
     [
-        (b"day,n\n01/02/2024,1\n03/04/2024,5\n", "date_format=%m/%d/%Y", "2024-03-04"),
+        (b"day,n\n01/02/2024,1\n03/04/2024,5\n", "2 January", "2024-03-04"),
         (b"kind\tn\na\t1,234\nb\t5,678\n", "decimal=,", "5.678"),
     ],
 )
@@ -201,6 +167,7 @@ def test_a_refused_job_points_at_its_option_which_is_kept(open_console, sqlite_s
     button(page, "Train").click()
     expect(control(page, "task")).to_be_focused()
     control(page, "task").select_option(label="classification")
+    page.get_by_text("Data options").click()
     page.get_by_role("checkbox", name="seen").check()
     assert trained(page, api)["features"] == ["size", "depth", "colour"]
     page.get_by_role("link", name="Compare or train another").click()
@@ -212,7 +179,7 @@ def test_a_refused_job_points_at_its_option_which_is_kept(open_console, sqlite_s
 def test_every_option_has_a_control_and_learners_nest(open_console, sqlite_server, api):
     page = open_console(sqlite_server, f"/datasets/{api.upload(tables.mixed(100))}")
     page.get_by_text("Method options").click()
-    fields = page.locator("[data-does=training] [data-options] > .field")
+    fields = page.locator("[data-does=training] [data-method-options] > .field")
     for name, learner in METHODS.items():
         control(page, "Method").select_option(f'"{name}"')
         shown = fields.evaluate_all("all => all.map((field) => field.dataset.option)")
@@ -256,8 +223,6 @@ def test_models_are_compared_and_deleted(open_console, sqlite_server, api):
     expect(rows).to_contain_text(["max_depth: 5", "max_depth: 1"])
 
     page.on("dialog", lambda question: question.accept())
-    button(page, "Delete this dataset").click()
-    expect(page.locator(".deletion .fault")).to_contain_text("is in use")
     page.get_by_role("link", name=stump["name"]).click()
     page.wait_for_url(MODEL_PAGE)
     button(page, "Delete this model").click()

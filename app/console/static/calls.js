@@ -1,13 +1,13 @@
-// Calling the service, and showing what it refuses.
+// Calling the service.
 
-import { setOption } from "./options.js";
+import { showFault } from "./faults.js";
 
 export const { root, api } = document.documentElement.dataset;
 export const UNREACHABLE = "The service cannot be reached. See that it is running, and try again.";
 
-export function goTo(path) {
-  location.assign(root + path);
-}
+// These never resolve: a form stays busy until its page has gone, so a second click does nothing.
+export const goTo = (path) => new Promise(() => location.assign(root + path));
+export const reload = () => new Promise(() => location.reload());
 
 export async function call(url, options) {
   const reply = await fetch(url, options).catch(() => {
@@ -22,9 +22,17 @@ export function post(url, body) {
   return call(url, { method: "POST", headers, body: JSON.stringify(body) });
 }
 
+export async function startJob(path, request) {
+  return (await (await post(api + path, request)).json()).id;
+}
+
 export function refusal(status, problem) {
-  if (status === 401) goTo("/sign-in");
-  return new Error(problem?.detail ?? `The service answered with status ${status}. Try again.`);
+  if (status === 401) {
+    const next = location.pathname.slice(root.length) + location.search;
+    goTo(`/sign-in?${new URLSearchParams({ next })}`);
+  }
+  const message = problem?.detail ?? `The service answered with status ${status}. Try again.`;
+  return Object.assign(new Error(message), { errors: problem?.errors });
 }
 
 /** Runs one submission at a time. The button is not disabled, since it would lose the focus. */
@@ -37,50 +45,11 @@ export function onSubmit(form, act) {
     try {
       await act();
     } catch (error) {
-      showFault(form, error.message);
+      showFault(form, error.message, error.errors ?? []);
     } finally {
       form.ariaBusy = null;
     }
   });
-}
-
-export function showFault(within, message) {
-  const pieces = message.split(/`([^`]+)`/).map((text, index) => {
-    return index % 2 ? codeOrRemedy(within, text, () => within.requestSubmit()) : text;
-  });
-  const fault = within.querySelector(".fault");
-  fault.replaceChildren(...pieces.filter(Boolean));
-  markOptionsNamed(within, message);
-  if (message) fault.scrollIntoView({ block: "nearest" });
-}
-
-/** Where the form has that option, `name=value` is a button that sets it and then goes on. */
-export function codeOrRemedy(form, text, goOn) {
-  const code = Object.assign(document.createElement("code"), { textContent: text });
-  const [, name, value] = text.match(/^(\w+)=(.+)$/) ?? [];
-  const field = form.querySelector(`[data-option="${name}"]`);
-  if (!field) return code;
-  const button = Object.assign(document.createElement("button"), { type: "button" });
-  button.append(code);
-  button.addEventListener("click", () => {
-    setOption(field, value);
-    goOn(field);
-  });
-  return button;
-}
-
-/** A refusal names the options that would settle it, as `name`, `name=value` or 'path.name'. */
-function markOptionsNamed(within, message) {
-  const named = [];
-  for (const field of within.querySelectorAll("[data-option]")) {
-    const name = field.dataset.option;
-    const isNamed = new RegExp(`\`${name}[\`=]|(^|[.'])${name}('| is )`).test(message);
-    if (field.classList.toggle("named", isNamed)) named.push(field);
-  }
-  for (const details of within.querySelectorAll("details")) {
-    details.open ||= named.some((field) => details.contains(field));
-  }
-  named[0]?.querySelector("input, select, textarea")?.focus({ preventScroll: true });
 }
 
 /** Shows a share from 0 to 1, or without one, that work is going on. */

@@ -1,7 +1,8 @@
 // Following a job until it ends.
 
-import { UNREACHABLE, api, call, onSubmit, showFault, showWork } from "./calls.js";
+import { UNREACHABLE, api, call, onSubmit, showWork } from "./calls.js";
 import { drawCurves } from "./curves.js";
+import { showFault } from "./faults.js";
 
 export function job(form) {
   const url = `${api}/jobs/${form.dataset.job}`;
@@ -20,7 +21,7 @@ export function job(form) {
     if (state === "running") return showWork(form, "Running", progress);
     ended = true;
     events.close();
-    location.replace(location.pathname); // The server leads on to the model, or says why not.
+    location.replace(location.pathname); // The server leads on to the result, or says why not.
   };
   onSubmit(form, () => call(`${url}/cancel`, { method: "POST" }));
 }

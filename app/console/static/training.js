@@ -1,55 +1,54 @@
 // The training form. Its learners nest to any depth, as the API's do.
 
-import { api, goTo, onSubmit, post } from "./calls.js";
-import { readLearner, readOptions } from "./options.js";
+import { goTo, onSubmit, startJob } from "./calls.js";
+import { addMember, choose, readOptions, writeLearner, writeOptions } from "./options.js";
 
 export function training(form) {
-  const target = form.querySelector("[data-target]");
-  followMethod(form);
-  keepEarlierTask(form, target);
+  const { dataset, newestJob } = form.dataset;
+  // What was typed is kept, unless a model has been trained elsewhere since. Ids sort by age.
+  const key = `training ${dataset}`;
+  const draft = JSON.parse(sessionStorage.getItem(key));
+  const isCurrent = draft && draft.job >= newestJob;
+  let job = isCurrent ? draft.job : newestJob;
+  const save = () => sessionStorage.setItem(key, JSON.stringify({ job, request: readOptions(form) }));
+
+  writeOptions(form, isCurrent ? draft.request : JSON.parse(form.dataset.start));
+  followTarget(form);
+  form.addEventListener("change", ({ target }) => {
+    if (target.matches("[data-method]")) writeLearner(target.closest(".member, form"));
+  });
   form.addEventListener("click", ({ target: button }) => {
-    if (button.matches("[data-add]")) addMember(button.closest(".field"));
+    if (button.matches("[data-add]")) addMember(button.closest(".field")).querySelector("select").focus();
     if (button.matches("[data-remove]")) removeMember(button.closest(".member"));
   });
+  for (const kind of ["input", "change", "click"]) form.addEventListener(kind, save);
   onSubmit(form, async () => {
-    const reply = await post(`${api}/jobs`, {
-      dataset_id: form.dataset.dataset,
-      target: JSON.parse(target.value),
-      learner: readLearner(form),
-      ...readOptions(form.querySelector("[data-data-options]")),
-    });
-    goTo(`/jobs/${(await reply.json()).id}`);
+    job = await startJob("/jobs", { dataset_id: dataset, ...readOptions(form) });
+    save();
+    await goTo(`/jobs/${job}`);
   });
 }
 
-function followMethod(learner) {
-  const method = learner.querySelector("[data-method]");
-  function show() {
-    const options = document.querySelector(`[data-options-of=${method.value}]`);
-    learner.querySelector("[data-about]").textContent = options.dataset.about;
-    learner.querySelector("[data-options]").replaceChildren(options.content.cloneNode(true));
+/** A target brings the task of its newest model, and no target means looking for anomalies. */
+function followTarget(form) {
+  const tasks = new Map([...JSON.parse(form.dataset.tasks), [null, "anomaly"]]);
+  const methods = JSON.parse(form.dataset.defaultMethods);
+  const [target, task] = ["target", "task"].map((name) => {
+    return form.querySelector(`[data-option=${name}] select`);
+  });
+  const isAnomaly = () => task.value === '"anomaly"';
+  let wasAnomaly = isAnomaly();
+  function followTask() {
+    if (isAnomaly() === wasAnomaly) return;
+    wasAnomaly = isAnomaly();
+    if (wasAnomaly || target.value === "null") choose(target, wasAnomaly ? null : undefined);
+    writeLearner(form, { method: wasAnomaly ? methods.anomaly : methods.other });
   }
-  method.addEventListener("change", show);
-  addEventListener("pageshow", ({ persisted }) => persisted || show()); // Going back restores it.
-  show();
-}
-
-/** A target that needed its `task` once would need it every time. */
-function keepEarlierTask(form, target) {
-  const tasks = new Map(JSON.parse(form.dataset.tasks));
-  function choose() {
-    const task = target.value && tasks.get(JSON.parse(target.value));
-    form.querySelector("[data-option=task] select").value = task ? JSON.stringify(task) : "";
-  }
-  target.addEventListener("change", choose);
-  choose();
-}
-
-function addMember(field) {
-  const member = document.querySelector("#member").content.firstElementChild.cloneNode(true);
-  field.querySelector(".members").append(member);
-  followMethod(member);
-  member.querySelector("select").focus();
+  task.addEventListener("change", followTask);
+  target.addEventListener("change", () => {
+    choose(task, tasks.get(target.value && JSON.parse(target.value)));
+    followTask();
+  });
 }
 
 function removeMember(member) {

@@ -1,16 +1,20 @@
 // Uploading a table. The file stays chosen after a refusal, to be sent again with other options.
 
-import { UNREACHABLE, api, codeOrRemedy, goTo, onSubmit, refusal, showWork } from "./calls.js";
-import { readQuery } from "./options.js";
+import { UNREACHABLE, api, goTo, onSubmit, refusal, showWork } from "./calls.js";
+import { mark, withRemedies } from "./faults.js";
+import { optionsOfAFile, readQuery } from "./options.js";
 
 export function upload(form) {
   const picker = form.querySelector("[type=file]");
   const zone = form.querySelector(".drop");
+  const fields = form.querySelector("[data-options]");
+  const options = optionsOfAFile(fields);
   let file;
 
   function choose(chosen) {
     if (!chosen || form.ariaBusy === "true") return;
     file = chosen;
+    options.forget();
     picker.value = ""; // Or choosing the same file again, once corrected, would be no change.
     form.querySelector("[data-prompt]").textContent = file.name;
     form.requestSubmit();
@@ -28,20 +32,21 @@ export function upload(form) {
   }
 
   // A dataset's warnings name options too. Its file is not kept, so it has to be chosen again.
-  for (const code of document.querySelectorAll("[data-warnings] .notice code")) {
+  for (const notice of document.querySelectorAll("[data-warnings] .notice")) {
     const askForFile = (field) => {
-      field.classList.add("named");
-      form.closest("details").open = true;
+      field.dispatchEvent(new Event("input", { bubbles: true }));
+      mark(field, true);
       picker.focus();
     };
-    code.replaceWith(codeOrRemedy(form, code.textContent, askForFile));
+    notice.replaceChildren(...withRemedies(form, notice.dataset.message, askForFile));
   }
 
   onSubmit(form, async () => {
     if (!file) return picker.click();
-    const query = readQuery(form.querySelector("[data-options]"), { name: file.name });
+    const query = readQuery(fields, { name: file.name });
+    options.sent();
     try {
-      goTo(`/datasets/${(await send(form, file, query)).id}`);
+      await goTo(`/datasets/${(await send(form, file, query)).id}`);
     } finally {
       form.querySelector(".working").hidden = true;
     }

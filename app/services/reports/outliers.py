@@ -43,7 +43,7 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
     edition = 2
 
     def check(self, model: Model, query: OutliersQuery) -> None:
-        if query.sort and query.sort not in (sorts := _sorts(model)):
+        if query.sort and query.sort not in (sorts := sorts_of(model)):
             raise Invalid(
                 f"This model ({model.learner.method}, {model.task}) has no '{query.sort}'. "
                 f"Sort by {' or '.join(sorts)}."
@@ -66,7 +66,7 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
     def present(
         self, database: Database, model: Model, found: Outliers, query: OutliersQuery
     ) -> OutliersReport:
-        sorts, classes = _sorts(model), model.classes or []
+        sorts, classes = sorts_of(model), model.classes or []
         _, order = found.by(sort := query.sort or sorts[0])
         if query.label is not None:
             order = order[found.target[order] == _class_number(classes, query.label)]
@@ -105,7 +105,7 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
         return titled(model, _LOOKS[report.sort][0], [note], data(rows) | {"hconcat": panels})
 
 
-def _sorts(model: Model) -> list[Measure]:
+def sorts_of(model: Model) -> list[Measure]:
     """The measures that a model has. The first is the default."""
     has = {
         "score": "proximities" in model.learner.capabilities or model.target is None,
