@@ -1,28 +1,24 @@
 """New rows, in any form, to the table that a model predicts."""
 
-import sys
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
-from operator import countOf
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
 from app.budget import claim
 from app.encoding.features import Findings, reader_of
+from app.encoding.json_cells import OBJECT_BYTES, RequestCells
 from app.encoding.json_request import decode_rows, parse_request
 from app.encoding.parse_formats import format_in_request, formats_in_file
 from app.encoding.schema import Feature, Schema
 from app.errors import Invalid
 from app.ingest import ReadLimits, ReadOptions, convert
 from app.ingest.formats import read_cells
-from app.ingest.formats.json_rows import JsonRows
 from app.ingest.messages import listed
 from app.ingest.names import folded, match_names
 from app.ingest.reading import Expected, Reading, check_prediction_rows
@@ -30,10 +26,7 @@ from app.ingest.stored import as_cells, as_written
 from core.arrays import Array, Floats
 from core.data.table import Table
 
-_OBJECT_BYTES, _NUMBER_BYTES = 80, 32
-_MOST_SHARED = 100_000
 _LAYOUT_OPTIONS = {"header", "delimiter", "encoding", "sheet", "skip_rows", "ragged"}
-_NUMBERS = list[float | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,38 +45,37 @@ class Encoder:
         features = schema.features
         self._names = [feature.name for feature in features]
         self._readers = [reader_of(place, feature) for place, feature in enumerate(features)]
-        self._plain = [place for place, feature in enumerate(features) if _is_plain(feature)]
+        self._plain = np.flatnonzero(list(map(_is_plain, features)))
         self._others = [place for place, feature in enumerate(features) if not _is_plain(feature)]
+        self._plain_names = [self._names[place] for place in self._plain]
+        self._other_names = [self._names[place] for place in self._others]
         self._expected = _expected(schema, max_rows)
 
     def from_json(self, body: bytes, keep: Sequence[str] = ()) -> Inputs:
         rows, columns = parse_request(body, self.max_rows)
-        n_listed = len(self._others) + len(keep)
-        claim(len(rows) * (8 * len(self._names) + 16 * n_listed + 2 * _OBJECT_BYTES))
+        width, n_others = len(self._names), len(self._others)
+        # Beside other features, the numbers are copied once more.
+        row_bytes = (17 if n_others else 9) * width + 8 * n_others + 16 * len(keep)
+        claim(len(rows) * (row_bytes + 2 * OBJECT_BYTES))
         batches = decode_rows(rows, columns)
         first = next(batches)
-        names, given = [*self._names, *keep], first.names
-        if not all(map(given.__contains__, names)):
+        plain, others = self._plain_names, [*self._other_names, *keep]
+        if not all(map(first.names.__contains__, plain + others)):
             given = set(chain.from_iterable(batch.names for batch in decode_rows(rows, columns)))
-            names = match_names(names, given, "The request")
-        values, found = np.empty((len(rows), len(self._names))), Findings()
-        listed_places = [*self._others, *range(len(self._names), len(names))]
-        plain_names = [names[place] for place in self._plain] if listed_places else names
-        other_names = [names[place] for place in listed_places]
-        cells: list[Any] = []
-        odd: dict[int, dict[int, Any]] = defaultdict(dict)
-        start, strings = 0, dict[str, str]()
-        for batch in chain([first], batches):
-            block = _numbers(batch, plain_names, start, odd)
-            values[start : start + len(batch), self._plain if self._others else slice(None)] = block
-            more = batch.cells(other_names)
-            cells += _shared(more, strings) if start else more
-            start += len(batch)
-        self._finish_plain(values, odd, found)
-        lists = [cells[index :: len(other_names)] for index in range(len(other_names))]
-        for place, its_cells in zip(self._others, lists, strict=False):
-            values[:, place] = self._readers[place].from_list(its_cells, found)
-        return self._inputs(values, found, dict(zip(keep, lists[len(self._others) :], strict=True)))
+            names = match_names([*self._names, *keep], given, "The request")
+            plain = [names[place] for place in self._plain]
+            others = [names[place] for place in self._others] + names[width:]
+        cells, found = RequestCells(chain([first], batches), plain, others), Findings()
+        if cells.has_gaps:
+            self._read_gaps(cells, found)
+        values = cells.block
+        if n_others:
+            values = np.empty((len(rows), width))
+            values[:, self._plain] = cells.block
+            for index, place in enumerate(self._others):
+                values[:, place] = self._readers[place].from_list(cells.other(index), found)
+        kept = {name: cells.other(index) for index, name in enumerate(keep, n_others)}
+        return self._inputs(values, found, kept)
 
     def from_file(
         self,
@@ -157,24 +149,18 @@ class Encoder:
         for place, reader in enumerate(self._readers):
             values[:, place] = reader.from_arrow(columns[place], formats[place], found)
             reading.release_pages()
-        claim(sum(cells.nbytes + _OBJECT_BYTES * len(cells) for cells in columns[width:]))
+        claim(sum(cells.nbytes + OBJECT_BYTES * len(cells) for cells in columns[width:]))
         kept = dict(zip(keep, map(convert.to_json, columns[width:]), strict=True))
         return self._inputs(values, found, kept)
 
-    def _finish_plain(
-        self, values: Floats, odd: dict[int, dict[int, Any]], found: Findings
-    ) -> None:
-        """Read the cells that were not numbers, and warn of gaps."""
-        if not (odd or np.isnan(values).any()):
-            return
-        with_gaps = set(np.flatnonzero(np.isnan(values).any(axis=0)).tolist())
-        for index, place in enumerate(self._plain):
-            if index in odd:
-                numbers = enumerate(values[:, place].tolist())
-                cells = [odd[index].get(row, number) for row, number in numbers]
-                values[:, place] = self._readers[place].from_list(cells, found)
-            elif place in with_gaps:
-                self._readers[place].check(values[:, place], found)
+    def _read_gaps(self, cells: RequestCells, found: Findings) -> None:
+        """Read the cells that were not numbers, and warn of missing ones."""
+        for index in np.flatnonzero(np.isnan(cells.block).any(axis=0)).tolist():
+            reader = self._readers[self._plain[index]]
+            if odd := cells.odd(index):
+                cells.block[:, index] = reader.from_list(odd, found)
+            else:
+                reader.check(cells.block[:, index], found)
 
     def _room_for(self, n_rows: int) -> Floats:
         claim(8 * n_rows * len(self._names))
@@ -189,35 +175,6 @@ class Encoder:
 def _is_plain(feature: Feature) -> bool:
     """Whether a number that is sent is the value itself."""
     return feature.type == "numeric" and not feature.spelling.missing
-
-
-def _numbers(
-    batch: JsonRows, names: list[str], first: int, odd: dict[int, dict[int, Any]]
-) -> Floats:
-    """These columns as one block. A cell that is no number goes in `odd`, by column and row."""
-    cells = batch.cells(names)
-    try:
-        numbers = msgspec.convert(cells, _NUMBERS)
-    except msgspec.ValidationError:
-        claim(_OBJECT_BYTES * 2 * len(cells))
-        numbers = [cell if type(cell) is float else None for cell in cells]
-        for position, cell in enumerate(cells):
-            if cell is not numbers[position]:
-                row, column = divmod(position, len(names))
-                odd[column][first + row] = cell
-    return np.array(numbers, np.float64).reshape(len(batch), len(names))
-
-
-def _shared(cells: Sequence[Any], strings: dict[str, str]) -> list[Any]:
-    """Equal strings as one object, so that a cell of a long column of categories is a pointer."""
-    if len(strings) > _MOST_SHARED:
-        strings.clear()
-    n_known = len(strings)
-    shared = [strings.setdefault(cell, cell) if type(cell) is str else cell for cell in cells]
-    n_strings = countOf(map(type, cells), str)
-    new = islice(reversed(strings), len(strings) - n_known)
-    claim(sum(map(sys.getsizeof, new)) + _NUMBER_BYTES * (len(cells) - n_strings))
-    return shared
 
 
 def _expected(schema: Schema, max_rows: int) -> Expected:

@@ -43,7 +43,7 @@ class Levels:
             return self._codes.get(value, UNSEEN)
         if whole := _WHOLE.fullmatch(value):
             return self._codes.get(whole[1], self._codes.get(f"{whole[1]}.0", UNSEEN))
-        return self._by_truth.get(value.lower(), self._by_look.get(clean(value), UNSEEN))
+        return self._by_truth.get(value.lower(), self._by_look.get(_look(value), UNSEEN))
 
     def encode(self, values: Values) -> Floats:
         distinct, places = distinct_values(values)
@@ -60,13 +60,18 @@ class Levels:
 
     @cached_property
     def _by_look(self) -> dict[str, float]:
-        return {clean(level): self._codes[level] for level in self._levels if not level.isascii()}
+        # In reverse, so that of levels that look alike the most frequent wins.
+        return {_look(level): self._codes[level] for level in reversed(self._levels)}
 
     @cached_property
     def _by_truth(self) -> dict[str, float]:
         truths = [level for level in self._levels if level.lower() in ("true", "false")]
         counts = Counter(map(str.lower, truths))
         return {level.lower(): self._codes[level] for level in truths if counts[level.lower()] == 1}
+
+
+def _look(text: str) -> str:
+    return clean(text.replace("\N{NO-BREAK SPACE}", " "))
 
 
 def distinct_values(values: Values) -> tuple[Values, Ints]:

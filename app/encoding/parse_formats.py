@@ -17,10 +17,16 @@ from app.ingest.value_counts import ValueCounts
 
 
 def format_in_request(feature: Feature, cells: Values) -> ParseFormat:
-    """A few rows cannot show another order of day and month, but may show a decimal mark."""
-    if (readings := _readings(feature, cells)) is None:
-        return feature.spelling
-    return feature.spelling.model_copy(update={"decimal": _mark(feature, readings)})
+    """A few rows may show a new format, but not overturn training's order of day and month."""
+    trained = feature.spelling
+    if readings := _readings(feature, cells):
+        return trained.model_copy(update={"decimal": _mark(feature, readings)})
+    if feature.type != "datetime" or trained.date_format in dates.RIVAL_FORMATS:
+        return trained
+    first = stated(text_among(cells[:1]), trained)
+    if dates.parse(first, trained.date_format or dates.ISO).null_count == first.null_count:
+        return trained
+    return trained.model_copy(update={"date_format": _date_format(feature, cells)})
 
 
 def formats_in_file(

@@ -48,7 +48,7 @@ def is_number(cell: str) -> bool:
 
 
 def numbers_among(text: Values) -> Values:
-    return only_matching(text, _ANY_NUMBER).drop_null()
+    return only_matching(_in_ascii_digits(text), _ANY_NUMBER).drop_null()
 
 
 def parse(text: Values, decimal: DecimalMark) -> Values:
@@ -57,6 +57,7 @@ def parse(text: Values, decimal: DecimalMark) -> Values:
     floats = None if pointed is None else _exact_floats(pointed)
     if floats is not None:
         return floats
+    text = _in_ascii_digits(text)
     fitting = only_matching(text, _PATTERNS[decimal])
     digits = pc.replace_substring(fitting, "," if decimal == "." else ".", "")
     digits = pc.replace_substring(digits, ",", ".")
@@ -68,6 +69,14 @@ def parse(text: Values, decimal: DecimalMark) -> Values:
     if floats.null_count == text.null_count:
         return floats
     return pc.if_else(pc.match_substring_regex(text, _INFINITY), np.inf, floats)
+
+
+def _in_ascii_digits(text: Values) -> Values:
+    """East Asian keyboards type digits and their signs at full width."""
+    if pc.all(pc.string_is_ascii(text)).as_py():
+        return text
+    is_wide = pc.match_substring_regex(text, "[\uff10-\uff19]")
+    return pc.if_else(is_wide, pc.utf8_normalize(text, "NFKC"), text)
 
 
 def with_points(text: Values, decimal: DecimalMark) -> Values | None:

@@ -1,6 +1,7 @@
 import gzip
 import io
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tests.api import tables
 from tests.api.calls import ENDLESS, V1, fresh_name, refused
 from tests.harness.calls import ok
+from tests.ingest.writing import workbook
 
 DATASETS = f"{V1}/datasets"
 CSV = b"mass,island\n3750,Dream\n,Biscoe\n4200.5,Dream\n"
@@ -103,7 +105,7 @@ def test_page_through_datasets_and_rows(api):
     rows = api.get(f"/datasets/{older}/rows")["items"]
     assert api.get(f"/datasets/{older}/rows", offset=25, limit=9)["items"] == rows[25:]
     assert api.get(f"/datasets/{older}/rows", offset=99) == {"items": [], "total": 30}
-    assert "100000" in refused(api.client.get(DATASETS, params={"limit": 100_001}))
+    assert "100,000" in refused(api.client.get(DATASETS, params={"limit": 100_001}))
 
 
 def test_a_name_means_the_newest_but_never_deletes_one_of_several(api):
@@ -132,3 +134,23 @@ def test_a_dataset_can_be_deleted_once_its_job_is_cancelled(api):
     ok(api.client.post(f"{V1}/jobs/{job['id']}/cancel"))
     assert job["id"] in refused(reply, 409)
     ok(api.delete(f"/datasets/{dataset_id}"), 204)
+
+
+@pytest.mark.filterwarnings("ignore:.*epoch")
+def test_pandas_json_and_a_workbook_train_and_predict_as_csv_does(lite):
+    days = pd.date_range("2024-01-01", periods=40)
+    frame = pd.DataFrame(
+        {"day": days, "x": [i * 7 % 11 / 8 for i in range(40)], "y": list("aab" * 14)[:40]}
+    )
+    dataset = ok(lite.client.post(DATASETS, content=frame.to_json()), 201)
+    model = lite.train(dataset["id"], learner={"method": "logistic"})
+    sheet = workbook(Data=[list(frame), *frame.itertuples(index=False)])
+    bodies = frame.to_csv(index=False), frame.to_json(), frame.to_json(orient="split"), sheet
+    answers = []
+    for body in bodies:
+        headers = {"content-type": "application/json"} if body[0] == "{" else {}
+        reply = lite.client.post(
+            f"{V1}/models/{model['id']}/predict", content=body, headers=headers
+        )
+        answers.append(ok(reply)["probabilities"])
+    assert answers[1:] == [answers[0]] * 3

@@ -225,6 +225,18 @@ def test_a_key_that_one_row_lacks_is_missing_and_named():
     assert "'x' is missing in 1 row" in answer.warnings[0]
 
 
+def test_a_request_may_have_dates_in_another_clear_format():
+    encoder = trained(table(t=["2024-01-01", "2024-01-02"], y="ab"))
+    assert ask(encoder, {"t": "13.01.1970"}).table.values == 12 * 24 * HOUR
+    with pytest.raises(Invalid, match="date_format"):
+        ask(encoder, {"t": "02.01.1970"})
+
+
+def test_a_no_break_space_matches_the_level_with_a_plain_one():
+    encoder = trained("c,y\nNew York,a\nNew York,b\n", ["c"])
+    assert ask(encoder, {"c": "New\u00a0York"}).table.values == 0
+
+
 def test_kept_columns_come_back_as_they_were_sent():
     encoder, keep = trained("x,y\n1.5,a\n2.5,b\n"), ["id", "x"]
     assert read(encoder, "id,x\n007,1.50\n", keep).kept == {"id": ["007"], "x": ["1.50"]}

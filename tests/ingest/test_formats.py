@@ -34,6 +34,7 @@ FILES = {
     "indented json": json.dumps(RECORDS, default=str, indent=2),
     "json lines": "\n".join(map(dumps, RECORDS)),
     "gzipped json lines": gzip.compress("\r\n".join(map(dumps, RECORDS)).encode()),
+    "edited json": "```json\n// note\n" + dumps(RECORDS).replace("}]", ",},]") + "\n```",
     "wrapped json": dumps({"total": 3, "items": RECORDS}),
     "json columns": dumps({"columns": NAMES, "data": ROWS}),
     "xlsx": workbook(Data=[NAMES, *ROWS]),
@@ -107,7 +108,7 @@ def test_nested_json_columns_are_set_aside_and_named():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"a": 1}\n{"a": 2,}\n', "line 2"),
+        ('{"a": 1}\n{"a" 2}\n', "line 2"),
         ('[{"a": 1, "a": 2}]', "twice"),
         ("[[1, 2], [3, 4]]", "not a table"),
         ('{"a": [1, 2], "b": [3, 4]}', "not a table"),

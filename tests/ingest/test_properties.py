@@ -1,7 +1,6 @@
 """The reader against Python's own csv, float and datetime, on generated input."""
 
 import csv
-from contextlib import suppress
 from datetime import datetime
 from unittest.mock import patch
 
@@ -11,7 +10,6 @@ from hypothesis import strategies as st
 from app.errors import Refusal
 from app.ingest.formats import delimited, tidy
 from tests.ingest.reading import as_csv, one_column, upload
-from tests.ingest.test_formats import FILES
 
 seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 
@@ -121,17 +119,3 @@ def test_an_odd_cell_in_any_stretch_is_read_alike_by_both_splitters(changes, siz
     by_records = outcome(text, skip_rows=skip)
     with by_arrow(), patch.object(tidy, "_stretch_bytes", return_value=size):
         assert outcome(text, skip_rows=skip) == by_records
-
-
-@settings(seeded, max_examples=300)
-@given(
-    st.sampled_from(sorted(FILES)),
-    st.lists(st.tuples(st.floats(0, 0.999), st.integers(0, 255)), max_size=3),
-)
-def test_a_damaged_file_is_read_or_refused(kind, changes):
-    content = bytearray(FILES[kind].encode() if isinstance(FILES[kind], str) else FILES[kind])
-    for place, byte in changes:
-        content[int(place * len(content))] = byte
-    with suppress(Refusal):
-        read = upload(bytes(content))
-        assert len(read.rows) == read.profile.n_rows

@@ -30,8 +30,8 @@ _DEEPEST = 100
 _OPENINGS = {"start_map": dict, "start_array": list}
 _CLOSINGS = {"end_map", "end_array"}
 _FAULTS = (ijson.JSONError, ArithmeticError, ValueError)
-_LENIENCY = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity|,(?=\s*+\]))')
-_STRICT_FORM = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"', b",": b""}
+_LENIENCY = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity|,(?=\s*+[\]}])|(?://|```).*)')
+_STRICT_FORM = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 
 
 class _NewNames(Exception):
@@ -199,14 +199,16 @@ def _skip_to_start(source: Source, file: IO[bytes]) -> bool:
 
 
 def _made_strict(source: Source) -> Iterator[bytes]:
-    """Without the NaN and Infinity that Python writes, or a comma after an array's last row."""
+    """Without Python's NaN and Infinity, trailing commas, comment lines or Markdown's fences."""
     with open_bytes(source) as file:
         is_file = isinstance(source, Path)
         text: Any = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_file else source
     start = 0
     for found in _LENIENCY.finditer(text):
         if found[1] or found.end() - start > _BATCH_BYTES:
-            yield text[start : found.start()] + (_STRICT_FORM[found[1]] if found[1] else found[0])
+            yield text[start : found.start()] + (
+                _STRICT_FORM.get(found[1], b"") if found[1] else found[0]
+            )
             start = found.end()
     yield text[start:]
 
