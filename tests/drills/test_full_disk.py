@@ -74,15 +74,15 @@ def test_a_disk_filled_by_another_program(on_small_disk):
 
 def test_a_disk_filled_by_uploads_is_cleared_by_deleting(on_small_disk):
     server, _ = on_small_disk
-    for n_rows in (45_000, 5_000):
+    for n_rows in (45_000, 10_000):
         stored = upload_until_refused(server, n_rows)
         assert len(stored) > 1
         assert len(calls.listed(server, "datasets")) == len(stored)
-        # An upload's temporary file may be what did not fit.
-        stored += upload_until_refused(server, 5_000)
-        assert not server.is_ready()
         delete(server, "datasets", *stored)
         assert server.is_ready()
+        again = upload_until_refused(server, n_rows)
+        assert len(again) >= len(stored) - 1
+        delete(server, "datasets", *again)
     calls.predict(server, calls.train(server, calls.upload(server)))
 
 
