@@ -88,18 +88,16 @@ class Encoder:
         """A file that cannot be read by itself is tried as the training file was laid out."""
         expected = replace(self._expected, as_text=self._expected.as_text.union(keep))
 
-        def read(options: ReadOptions) -> Inputs:
-            with closing(Reading(options, limits, scratch, expected)) as reading:
-                return self._from_file(source, reading, keep)
-
+        reading = Reading(options, limits, scratch, expected)
         try:
-            return read(options)
+            return self._from_file(source, reading, keep)
         except Invalid:
-            if expected.trained:
-                layout = expected.trained.model_dump(include=_LAYOUT_OPTIONS)
-                given = options.model_dump(include=_LAYOUT_OPTIONS, exclude_defaults=True)
+            layout = (expected.trained or reading.read_as).model_dump(include=_LAYOUT_OPTIONS)
+            layout |= options.model_dump(include=_LAYOUT_OPTIONS, exclude_defaults=True)
+            if layout != reading.read_as.model_dump(include=_LAYOUT_OPTIONS):
+                again = Reading(options.model_copy(update=layout), limits, scratch, expected)
                 with suppress(Invalid):
-                    return read(options.model_copy(update=layout | given))
+                    return self._from_file(source, again, keep)
             raise
 
     def from_table(self, group: pa.Table) -> Inputs:
@@ -141,17 +139,18 @@ class Encoder:
         return self.from_columns(dict(zip(self._names, matrix.T, strict=True)))
 
     def _from_file(self, source: Path | bytes, reading: Reading, keep: Sequence[str]) -> Inputs:
-        table, width = read_cells(source, reading), len(self._names)
-        names = match_names([*self._names, *keep], set(table.column_names), "The file")
-        columns = [table[name] for name in names]
-        formats = formats_in_file(self._schema.features, columns[:width], reading)
-        values, found = self._room_for(len(table)), Findings(reading.warnings)
-        for place, reader in enumerate(self._readers):
-            values[:, place] = reader.from_arrow(columns[place], formats[place], found)
-            reading.release_pages()
-        claim(sum(cells.nbytes + OBJECT_BYTES * len(cells) for cells in columns[width:]))
-        kept = dict(zip(keep, map(convert.to_json, columns[width:]), strict=True))
-        return self._inputs(values, found, kept)
+        with closing(reading):
+            table, width = read_cells(source, reading), len(self._names)
+            names = match_names([*self._names, *keep], set(table.column_names), "The file")
+            columns = [table[name] for name in names]
+            formats = formats_in_file(self._schema.features, columns[:width], reading)
+            values, found = self._room_for(len(table)), Findings(reading.warnings)
+            for place, reader in enumerate(self._readers):
+                values[:, place] = reader.from_arrow(columns[place], formats[place], found)
+                reading.release_pages()
+            claim(sum(cells.nbytes + OBJECT_BYTES * len(cells) for cells in columns[width:]))
+            kept = dict(zip(keep, map(convert.to_json, columns[width:]), strict=True))
+            return self._inputs(values, found, kept)
 
     def _read_gaps(self, cells: RequestCells, found: Findings) -> None:
         """Read the cells that were not numbers, and warn of missing ones."""

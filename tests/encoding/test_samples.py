@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from app.errors import Invalid
 from core.data.table import UNSEEN
 from tests.encoding.encoding import encoded, table
+from tests.ingest.reading import upload
 
 N = 40
 X = [i / 4 for i in range(N)]
@@ -107,3 +108,12 @@ def test_a_class_that_only_the_test_dataset_has_still_counts():
 def test_a_test_dataset_with_none_of_the_classes_is_refused():
     with pytest.raises(Invalid, match="Spell them alike"):
         encoded(table(x=X, y=Y), table(x=[1.5, 2], y=["a.", "b."]))
+
+
+def test_text_may_be_a_target_or_a_group():
+    titles = [f"{a} {b}" for a in ("senior", "junior", "chief") for b in "abcdefgh"] * 5
+    text = table(x=[i / 2 for i in range(120)], y=titles, g=titles[::-1])
+    assert upload(text).types == {"x": "numeric", "y": "text", "g": "text"}
+    made = encoded(text, group="g")
+    assert made.schema.classes == sorted(set(titles))
+    assert not {row % 24 for row in made.training_rows} & {row % 24 for row in made.test_rows}

@@ -12,8 +12,9 @@ from functools import partial
 import pyarrow as pa
 
 from app.ingest.formats.body import record_batches
+from app.ingest.formats.dialect_inference import announced_delimiter, find_dialect
 from app.ingest.formats.layout import HEAD_RECORDS, find_layout
-from app.ingest.formats.lines import LONGEST_LINE, announced_delimiter, find_dialect, lines_of
+from app.ingest.formats.lines import LONGEST_LINE, lines_of
 from app.ingest.formats.plain import gather_cells
 from app.ingest.formats.source import Source, size_of
 from app.ingest.formats.tidy import Untidy, tidy_batches
