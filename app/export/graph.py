@@ -55,6 +55,9 @@ def to_onnx(fitted: Fitted, schema: Schema, title: str, max_bytes: int) -> bytes
         graph.output("predictions", chosen, labels.dtype.type, ["N"])
         graph.output("probabilities", outputs, np.float64, ["N", len(labels)])
     else:
+        for column, described in zip(columns, schema.columns, strict=False):
+            if described.kind == "exposure":
+                outputs = graph.node("Mul", outputs, column)
         values = graph.node("Squeeze", outputs, np.array([1]))
         graph.output("predictions", values, np.float64, ["N"])
     about = {"target": schema.target, "task": schema.task, "classes": json.dumps(schema.classes)}
@@ -120,6 +123,8 @@ def _finished(graph: Builder, model: Model, sums: str) -> tuple[str, str]:
             if len(model.baseline) > 1:
                 scores = graph.node("Mul", outputs, np.array(model.sharpness))
                 outputs = graph.node("Softmax", scores, axis=1)
+            elif model.link == "log":
+                outputs = graph.node("Exp", outputs)
         case Bagged(correction=None):
             outputs = graph.node("Div", sums, np.array(float(model.n_members)))
         case Bagged(correction=np.ndarray() as correction):

@@ -5,16 +5,15 @@ written in layers: layer j gives each leaf's j-th share that is not zero, and is
 leaves that have one. Most leaves are pure, so the layers after the first are small.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from app.budget import claim
 from app.errors import Invalid
-from core.arrays import Array, Floats, Ints, Mask, Words
+from core.arrays import Array, Floats, Ints
 from core.trees.binning import Binner
 from core.trees.forest import Forest
+from core.trees.level_sets import LevelSets, numbered
 from core.trees.nodes import LEAF, Splits, read_splits
 
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
@@ -31,11 +30,11 @@ def tree_ensemble(forest: Forest, weights: Floats, max_bytes: int) -> dict[str, 
     split_bytes = _BYTES_PER_SPLIT * int(layers.counts.sum())
     _check_size(split_bytes, max_bytes)
     claim(_MEMORY_PER_FILE_BYTE * split_bytes)
-    positions, layer = _numbered(layers.counts)
+    positions, layer = numbered(layers.counts)
     splits = read_splits(forest.nodes, positions)
-    sets = _LevelSets.of(forest, splits)
-    _check_size(split_bytes + _BYTES_PER_MEMBER * sets.n_members, max_bytes)
-    claim(_MEMORY_PER_FILE_BYTE * _BYTES_PER_MEMBER * sets.n_members)
+    sets = LevelSets.of(forest, positions[splits.by_levels])
+    _check_size(split_bytes + _BYTES_PER_MEMBER * sets.n_bins, max_bytes)
+    claim(_MEMORY_PER_FILE_BYTE * _BYTES_PER_MEMBER * sets.n_bins)
 
     # The true branch is the left one, unless a set lists the bins that go right.
     swapped = np.zeros(len(positions), bool)
@@ -61,7 +60,7 @@ def tree_ensemble(forest: Forest, weights: Floats, max_bytes: int) -> dict[str, 
         "leaf_targetids": forest.first_outputs[trees] + outputs,
         "leaf_weights": weights[trees] * values,
     }
-    return attributes | ({"membership_values": sets.members()} if sets.n_members else {})
+    return attributes | ({"membership_values": _members(sets)} if sets.n_bins else {})
 
 
 class _Layers:
@@ -104,42 +103,15 @@ class _Layers:
         return most
 
 
-@dataclass(frozen=True)
-class _LevelSets:
-    """The smaller side of each split by levels, as 64 bins to a word."""
-
-    lists_right: Mask
-    words: Words
-    sets: Ints
-    """The set that each word belongs to."""
-    first_bins: Ints
-
-    @classmethod
-    def of(cls, forest: Forest, splits: Splits) -> "_LevelSets":
-        n_bins = forest.binner.n_bins[splits.features[splits.by_levels]]
-        sets, offsets = _numbered(-(-n_bins // 64))
-        n_spare = np.maximum(64 * (offsets + 1) - n_bins[sets], 0).astype(np.uint64)
-        used = ~np.uint64(0) >> n_spare
-        right = forest.nodes[splits.rights[splits.by_levels][sets] + 1 + offsets].view(np.uint64)
-        lists_right = 2 * np.bincount(sets, np.bitwise_count(right & used)) <= n_bins
-        words = np.where(lists_right[sets], right, ~right) & used
-        kept = words != 0
-        return cls(lists_right, words[kept], sets[kept], 64 * offsets[kept])
-
-    @property
-    def n_members(self) -> int:
-        return int(np.bitwise_count(self.words).sum())
-
-    def members(self) -> Floats:
-        """Each set's bins, and then its ending."""
-        bits = np.unpackbits(self.words.view(np.uint8), bitorder="little")
-        word, bit = np.divmod(np.flatnonzero(bits), 64)
-        listed = np.zeros(len(word) + len(_SET_ENDING) * len(self.lists_right), bool)
-        listed[np.arange(len(word)) + len(_SET_ENDING) * self.sets[word]] = True
-        members = np.empty(len(listed))
-        members[listed] = self.first_bins[word] + bit
-        members[~listed] = np.tile(_SET_ENDING, len(self.lists_right))
-        return members
+def _members(sets: LevelSets) -> Floats:
+    """Each set's bins, and then its ending."""
+    owners, bins = sets.bins()
+    listed = np.zeros(len(bins) + len(_SET_ENDING) * len(sets.lists_right), bool)
+    listed[np.arange(len(bins)) + len(_SET_ENDING) * owners] = True
+    members = np.empty(len(listed))
+    members[listed] = bins
+    members[~listed] = np.tile(_SET_ENDING, len(sets.lists_right))
+    return members
 
 
 def _cuts(binner: Binner, splits: Splits) -> Floats:
@@ -149,12 +121,6 @@ def _cuts(binner: Binner, splits: Splits) -> Floats:
     bounded = (splits.thresholds > 0) & (edges < binner.starts[splits.features + 1])
     cuts[bounded] = binner.edges[edges[bounded]]
     return cuts
-
-
-def _numbered(counts: Ints) -> tuple[Ints, Ints]:
-    """Each index as often as it is counted, and its repeats' numbers: [2, 1] gives 0 0 1, 0 1 0."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
 
 
 def _check_size(n_bytes: int, max_bytes: int) -> None:

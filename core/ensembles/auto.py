@@ -4,30 +4,50 @@ Boosting is the strongest single method on most tables. Forests steady it where 
 linear and kernel models win where the truth is smooth. Members drop out as their cost grows.
 """
 
-from typing import Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from core.data.table import Shape
+from core.ensembles.boosting_defaults import SMALL_TABLE_ROWS
 from core.ensembles.forests import ExtraTrees, RandomForest
-from core.ensembles.gradient_boosting import SMALL_TABLE_ROWS, GradientBoosting
+from core.ensembles.gradient_boosting import GradientBoosting, Power, Quantile
 from core.ensembles.stacking import StackingOptions
+from core.errors import Unsuitable
 from core.learners.linear import Linear
 from core.learners.logistic import Logistic
 from core.learners.svm import MAX_CLASSES, Svm
 from core.model.learner import Learner
+from core.objectives.losses import LossName
 
 _MAX_SVM_ROWS = 20_000
 _MAX_FOREST_ROWS = 100_000
 _COSTLY_CELLS = 5_000_000
+_ONE_LOSS: list[dict[str, Any]] = [
+    {},
+    {"max_leaf_nodes": 3, "random_cuts": 0.5},
+    {"max_leaf_nodes": 6, "random_cuts": 1.0},
+]
+"""The other methods have no loss to choose, and counts often have weak signals: so, small trees."""
 
 
 class Auto(StackingOptions):
     """A stack whose members and folds suit the table. It needs no options."""
 
     method: Literal["auto"] = Field("auto", description="The method.", examples=["auto"])
+    loss: LossName | None = Field(
+        None,
+        description="A loss of gradient boosting, such as `poisson`. The members are then all "
+        "boostings with it. Default: none, or `poisson` with an `exposure`.",
+        examples=[None],
+    )
+    quantile: Quantile = None
+    power: Power = None
 
     def default_members(self, shape: Shape) -> list[Learner]:
+        loss = self.model_dump(include={"loss", "quantile", "power"}, exclude_none=True)
+        if loss or shape.has_exposure:
+            return [GradientBoosting.model_validate(loss | each) for each in _ONE_LOSS]
         small = shape.n_rows <= SMALL_TABLE_ROWS
         members: list[Learner] = [GradientBoosting()]
         if _is_quick(shape):
@@ -42,6 +62,16 @@ class Auto(StackingOptions):
             members.append(Svm(C=10.0))
         too_many_classes = shape.n_classes > MAX_CLASSES
         return [each for each in members if not (too_many_classes and isinstance(each, Svm))]
+
+    def resolve(self, shape: Shape) -> Self:
+        resolved = super().resolve(shape)
+        if (
+            self.loss
+            and resolved.loss_function()
+            != self.default_members(shape)[0].resolve(shape).loss_function()
+        ):
+            raise Unsuitable("With estimators or a final_estimator of your own, leave loss out.")
+        return resolved
 
     def default_folds(self, shape: Shape) -> int:
         return 5 if _is_quick(shape) else 3

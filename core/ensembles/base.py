@@ -11,7 +11,8 @@ from core.arrays import Floats, Mask
 from core.data.table import Sample, Table
 from core.learners.tree import TreeModel
 from core.model.learner import Learner, Model
-from core.model.members import Members, ModelList, WeightedSum
+from core.model.members import Members, ModelList, Scale, WeightedSum
+from core.objectives.loss import Link
 from core.runtime.context import Context
 from core.trees.forest import Forest
 
@@ -44,14 +45,23 @@ class Summed(Model):
 
 @dataclass(frozen=True, eq=False)
 class Boosted(Summed, tag="boosted"):
-    """Scores that are the prediction itself, or give probabilities by a softmax."""
+    """Scores that are the prediction or its logarithm, or give probabilities by a softmax."""
 
     members_per_round: int
     sharpness: float
     """The softmax's inverse temperature."""
     stop_reason: str
+    link: Link = "identity"
+
+    def predict(self, table: Table, context: Context) -> Floats:
+        outputs = super().predict(table, context)
+        if self.link == "log" and table.exposure is not None:
+            outputs *= table.exposure[:, None]
+        return outputs
 
     def finish(self, sums: Floats, n_votes: Floats | int) -> Floats:
+        if self.link == "log":
+            return np.exp(sums)
         return sums if sums.shape[1] == 1 else softmax(sums * self.sharpness)
 
     @property
@@ -60,7 +70,8 @@ class Boosted(Summed, tag="boosted"):
 
     def as_sum(self) -> WeightedSum:
         if len(self.baseline) == 1:
-            return WeightedSum(self.members, self.weights, self.baseline, "value")
+            scale: Scale = "log" if self.link == "log" else "value"
+            return WeightedSum(self.members, self.weights, self.baseline, scale)
         factor = self.sharpness
         return WeightedSum(self.members, self.weights * factor, self.baseline * factor, "log_odds")
 
@@ -105,6 +116,7 @@ class NewMembers:
     """The training rows that a member did not see, by its number among the new ones."""
     trace: dict[str, list[Any]] = field(default_factory=dict)
     """Further curves' new points."""
+    link: Link = "identity"
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class CurveScorer:
         for name, sample in self._samples.items():
             names = [name, "oob"] if name == "train" and new.out_of_bag else [name]
             for each in set(names) - set(self.stages):
-                self.stages[each] = StagedScores(sample, new.baseline, new.averaged)
+                self.stages[each] = StagedScores(sample, new.baseline, new.averaged, new.link)
             totals = self._add(sample, new, [self.stages[each] for each in names])
             for each, total in zip(names, totals, strict=True):
                 self.points[each] += self.stages[each].errors(total)

@@ -18,10 +18,15 @@ from core.model.options import (
     MaxDepth,
     MaxLeafNodes,
     MinSamplesLeaf,
+    MinSamplesSplit,
+    MonotonicCst,
+    check_monotonic,
     count_features,
+    directions,
+    rows_to_split,
 )
 from core.runtime.context import Context
-from core.trees.cart.grower import bins_for_growing, grow_tree
+from core.trees.cart.grower import bins_by_row, grow_tree
 from core.trees.cart.state import TreeParams
 from core.trees.forest import Forest
 
@@ -54,13 +59,15 @@ class TreeModel(Model, tag="tree_model"):
 class TreeOptions(Learner):
     """The options that a forest shares with a single tree."""
 
-    criterion: Literal["gini", "entropy", "squared_error"] | None = Field(
+    criterion: Literal["gini", "entropy", "log_loss", "squared_error"] | None = Field(
         None,
-        description="What a split reduces. Default: `gini`, or `squared_error` for regression.",
+        description="What a split reduces; `log_loss` is another name for `entropy`. "
+        "Default: `gini`, or `squared_error` for regression.",
         examples=["gini"],
     )
     max_depth: MaxDepth = None
     min_samples_leaf: MinSamplesLeaf = None
+    min_samples_split: MinSamplesSplit = None
     max_leaf_nodes: MaxLeafNodes = None
     max_features: FeatureCount = Field(
         None,
@@ -69,6 +76,7 @@ class TreeOptions(Learner):
         examples=["sqrt"],
     )
     max_bins: MaxBins = None
+    monotonic_cst: MonotonicCst = None
 
 
 class Tree(TreeOptions):
@@ -92,6 +100,7 @@ class Tree(TreeOptions):
                 f"criterion '{self.criterion}' does not apply to {task}: leave it out."
             )
         count_features(self.max_features, shape.n_features)
+        check_monotonic(self.monotonic_cst, shape)
         return self.with_defaults(
             criterion="gini" if shape.n_classes else "squared_error",
             min_samples_leaf=1,
@@ -100,18 +109,22 @@ class Tree(TreeOptions):
         )
 
     def prepare(self, sample: Sample, context: Context) -> None:
-        bins_for_growing(sample, filled(self.max_bins), context)
+        bins_by_row(sample.table, filled(self.max_bins), context)
 
     def fit(self, sample: Sample, seed: int, context: Context) -> TreeModel:
+        min_rows = filled(self.min_samples_leaf)
         params = TreeParams(
             max_depth=self.max_depth or _UNLIMITED,
             max_leaves=self.max_leaf_nodes or 0,
-            min_rows=filled(self.min_samples_leaf),
+            min_rows=min_rows,
+            min_rows_to_split=max(2 * min_rows, rows_to_split(self.min_samples_split, sample)),
             max_features=count_features(self.max_features, len(sample.features)),
-            entropy=self.criterion == "entropy",
+            entropy=self.criterion in ("entropy", "log_loss"),
             random_cuts=self.splitter == "random",
+            monotone=any((self.monotonic_cst or {}).values()),
         )
-        return TreeModel(grow_tree(sample, filled(self.max_bins), params, seed, context))
+        signs = directions(self.monotonic_cst, sample.table)
+        return TreeModel(grow_tree(sample, filled(self.max_bins), params, signs, seed, context))
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         n_leaves = min(

@@ -137,8 +137,9 @@ class Learner(BaseModel, ABC):
         return self.capabilities == {"trees"}
 
     def loss_function(self) -> RowLoss | None:
-        """The loss of a resolved learner, where that is one of its options."""
-        return None
+        """The loss of a resolved learner: one of its options, or that of all those inside it."""
+        losses = {inner.loss_function() for inner, _ in self.nested()}
+        return losses.pop() if len(losses) == 1 else None
 
     def with_defaults(self, **defaults: Any) -> Self:
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}

@@ -6,6 +6,8 @@ from core.arrays import Floats, Mask
 from core.data.table import Sample
 from core.model.members import ROWS_PER_BLOCK
 from core.model.votes import Votes, add_one, add_vote
+from core.objectives.fast_exp import fast_exp
+from core.objectives.loss import Link
 from core.runtime.jit import inline, kernel, unsigned
 
 _ALL_ROWS = np.ones((0, 0), np.bool_)
@@ -14,10 +16,15 @@ _ALL_ROWS = np.ones((0, 0), np.bool_)
 class StagedScores:
     """The votes so far on one sample. Blocks of rows may be added to from different threads."""
 
-    def __init__(self, sample: Sample, baseline: Floats, averaged: bool) -> None:
-        self.sample, self._averaged = sample, averaged
-        sizes = np.diff([*range(0, len(sample), ROWS_PER_BLOCK), len(sample)])
-        self._sums = [baseline[:, None].repeat(size, axis=1) for size in sizes]
+    def __init__(
+        self, sample: Sample, baseline: Floats, averaged: bool, link: Link = "identity"
+    ) -> None:
+        self.sample, self._form = sample, (averaged, link == "log")
+        starts = range(0, len(sample), ROWS_PER_BLOCK)
+        self._sums = [baseline[:, None].repeat(n, axis=1) for n in np.diff([*starts, len(sample)])]
+        if link == "log" and (exposure := sample.table.exposure) is not None:
+            for start, sums in zip(starts, self._sums, strict=True):
+                sums += np.log(exposure[start : start + ROWS_PER_BLOCK])
         self.n_votes = np.zeros(len(sample))
 
     @property
@@ -35,7 +42,7 @@ class StagedScores:
         part, sample = slice(*rows), self.sample
         truth = sample.target[part], sample.weights[part]
         state = self._sums[rows[0] // ROWS_PER_BLOCK], self.n_votes[part]
-        return _add_and_score(votes, scored, counted, rows[0], state, truth, self._averaged)
+        return _add_and_score(votes, scored, counted, rows[0], state, truth, self._form)
 
     def errors(self, totals: Floats) -> list[float | None]:
         """Turn totals from `add`, summed over all blocks, into errors."""
@@ -51,9 +58,9 @@ def _add_and_score(
     start: int,
     state: tuple[Floats, Floats],
     truth: tuple[Floats, Floats],
-    averaged: bool,
+    form: tuple[bool, bool],
 ) -> Floats:
-    (sums, n_votes), (target, weights) = state, truth
+    (sums, n_votes), (target, weights), (averaged, are_logs) = state, truth, form
     totals, losses = np.zeros((len(scored), 2)), np.empty(len(target))
     highest, rows = np.empty(len(target)), np.empty(len(target), np.uint32)
     for member in range(len(scored)):
@@ -71,7 +78,10 @@ def _add_and_score(
                 n_votes[row] += 1
         if not scored[member]:
             continue
-        if len(sums) == 1:
+        if are_logs:
+            for row in range(len(target)):
+                losses[row] = (fast_exp(sums[0, row]) - target[row]) ** 2
+        elif len(sums) == 1:
             for row in range(len(target)):
                 predicted = sums[0, row] / (max(n_votes[row], 1.0) if averaged else 1.0)
                 losses[row] = (predicted - target[row]) ** 2

@@ -3,14 +3,18 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from core.arrays import Floats, Singles
+from core.errors import Unsuitable
 from core.objectives.task import TaskName
 from core.runtime.callbacks import Callbacks
 from core.runtime.context import Context
+
+Link: TypeAlias = Literal["identity", "log"]
+"""What a regression's score is of its prediction. On `log`, an exposure multiplies the latter."""
 
 
 class Batch(NamedTuple):
@@ -51,6 +55,7 @@ class Loss(ABC):
     task: ClassVar[TaskName] = "regression"
     metric: ClassVar[str | None] = None
     """The name of its mean among a model's metrics, unless the task's own metrics cover it."""
+    link: ClassVar[Link] = "identity"
     max_step: ClassVar[float] = math.inf
     """The largest value of a leaf, before the learning rate."""
 
@@ -73,6 +78,15 @@ class Loss(ABC):
         """For a loss without curvature: the quantile of its residuals that a leaf takes."""
         return None
 
+    def check_target(self, lowest: float) -> None:  # noqa: B027 (most losses allow any)
+        """Raises `Unsuitable` if the loss does not allow a target so low."""
+
+    def per_exposure(
+        self, target: Floats, weights: Floats, exposure: Floats
+    ) -> tuple[Floats, Floats]:
+        """On a log link: the target and the weights that fit the rate for an exposure of 1."""
+        raise NotImplementedError
+
     @abstractmethod
     def baseline(self, target: Floats, weights: Floats, n_classes: int) -> Floats:
         """The best constant score for each of the model's outputs."""
@@ -93,3 +107,11 @@ class Loss(ABC):
 
     @abstractmethod
     def row_losses(self, target: Floats, predictions: Floats) -> Floats: ...
+
+
+def check_exposure(loss: object, has_exposure: bool) -> None:
+    if has_exposure and not (isinstance(loss, Loss) and loss.link == "log"):
+        raise Unsuitable(
+            "exposure needs the loss poisson, gamma or tweedie. Use gradient_boosting or auto, or "
+            "an ensemble whose members all have the same one of these losses."
+        )

@@ -5,24 +5,26 @@ is 1 plus its code, and a last bin takes the levels that training did not have.
 """
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from core.arrays import Array, Bins, Floats, Ints
-from core.data.table import Sample, Table
+from core.data.table import Table
 from core.model.stored import Stored
 from core.runtime.context import Context
 from core.runtime.jit import inline, kernel, unsigned
-from core.trees.edges import choose_edges, hidden_steps
 
 MISSING = 0
 MAX_LEVELS = 65_000
 """Rarer levels than the first so many share a bin."""
 
 _CELLS_PER_TASK = 1 << 17
-_ROWS_WORTH_THREADS = 3000
+_BINNINGS_KEPT = 4
+"""Members with edges of their own must not each leave a copy of a table's bins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,18 @@ class Binner(Stored, tag="binner"):
     """Where each feature's edges begin, and where the last one's end."""
     n_levels: Ints
     """0 for a numeric feature."""
+
+    @classmethod
+    def of(cls, edges: Sequence[Floats], n_levels: Ints) -> Self:
+        return cls(np.concatenate(edges), np.cumsum([0, *map(len, edges)]), n_levels)
+
+    @classmethod
+    def union(cls, binners: Sequence[Self]) -> Self:
+        by_feature = zip(*(binner.edges_by_feature() for binner in binners), strict=True)
+        return cls.of([np.unique(np.concatenate(e)) for e in by_feature], binners[0].n_levels)
+
+    def edges_by_feature(self) -> list[Floats]:
+        return np.split(self.edges, self.starts[1:-1])
 
     @cached_property
     def n_bins(self) -> Ints:
@@ -52,11 +66,21 @@ class Binner(Stored, tag="binner"):
         return self._digest
 
     def bins(self, table: Table, context: Context) -> Bins:
-        """(features, rows), computed once for each table."""
-        return table.derived(self._digest, lambda: self._assign(table.values, context))
+        """(features, rows). The table keeps them for the next call."""
+        if (bins := _kept_bins(table).get(self._digest)) is None:
+            self.keep(table, bins := self._assign(table.values, context))
+        return bins
+
+    def keep(self, table: Table, bins: Bins) -> None:
+        kept = _kept_bins(table)
+        kept[self._digest] = bins
+        for oldest in list(kept)[:-_BINNINGS_KEPT]:
+            kept.pop(oldest, None)
 
     def _assign(self, values: Floats, context: Context) -> Bins:
         n_rows, n_features = values.shape
+        if n_features != len(self.n_levels):
+            raise ValueError(f"the trees read {len(self.n_levels)} features, not {n_features}")
         bins = np.empty((n_features, n_rows), np.uint16)
         by_column = values.flags.f_contiguous
         cells = values.ravel("F" if by_column else "C")
@@ -69,39 +93,14 @@ class Binner(Stored, tag="binner"):
         return bins
 
 
-def binned(sample: Sample, max_bins: int, context: Context) -> tuple[Binner, Bins]:
-    """The bins of a training table, chosen once however many trees ask."""
-    return sample.table.derived((Binner, max_bins), lambda: _fit(sample, max_bins, context))
+def _kept_bins(table: Table) -> dict[bytes, Bins]:
+    return table.derived(Binner, dict)
 
 
-def _fit(sample: Sample, max_bins: int, context: Context) -> tuple[Binner, Bins]:
-    table = sample.table
-    n_levels = np.minimum(table.n_levels, MAX_LEVELS)
-    bins = np.empty((table.n_features, len(table)), np.uint16)
-
-    def fit_feature(feature: int) -> Floats:
-        column, out = np.ascontiguousarray(table.values[:, feature]), bins[feature : feature + 1]
-
-        def assign(edges: Floats) -> Floats:
-            starts, levels = np.array([0, len(edges)]), n_levels[feature : feature + 1]
-            _assign_rows(column, 1, 0, edges, starts, levels, 0, len(column), out)
-            return edges
-
-        if n_levels[feature]:
-            return assign(np.empty(0))
-        edges, exact = choose_edges(column, max_bins)
-        assign(edges)
-        if exact:
-            return edges
-        steps = hidden_steps(column, out[0], len(edges) + 2, sample.target)
-        return assign(np.union1d(edges, steps)) if len(steps) else edges
-
-    # On short columns, threads would only wait for each other to release the interpreter.
-    context = context if len(table) >= _ROWS_WORTH_THREADS else context.inner(1)
-    edges = context.map(fit_feature, range(table.n_features))
-    binner = Binner(np.concatenate(edges), np.cumsum([0, *map(len, edges)]), n_levels)
-    table.derived(binner.identity(), lambda: bins)
-    return binner, bins
+def bin_column(column: Floats, edges: Floats, n_levels: int, bins: Bins) -> None:
+    """Fill in one feature's bins."""
+    starts, levels = np.array([0, len(edges)]), np.array([n_levels])
+    _assign_rows(column, 1, 0, edges, starts, levels, 0, len(column), bins[None])
 
 
 @kernel

@@ -13,6 +13,7 @@ from core.model.members import ROWS_PER_BLOCK, Members
 from core.model.votes import Votes
 from core.runtime.context import Context
 from core.runtime.jit import kernel
+from core.trees import nodes as node
 from core.trees.binning import Binner
 from core.trees.traversal import find_leaves
 
@@ -42,6 +43,9 @@ class Forest(Members, tag="forest"):
     @classmethod
     def join(cls, forests: Sequence[Self], context: Context) -> Self:
         """From forests of one tree each."""
+        if len(binners := {f.binner.identity(): f.binner for f in forests}) > 1:
+            union = Binner.union(list(binners.values()))
+            forests = [forest._with_more_edges(union) for forest in forests]
         first = forests[0]
         width = first.values.shape[1]
         n_shared = width if width > 1 else 0
@@ -70,6 +74,12 @@ class Forest(Members, tag="forest"):
             np.concatenate([forest.first_outputs for forest in forests]),
             np.sum([forest.gains for forest in forests], axis=0),
         )
+
+    def _with_more_edges(self, binner: Binner) -> Self:
+        """The same one tree, for a binner that has all of its edges and others."""
+        words, old = self.nodes.copy(), self.binner
+        _move_thresholds(words, (old.edges, old.starts), (binner.edges, binner.starts))
+        return replace(self, binner=binner, nodes=words)
 
     def hardened(self) -> Self:
         """The same trees, with each leaf voting for its likeliest class alone."""
@@ -113,6 +123,31 @@ class Forest(Members, tag="forest"):
             leaves = np.empty((len(roots) - 1, stop - start), np.uint32)
             find_leaves(self.nodes, roots, self.binner.has_levels, bins, start, leaves)
             yield slice(first, first + len(leaves)), leaves
+
+
+@kernel
+def _move_thresholds(words: Ints, old: tuple[Floats, Ints], new: tuple[Floats, Ints]) -> None:
+    """Threshold t stands for a feature's t-th edge; 0 for none, and any past the last for all."""
+    (old_edges, old_starts), (new_edges, new_starts) = old, new
+    pending, n_pending = np.zeros(len(words), np.int64), 1
+    while n_pending:
+        n_pending -= 1
+        position = pending[n_pending]
+        word = words[position]
+        if word == node.LEAF:
+            continue
+        left = position + node.distance_of(word)
+        pending[n_pending], pending[n_pending + 1] = left, left + 1
+        n_pending += 2
+        feature, threshold = node.feature_of(word), node.threshold_of(word)
+        if node.is_by_levels(word) or threshold == 0:
+            continue
+        before = old_edges[old_starts[feature] : old_starts[feature + 1]]
+        after = new_edges[new_starts[feature] : new_starts[feature + 1]]
+        moved = threshold if threshold <= len(before) else len(after) + 1
+        while moved <= len(after) and after[moved - 1] < before[threshold - 1]:
+            moved += 1
+        words[position] = node.with_threshold(word, moved)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Running binned rows down trees, with no branch that depends on the data."""
+"""Running binned rows down trees, with hardly a branch that depends on the data."""
 
 import numpy as np
 
@@ -72,8 +72,12 @@ def _walk(
                     word = nodes[positions[i]]
                     bin_ = signed(cells[unsigned(node.feature_of(word) * stride + rows[i])])
                     left, by_levels = positions[i] + node.distance_of(word), node.is_by_levels(word)
-                    listed = node.in_set(nodes, left + 2 * by_levels, bin_ * by_levels) & by_levels
-                    positions[i] = left + (listed | node.above_threshold(word, bin_))
+                    if node.is_listed(word):
+                        positions[i] = left + node.goes_right(word, nodes, left + 2, bin_)
+                        continue
+                    # As `goes_right`, but a mix of numbers and categories costs no branch.
+                    bit = node.in_set(nodes, left + 2 * by_levels, bin_ * by_levels) & by_levels
+                    positions[i] = left + (bit | node.above_threshold(word, bin_))
         n_active = 0
         for i in range(n):
             position, row, slot = positions[i], rows[i], slots[i]
@@ -101,7 +105,12 @@ def _sweep(tree: Ints, bins: Bins, start: int, places: Array, pending: Array) ->
         pending[n_pending], pending[n_pending + 1] = left, right
         n_pending += 2
         column = bins[node.feature_of(word)][start:]
-        if node.is_by_levels(word):
+        if node.is_listed(word):
+            for row in range(len(places)):
+                if places[row] == here:
+                    bin_ = signed(column[row])
+                    places[row] = left + node.goes_right(word, tree, signed(left) + 2, bin_)
+        elif node.is_by_levels(word):
             for row in range(len(places)):
                 child = left + node.in_set(tree, signed(left) + 2, signed(column[row]))
                 places[row] = child if places[row] == here else places[row]

@@ -1,5 +1,7 @@
 """Gradient boosting, against scikit-learn's histogram boosting."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -7,7 +9,17 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from core.objectives.log_loss import softmax_rows
 from core.runtime.context import Context
 from core.trees.gbdt.packing import Packing, packing_for
-from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, trained
+from tests.core.samples import (
+    error,
+    fit,
+    halves,
+    labelled,
+    mixed,
+    numeric,
+    predict,
+    sample,
+    trained,
+)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +110,7 @@ def test_the_precision_that_fifty_million_rows_get_is_enough(monkeypatch):
         return np.mean((predict(model, test.table)[:, 1] - test.target) ** 2)
 
     exact = brier()
-    monkeypatch.setattr("core.ensembles.gradient_boosting.packing_for", lambda _: coarse)
+    monkeypatch.setattr("core.trees.gbdt.booster.packing_for", lambda _: coarse)
     assert 0 < abs(brier() / exact - 1) < 0.02
 
 
@@ -118,3 +130,58 @@ def test_categories_that_matter_only_together_are_found():
     training, test = halves(sample(values, target, 0, [20, 20, 0, 0, 0, 0, 0, 0]))
     # The noise alone is 1, and a model that misses the interaction scores √2.
     assert error(fit(training, "gradient_boosting", n_estimators=100), test) < 1.15
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("options", [{}, {"n_estimators": 100}], ids=str)
+def test_an_outer_quantile_holds_on_new_rows_of_a_small_table(options, seed):
+    random = np.random.default_rng(seed)
+    a = random.random(5500)
+    whole = sample(a, 10 * a + random.normal(size=5500), 0)
+    training, test = whole.take(np.arange(500)), whole.take(np.arange(500, 5500))
+    outcome = trained(
+        training, test, "gradient_boosting", loss="quantile", quantile=0.99, **options
+    )
+    assert np.mean(test.target < predict(outcome.fitted.model, test.table)[:, 0]) >= 0.96
+    # The true quantile scores 0.027, and the best constant 0.07.
+    assert outcome.metrics.test.pinball < 0.045
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_the_defaults_do_not_overfit_a_small_noisy_table(n_classes):
+    random = np.random.default_rng(0)
+    x = random.normal(size=12_000)
+    whole = sample(x, labelled(x + random.normal(size=12_000), n_classes), n_classes)
+    training, test = whole.take(np.arange(2000)), whole.take(np.arange(2000, 12_000))
+    truth = test.task.ideal_outputs(test.target)
+    boosted, linear = (
+        np.mean((predict(fit(training, method), test.table) - truth) ** 2)
+        for method in ("gradient_boosting", "logistic" if n_classes else "linear")
+    )
+    assert boosted < 1.02 * linear
+
+
+def test_pilots_let_a_clean_table_have_every_round():
+    values = np.random.default_rng(0).random((600, 3))
+    model = fit(sample(values, np.sin(5 * values).prod(axis=1), 0), "gradient_boosting")
+    assert (model.n_members, model.stop_reason) == (500, "reached n_estimators (500)")
+
+
+@pytest.mark.parametrize("options", [{}, {"early_stopping": True}], ids=str)
+def test_the_latest_rows_are_learnt_though_they_chose_the_rounds(options):
+    days = np.arange(1000.0)
+    trend = sample(days, days + np.random.default_rng(0).normal(size=1000), 0)
+    model = fit(replace(trend, times=days), "gradient_boosting", **options)
+    assert predict(model, trend.table)[-1, 0] > 980
+
+
+def test_patience_alone_turns_early_stopping_on():
+    model = fit(numeric(600, 2), "gradient_boosting", n_iter_no_change=4)
+    best = model.n_members
+    assert model.stop_reason == f"early stopping: round {best} of {best + 4} was the best"
+
+
+def test_a_node_below_min_samples_split_is_a_leaf():
+    training = numeric(1000, 0)
+    model = fit(training, "gradient_boosting", n_estimators=1, min_samples_split=1000)
+    assert len(np.unique(predict(model, training.table))) == 2

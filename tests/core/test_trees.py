@@ -1,5 +1,6 @@
 """Single trees, against scikit-learn, brute force and a slow walk down the nodes."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,9 +10,10 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from core.data.table import UNSEEN
+from core.model.stored import to_bytes
 from core.runtime.context import Context
 from core.trees.nodes import read_splits
-from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, table
+from tests.core.samples import error, fit, halves, labelled, mixed, numeric, predict, sample, table
 
 SEPARATING = [
     ("tree", {}),
@@ -28,12 +30,14 @@ SEPARATING = [
         {"max_depth": 4, "min_samples_leaf": 1},
         {"min_samples_leaf": 30},
         {"max_leaf_nodes": 12},
+        {"min_samples_split": 200},
+        {"min_samples_split": 0.15},
     ],
     ids=str,
 )
 @pytest.mark.parametrize(
     ("n_classes", "criterion"),
-    [(2, "gini"), (2, "entropy"), (4, "gini"), (4, "entropy"), (0, "squared_error")],
+    [(2, "gini"), (2, "entropy"), (4, "gini"), (4, "log_loss"), (0, "squared_error")],
 )
 def test_a_weighted_tree_is_scikit_learns(n_classes, criterion, limits):
     plain = numeric(1500, n_classes)
@@ -143,17 +147,28 @@ def walk(forest, tree, bins):
     position = forest.roots[tree]
     while (split := read_splits(forest.nodes, position)).lefts != position:
         bin_ = int(bins[split.features])
-        if split.by_levels:
-            right = (forest.nodes[split.lefts + 2 + bin_ // 64] >> (bin_ % 64)) & 1
+        level_set = forest.nodes[split.lefts + 2 :]
+        if split.by_levels and split.thresholds != 0xFFFF:
+            right = (bin_ in level_set.view(np.uint16)[: split.thresholds]) == split.missing_right
+        elif split.by_levels:
+            right = (level_set[bin_ // 64] >> (bin_ % 64)) & 1
         else:
             right = bin_ > split.thresholds if bin_ else split.missing_right
         position = split.rights if right else split.lefts
     return position
 
 
+def many_levels(n_rows, n_classes, seed=0):
+    """Two columns that use a few hundred of their 20,000 levels."""
+    random = np.random.default_rng(seed)
+    levels = random.integers(0, 300, (n_rows, 2))
+    signal = (levels % 7).sum(axis=1) + random.normal(size=n_rows)
+    return sample(levels * 66, labelled(signal, n_classes), n_classes, [20_000] * 2)
+
+
 @pytest.mark.parametrize("n_rows", [1, 7, 150])
 @pytest.mark.parametrize("max_depth", [3, None])
-@pytest.mark.parametrize("make", [mixed, numeric])
+@pytest.mark.parametrize("make", [mixed, numeric, many_levels])
 def test_fast_traversal_is_a_plain_walk(make, max_depth, n_rows):
     forest = fit(make(900, 3), "random_forest", n_estimators=4, max_depth=max_depth).members
     rows = make(n_rows, 0, seed=1).table
@@ -175,3 +190,51 @@ def test_bins_are_a_sorted_search_in_either_memory_order(seed):
     assert [len(each) for each in edges] == [49] * 3
     for ordered in (values, np.asfortranarray(values)):
         np.testing.assert_array_equal(binner.bins(table(ordered), Context()), expected)
+
+
+@pytest.mark.parametrize("method", ["tree", "gradient_boosting"])
+def test_a_split_takes_room_for_the_levels_in_its_node_and_not_for_all(method):
+    few = many_levels(3000, 0)
+    options = {} if method == "tree" else {"n_estimators": 20}
+    models, predictions = [], []
+    for n_levels, spacing in ((400, 1), (60_000, 199)):
+        values = few.table.values / 66 * spacing
+        training = sample(values, few.target, 0, [n_levels] * 2)
+        models.append(fit(training, method, **options))
+        predictions.append(predict(models[-1], training.table))
+    np.testing.assert_array_equal(*predictions)
+    assert len(to_bytes(models[1])) < 3 * len(to_bytes(models[0]))
+
+
+def stepping(n_rows=20_000):
+    """A label that flips inside a bin of the second column."""
+    values = np.column_stack([np.random.default_rng(0).random(n_rows), np.arange(n_rows)])
+    return sample(values, values[:, 1] > 8543, 2)
+
+
+@pytest.mark.parametrize("method", ["tree", "extra_trees", "adaboost", "gradient_boosting"])
+def test_no_label_of_a_held_out_row_places_a_bin_edge(method):
+    held_out = np.arange(20_000) % 8 < 5
+    options, outputs = {} if method == "tree" else {"n_estimators": 5}, []
+    for target in (stepping().target, stepping().target * ~held_out):
+        fold = replace(stepping(), target=target).only(~held_out)
+        outputs.append(predict(fit(fold, method, **options), fold.table))
+    np.testing.assert_array_equal(*outputs)
+
+
+def test_each_tree_of_a_forest_steps_midway_between_its_own_rows():
+    training = stepping()
+    model = fit(training, "random_forest", n_estimators=12, max_features="all")
+    votes, flips = model.members.each(training.table, (0, len(training)), Context()), set()
+    for member, vote in enumerate(votes):
+        own = np.flatnonzero(model.draw.counts(training, member))
+        flips.add(flip := (own[own <= 8543].max() + own[own > 8543].min()) / 2)
+        np.testing.assert_array_equal(vote[:, 1], np.arange(len(training)) > flip)
+    assert len(flips) > 1
+
+
+def test_folds_share_their_bins():
+    training = numeric(3000, 2, n_values=10_000)
+    folds = [training.only(np.arange(3000) % 2 == half) for half in range(2)]
+    first, second = (fit(fold, "tree", max_bins=50).forest.binner for fold in folds)
+    assert first is second

@@ -9,13 +9,22 @@ import math
 from core.arrays import Array
 from core.runtime.jit import inline
 from core.trees.cart.histogram import Histogram, Node, bin_weight, cell, weight_of
+from core.trees.cart.state import TreeParams
 
 
 @inline
 def best_cut(
-    h: Histogram, node: Node, order: Array, fewest: int, most: int, entropy: bool, to_beat: float
+    h: Histogram,
+    node: Node,
+    params: TreeParams,
+    order: Array,
+    fewest: int,
+    most: int,
+    direction: int,
+    to_beat: float,
 ) -> tuple[float, int]:
     """The gain and the number of bins on the left, from `fewest` to `most`; 0 if none beats it."""
+    entropy = params.entropy
     by_sums = node.width == 2 and not entropy
     mean, before = h.totals[1] / node.weight, 0.0
     if not by_sums:
@@ -31,9 +40,19 @@ def best_cut(
         else:
             left_weight, after = _move_left(h, node, order[position], left_weight, entropy)
             gain = after - before
-        if gain > to_beat and position + 1 >= fewest:
+        if not gain > to_beat or position + 1 < fewest:
+            continue
+        if not direction or _is_monotone(h, node, direction, left_sum, left_weight):
             to_beat, n_left = gain, position + 1
     return to_beat, n_left
+
+
+@inline
+def _is_monotone(h: Histogram, node: Node, direction: int, left_sum: int, left_weight: int) -> bool:
+    """Whether both children lie within the node's bounds, and in the feature's direction."""
+    left, right = left_sum / left_weight, (h.totals[1] - left_sum) / (node.weight - left_weight)
+    in_bounds = node.bounds[0] <= min(left, right) and max(left, right) <= node.bounds[1]
+    return bool(in_bounds and direction * (right - left) >= 0)
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Cuts for every other case: categories, missing values, entropy, or a least size of leaf."""
+"""Cuts for every other case: categories, missing values, entropy, and limits on the leaves."""
 
 from core.arrays import Array
 from core.data.randomness import below
@@ -55,7 +55,7 @@ def _split_number(
     gain: float,
 ) -> tuple[int, float]:
     """The better of the split so far and this feature's best threshold."""
-    has_missing = h.order[0] == MISSING
+    has_missing, direction = h.order[0] == MISSING, splitter.directions[feature]
     h.order[n_occupied] = MISSING
     # Missing values are tried before the lowest bin, and then after the highest.
     for missing_last in range(1 + has_missing):
@@ -71,7 +71,7 @@ def _split_number(
             while fewest < most and order[fewest] <= threshold:
                 fewest += 1
             most = fewest
-        better, n_left = best_cut(h, node, order, fewest, most, params.entropy, gain)
+        better, n_left = best_cut(h, node, params, order, fewest, most, direction, gain)
         if not n_left:
             continue
         low, high = signed(order[n_left - 1]), signed(order[n_left])
@@ -103,7 +103,7 @@ def _split_levels(
     fewest, most = _allowed_cuts(h, order, params.min_rows)
     if params.random_cuts and fewest <= most:
         fewest = most = fewest + below(splitter.random_state, most - fewest + 1)
-    better, n_left = best_cut(h, node, order, fewest, most, params.entropy, gain + chance)
+    better, n_left = best_cut(h, node, params, order, fewest, most, 0, gain + chance)
     if not n_left:
         return split, gain
     words = splitter.level_set[: nodes.set_words(splitter.n_bins[feature])]

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.arrays import Array, Bins, Floats, Indices, Ints
-from core.data.table import Sample
+from core.data.table import Sample, Table
 from core.runtime.context import Context
 from core.runtime.intrinsics import load_shared
 from core.runtime.jit import inline, kernel, routine, unsigned
 from core.trees import nodes
-from core.trees.binning import Binner, binned
 from core.trees.cart.histogram import (
     MAX_LANES,
     Histogram,
+    mean_of,
     new_histogram,
     open_node,
     row_of,
@@ -23,6 +23,7 @@ from core.trees.cart.partition import Partition, all_equal, load_rows, partition
 from core.trees.cart.splitter import NO_SPLIT, find_split
 from core.trees.cart.state import Splitter, TreeParams
 from core.trees.forest import Forest
+from core.trees.training_bins import binned, shared_bins
 
 _CACHE_BYTES = 1 << 19
 _WIDEST_BY_ROW = 128
@@ -37,9 +38,13 @@ _PENDING = np.dtype(
         ("depth", np.int64),
         ("width", np.int64),  # At least its own. See `Node`.
         ("n_constant", np.int64),  # See `Splitter.features`.
+        ("lower", np.float64),  # See `Node.bounds`.
+        ("upper", np.float64),
         ("word", np.int64),  # This and the rest are set once its split is found.
         ("middle", np.int64),  # Where the right child's rows start.
         ("gain", np.float64),
+        ("direction", np.int64),  # Of the split's feature.
+        ("between", np.float64),  # With a direction: midway between the children's means.
     ]
 )
 """A node that is not yet a leaf or a split of the tree."""
@@ -52,29 +57,43 @@ class _Tree(NamedTuple):
     value_of: Indices
     values: Floats
     gains: Floats
+    origin: float
+    """This and `unit` take a mean of the payloads to a leaf's value."""
+    unit: float
 
 
-def bins_for_growing(sample: Sample, max_bins: int, context: Context) -> tuple[Binner, Bins, Bins]:
-    """The binner, with the bins by column and, where that is worth its memory, by row."""
+def bins_by_row(table: Table, max_bins: int, context: Context) -> Bins:
+    """The shared bins as (rows, features), or no rows where that is not worth its memory."""
 
-    def arrange() -> tuple[Binner, Bins, Bins]:
-        binner, bins = binned(sample, max_bins, context)
-        n_rows = len(sample) if bins.nbytes > _CACHE_BYTES and len(bins) <= _WIDEST_BY_ROW else 0
+    def arrange() -> Bins:
+        bins = shared_bins(table, max_bins, context).bins
+        n_rows = len(table) if bins.nbytes > _CACHE_BYTES and len(bins) <= _WIDEST_BY_ROW else 0
         by_row = np.empty((n_rows, len(bins)), np.uint16)
         context.map_blocks(lambda r: np.copyto(by_row[slice(*r)], bins.T[slice(*r)]), n_rows, 8192)
-        return binner, bins.ravel(), by_row.ravel()
+        return by_row
 
-    return sample.table.derived((bins_for_growing, max_bins), arrange)
+    return table.derived((bins_by_row, max_bins), arrange)
 
 
 def grow_tree(
-    sample: Sample, max_bins: int, params: TreeParams, seed: int, context: Context
+    sample: Sample, max_bins: int, params: TreeParams, directions: Ints, seed: int, context: Context
 ) -> Forest:
-    binner, by_column, by_row = bins_for_growing(sample, max_bins, context)
+    binner, bins, refined = binned(sample, max_bins, context, quickly=True)
+    by_row = bins_by_row(sample.table, max_bins, context)
+    if refined and len(by_row):
+        by_row = by_row.copy()
+        by_row[:, refined] = bins[refined].T
     words_per_row = 8 if binner.has_levels else 2
     while True:
         tree = _allocate_and_grow(
-            (by_column, by_row, binner.n_bins, binner.n_levels, sample.features),
+            (
+                bins.ravel(),
+                by_row.ravel(),
+                binner.n_bins,
+                binner.n_levels,
+                directions,
+                sample.features,
+            ),
             (sample.target, sample.weights, sample.n_classes),
             params,
             seed,
@@ -91,7 +110,7 @@ def grow_tree(
 
 @kernel
 def _allocate_and_grow(
-    features: tuple[Bins, Bins, Ints, Ints, Ints],
+    features: tuple[Bins, Bins, Ints, Ints, Ints, Ints],
     labelled: tuple[Floats, Floats, int],
     params: TreeParams,
     seed: int,
@@ -99,7 +118,7 @@ def _allocate_and_grow(
     stop_flag: Ints,
 ) -> tuple[Ints, Indices, Floats, Floats]:
     """The tree's arrays; no nodes if its level sets needed more room than was given."""
-    by_column, by_row, n_bins, n_levels, allowed = features
+    by_column, by_row, n_bins, n_levels, directions, allowed = features
     target, weights, n_classes = labelled
     n_rows, most_bins, width = 0, 0, max(n_classes, 2)
     for row in range(len(weights)):
@@ -113,6 +132,7 @@ def _allocate_and_grow(
         by_row=by_row,
         n_bins=n_bins,
         n_levels=n_levels,
+        directions=directions,
         features=allowed.copy(),
         level_set=np.zeros(nodes.set_words(most_bins), np.int64),
         gathered=np.empty(n_rows, np.uint16),
@@ -122,15 +142,17 @@ def _allocate_and_grow(
     histogram = new_histogram(n_lanes, most_bins, width, params.min_rows > 1)
     max_leaves = n_rows if params.max_depth > 30 else min(n_rows, 1 << params.max_depth)
     room = max_leaves * words_per_row + 2 * len(splitter.level_set)
+    origin, unit = load_rows(rows, weights)
     tree = _Tree(
         nodes=np.empty(room, np.int64),
         value_of=np.empty(room, np.uint32),
         values=np.empty((n_classes + max_leaves, max(n_classes, 1))),
         gains=np.zeros(len(n_bins)),
+        origin=origin,
+        unit=unit,
     )
     unsearched, ready = np.empty(max_leaves + 1, _PENDING), np.empty(max_leaves + 1, _PENDING)
 
-    load_rows(rows, weights)
     n_words, n_values = _grow(rows, splitter, params, histogram, tree, unsearched, ready, stop_flag)
     n_words = max(n_words, 0)
     kept = tree.values[:n_values].copy()
@@ -156,6 +178,7 @@ def _grow(
     root, is_regression = unsearched[0], rows.n_classes == 0
     root.position = root.start = root.depth = root.n_constant = 0
     root.stop, root.width = rows.keys.shape[1] - 1, max(rows.n_classes, 2)
+    root.lower, root.upper = -np.inf, np.inf
     n_unsearched, n_ready, n_leaves, n_words, n_values = 1, 0, 1, 1, rows.n_classes
     for label in range(rows.n_classes):
         for output in range(rows.n_classes):
@@ -179,11 +202,12 @@ def _grow(
         entry = unsearched[n_unsearched]
         start, stop, side = entry.start, entry.stop, entry.depth & 1
         keys, payloads = rows.keys[side][start:stop], rows.payloads[side][start:stop]
-        node = open_node(keys, payloads, entry.width, is_regression, histogram)
+        bounds = entry.lower, entry.upper
+        node = open_node(keys, payloads, entry.width, is_regression, bounds, histogram)
         pure = all_equal(keys, rows.target) if is_regression else node.width == 1
         split, gain, n_constant = NO_SPLIT, 0.0, 0
         finished = entry.depth >= params.max_depth or n_leaves == params.max_leaves
-        if not (pure or finished or len(keys) < 2 * params.min_rows):
+        if not (pure or finished or len(keys) < params.min_rows_to_split):
             split, gain, n_constant = find_split(
                 splitter, params, histogram, node, entry.n_constant
             )
@@ -191,20 +215,33 @@ def _grow(
             n_values = _make_leaf(rows, entry, pure, tree, n_values)
             continue
 
-        n_bins = splitter.n_bins[nodes.feature_of(split)]
-        n_set = nodes.set_words(n_bins) * nodes.is_by_levels(split)
-        if n_words + 2 + n_set > len(tree.nodes):
+        feature, n_set = nodes.feature_of(split), 0
+        if n_words + 2 + len(splitter.level_set) > len(tree.nodes):
             return _OUT_OF_ROOM, 0
-        for index in range(2 + n_set):
-            tree.nodes[n_words + index] = nodes.LEAF if index < 2 else splitter.level_set[index - 2]
-            tree.value_of[n_words + index] = 0
         ready[n_ready] = entry
         found = ready[n_ready]
         found.width, found.n_constant, found.gain = node.width, n_constant, gain
         found.middle = partition(rows, side, start, stop, split, splitter)
+        found.direction = splitter.directions[feature]
+        if found.direction:
+            found.between = _between_children(rows, found)
+        if nodes.is_by_levels(split):
+            bits = splitter.level_set[: nodes.set_words(splitter.n_bins[feature])]
+            split, n_set = nodes.store_set(split, bits, tree.nodes[n_words + 2 :])
+        tree.nodes[n_words] = tree.nodes[n_words + 1] = nodes.LEAF
+        for index in range(2 + n_set):
+            tree.value_of[n_words + index] = 0
         found.word = nodes.with_children(split, n_words - entry.position)
         n_ready, n_words = n_ready + 1, n_words + 2 + n_set
     return n_words, n_values
+
+
+@inline
+def _between_children(rows: Partition, parent: Any) -> float:
+    keys, payloads = rows.keys[~parent.depth & 1], rows.payloads[~parent.depth & 1]
+    left, right = slice(parent.start, parent.middle), slice(parent.middle, parent.stop)
+    total = mean_of(keys[left], payloads[left], rows.n_classes == 0)
+    return (total + mean_of(keys[right], payloads[right], rows.n_classes == 0)) / 2
 
 
 @inline
@@ -218,6 +255,12 @@ def _take_split(parent: Any, tree: _Tree, children: Array, params: TreeParams) -
     right.start, right.stop = parent.middle, parent.stop
     left.depth = right.depth = parent.depth + 1
     left.width = right.width = parent.width
+    left.lower = right.lower = parent.lower
+    left.upper = right.upper = parent.upper
+    if parent.direction > 0:
+        left.upper = right.lower = parent.between
+    elif parent.direction < 0:
+        left.lower = right.upper = parent.between
     # Only in depth-first order do the constant features stay at the front until a child's turn.
     left.n_constant = right.n_constant = 0 if params.max_leaves else parent.n_constant
 
@@ -228,7 +271,8 @@ def _make_leaf(rows: Partition, entry: Any, pure: bool, tree: _Tree, n_values: i
     keys = rows.keys[entry.depth & 1][entry.start : entry.stop]
     first = rows.target[row_of(keys[0])]
     tree.nodes[entry.position] = nodes.LEAF
-    if pure and rows.n_classes:
+    is_bounded = entry.lower > -np.inf or entry.upper < np.inf
+    if pure and rows.n_classes and not is_bounded:
         tree.value_of[entry.position] = first
         return n_values
     tree.value_of[entry.position] = n_values
@@ -244,4 +288,9 @@ def _make_leaf(rows: Partition, entry: Any, pure: bool, tree: _Tree, n_values: i
             value[0] += weight_of(keys[i]) * (target - first)
     for output in range(len(value)):
         value[output] = value[output] / weight + (0.0 if rows.n_classes else first)
+    if is_bounded:
+        lower, upper = tree.origin + tree.unit * entry.lower, tree.origin + tree.unit * entry.upper
+        value[-1] = min(max(value[-1], lower), upper)
+        if rows.n_classes:
+            value[0] = 1 - value[1]
     return n_values + 1

@@ -15,7 +15,7 @@ import numpy as np
 
 from core.arrays import Array, Bins, Floats, Ints
 from core.runtime.intrinsics import count_bits, highest_bit, lowest_bit, take_flags
-from core.runtime.jit import inline, kernel, unsigned
+from core.runtime.jit import inline, kernel, routine, unsigned
 
 MAX_WEIGHT = 1 << 30
 MAX_LANES = 4
@@ -28,6 +28,8 @@ class Node(NamedTuple):
     """Cells for each bin: one for each class; for regression, the weight and the weighted sum."""
     is_regression: bool
     weight: int
+    bounds: tuple[float, float]
+    """Monotone constraints keep the value of every leaf below it between these. See `mean_of`."""
 
 
 class Histogram(NamedTuple):
@@ -123,7 +125,14 @@ def take_class(h: Histogram, slot: int) -> int:
 
 
 @inline
-def open_node(keys: Ints, payloads: Ints, width: int, is_regression: bool, h: Histogram) -> Node:
+def open_node(
+    keys: Ints,
+    payloads: Ints,
+    width: int,
+    is_regression: bool,
+    bounds: tuple[float, float],
+    h: Histogram,
+) -> Node:
     """Total a node's rows into `h.totals`, and renumber its classes without those it lacks."""
     weight, payload_sum = 0, 0
     if is_regression:
@@ -131,13 +140,13 @@ def open_node(keys: Ints, payloads: Ints, width: int, is_regression: bool, h: Hi
             weight += weight_of(keys[i])
             payload_sum += payloads[i]
         h.totals[0], h.totals[1] = weight, payload_sum
-        return Node(keys, payloads, 2, True, weight)
+        return Node(keys, payloads, 2, True, weight, bounds)
     if width == 2:
         for i in range(len(keys)):
             weight += weight_of(keys[i])
             payload_sum += weight_of(keys[i]) & -payloads[i]
         h.totals[0], h.totals[1] = weight - payload_sum, payload_sum
-        return Node(keys, payloads, 2 if 0 < payload_sum < weight else 1, False, weight)
+        return Node(keys, payloads, 2 if 0 < payload_sum < weight else 1, False, weight, bounds)
     for i in range(len(keys)):
         add_to_class(h, i, payloads[i], weight_of(keys[i]))
     n_present = 0
@@ -149,7 +158,17 @@ def open_node(keys: Ints, payloads: Ints, width: int, is_regression: bool, h: Hi
     if 1 < n_present < width:
         for i in range(len(keys)):
             payloads[i] = h.new_slots[unsigned(payloads[i])]
-    return Node(keys, payloads, n_present, False, weight)
+    return Node(keys, payloads, n_present, False, weight, bounds)
+
+
+@routine
+def mean_of(keys: Ints, payloads: Ints, is_regression: bool) -> float:
+    """The mean target in the payloads' units or, of two classes, the second's share."""
+    weight = total = 0
+    for i in range(len(keys)):
+        weight += weight_of(keys[i])
+        total += payloads[i] if is_regression else weight_of(keys[i]) * payloads[i]
+    return total / weight
 
 
 @inline

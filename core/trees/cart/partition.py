@@ -23,8 +23,8 @@ class Partition(NamedTuple):
 
 
 @routine
-def load_rows(rows: Partition, weights: Floats) -> None:
-    """Turn the sample's rows into keys and payloads.
+def load_rows(rows: Partition, weights: Floats) -> tuple[float, float]:
+    """Turn the sample's rows into keys and payloads. Gives the payloads' origin and unit.
 
     Weights are scaled by a power of two, which keeps whole ones exact. Targets are centred, and
     scaled so that their weighted sizes add up to 2⁶¹: no sum can then overflow.
@@ -41,12 +41,13 @@ def load_rows(rows: Partition, weights: Floats) -> None:
         keys[i] = make_key(keys[i], max(1, int(weights[row] * scale + 0.5)))
         payloads[i] = target[row] if rows.n_classes else 0
     if rows.n_classes:
-        return
+        return 0.0, 1.0
     centre, size = target[row_of(keys[0])], 1e-280
     for i in range(n_rows):
         size += weight_of(keys[i]) * abs(target[row_of(keys[i])] - centre)
     for i in range(n_rows):
         payloads[i] = weight_of(keys[i]) * (target[row_of(keys[i])] - centre) / size * 2.0**61
+    return centre, size / 2.0**61
 
 
 @inline
@@ -60,8 +61,8 @@ def partition(
     column, n_right = values[nodes.feature_of(split) * feature_stride :], 0
     for i in range(len(keys)):
         key = keys[i]
-        right = nodes.goes_right(
-            split, splitter.level_set, 0, signed(column[row_of(key) * unsigned(row_stride)])
+        right = nodes.sends_right(
+            split, splitter.level_set, signed(column[row_of(key) * unsigned(row_stride)])
         )
         place = unsigned(max(i, (len(keys) - 1) & -right) - n_right)
         new_keys[place], new_payloads[place] = key, payloads[i]

@@ -122,7 +122,7 @@ def _try_by_histogram(
 
 @inline
 def _is_plain(params: TreeParams) -> bool:
-    return not params.entropy and params.min_rows == 1
+    return not params.entropy and params.min_rows == 1 and not params.monotone
 
 
 @inline

@@ -15,10 +15,13 @@ class TreeParams(NamedTuple):
     """0 for no limit."""
     min_rows: int
     """In a leaf."""
+    min_rows_to_split: int
     max_features: int
     entropy: bool
     random_cuts: bool
     """Draw one cut for each feature, in place of finding its best."""
+    monotone: bool
+    """Whether any feature has a direction."""
 
 
 class Splitter(NamedTuple):
@@ -27,6 +30,8 @@ class Splitter(NamedTuple):
     """The same bins, flat in both orders; this one is empty for a table that fits the cache."""
     n_bins: Ints
     n_levels: Ints
+    directions: Ints
+    """1 or -1 for a feature along which the prediction may only rise or fall; else 0."""
     features: Ints
     """Shuffled in place. Those known to be constant in the node come first."""
     level_set: Ints

@@ -10,6 +10,7 @@ from core.runtime.jit import inline, kernel, routine
 from core.trees import nodes
 from core.trees.gbdt import row_tasks, team
 from core.trees.gbdt.histogram import BinnedFeatures
+from core.trees.gbdt.monotone import bounded_value, divide_bounds, restore_order
 from core.trees.gbdt.packing import count_of, gradient_of, hessian_of, scales
 from core.trees.gbdt.splitter import can_split, search_tile
 from core.trees.gbdt.state import FITTED, BoostingParams, ScoredRows, Workspace
@@ -66,11 +67,11 @@ def _grow(grower: Grower, words: Ints, values: Floats, gains: Floats, random_sta
             break
         feature = nodes.feature_of(leaf.split)
         gains[feature] += leaf.gain * step.per_hessian / step.per_gradient**2
-        split = leaf.split - feature + features.numbers[feature]
+        split, n_set = leaf.split - feature + features.numbers[feature], 0
+        if nodes.is_by_levels(split):
+            bits = space.level_sets[best][: nodes.set_words(features.n_bins[feature])]
+            split, n_set = nodes.store_set(split, bits, words[n_words + 2 :])
         words[leaf.position] = nodes.with_children(split, n_words - leaf.position)
-        n_set = nodes.set_words(features.n_bins[feature]) * nodes.is_by_levels(split)
-        for index in range(n_set):
-            words[n_words + 2 + index] = space.level_sets[best, index]
         _split_leaf(grower, best, n_words)
         n_words += 2 + n_set
 
@@ -89,6 +90,8 @@ def _set_values(grower: Grower) -> None:
         hessian = max(hessian_of(params.packing, leaf.total), 1) / step.per_hessian
         newton = gradient_of(params.packing, leaf.total) / step.per_gradient
         newton /= hessian + params.l2
+        scale = step.per_hessian / step.per_gradient
+        newton = min(max(newton, leaf.lower * scale), leaf.upper * scale)
         newton = min(max(newton, -params.max_step), params.max_step)
         leaf.value, leaf.first_row = params.learning_rate * newton, n_rows
         for shard in range(len(space.spans)):
@@ -96,6 +99,8 @@ def _set_values(grower: Grower) -> None:
             n_rows += span.stop - span.start
     if params.leaf_quantile:
         _run_phase(grower, _QUANTILE, step.n_leaves, True)
+        if params.monotone:
+            restore_order(space.leaves[: step.n_leaves], params.packing)
 
 
 @inline
@@ -114,6 +119,7 @@ def _make_root(grower: Grower) -> None:
     )
     _run_phase(grower, _PACK, n_shards, True)
     root.position = root.depth = root.total = 0
+    root.lower, root.upper = -np.inf, np.inf
     for shard in range(n_shards):
         root.total += space.shard_sums[shard].packed
     step.n_leaves, step.smaller, step.larger = 1, 0, -1
@@ -164,6 +170,13 @@ def _split_leaf(grower: Grower, slot: int, left_position: int) -> None:
     smaller.position = left_position + step.smaller_is_right
     larger.position = left_position + 1 - step.smaller_is_right
     smaller.depth = larger.depth = larger.depth + 1
+
+    direction = grower.features.directions[nodes.feature_of(larger.split)]
+    smaller.sibling, smaller.side = slot, direction if step.smaller_is_right else -direction
+    l2, bounds = grower.params.l2 * step.per_hessian, (larger.lower, larger.upper)
+    both = bounded_value(packing, smaller.total, l2, bounds)[0]
+    both += bounded_value(packing, larger.total, l2, bounds)[0]
+    divide_bounds(smaller, larger, both / 2)
 
 
 @inline

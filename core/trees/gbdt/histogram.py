@@ -7,7 +7,7 @@ import numpy as np
 from core.arrays import Bins, Indices, Ints
 from core.runtime.context import Context
 from core.runtime.intrinsics import prefetch
-from core.runtime.jit import inline, kernel, unsigned
+from core.runtime.jit import inline, kernel, routine, unsigned
 from core.trees.binning import Binner
 from core.trees.gbdt.packing import Packing, gradient_of
 
@@ -27,6 +27,8 @@ class BinnedFeatures(NamedTuple):
     """Each feature's number in the table."""
     n_bins: Ints
     n_levels: Ints
+    directions: Ints
+    """1 or -1 for a feature along which the prediction may only rise or fall; else 0."""
     columns: Bins
     """(features, rows)"""
     tiles: Bins
@@ -48,7 +50,13 @@ def splittable(bins: Bins, numbers: Ints, min_rows: int) -> Ints:
 
 
 def arrange_features(
-    binner: Binner, bins: Bins, numbers: Ints, rows: Ints, team_size: int, context: Context
+    binner: Binner,
+    bins: Bins,
+    numbers: Ints,
+    directions: Ints,
+    rows: Ints,
+    team_size: int,
+    context: Context,
 ) -> BinnedFeatures:
     n_bins, n_features = binner.n_bins[numbers], len(numbers)
     n_tiles = -(-n_features // (_FEATURES_PER_TILE * team_size)) * team_size
@@ -61,6 +69,7 @@ def arrange_features(
         numbers,
         n_bins,
         binner.n_levels[numbers],
+        directions[numbers],
         np.empty((n_features, len(rows)), np.uint16),
         np.empty(n_features * len(rows), np.uint16),
         np.array([*starts, n_features]),
@@ -84,11 +93,14 @@ def _copy_tile(bins: Bins, rows: Ints, tile: int, features: BinnedFeatures) -> N
             offset += features.n_bins[feature]
 
 
-@inline
+@routine
 def fill(
     cells: Ints, entries: Bins, width: int, rows: Indices, packed: Ints, packing: Packing
 ) -> None:
-    """Add some rows to one tile's histogram. `entries` is (rows, `width` features), flat."""
+    """Add some rows to one tile's histogram. `entries` is (rows, `width` features), flat.
+
+    It is not inlined, since its loop needs every register.
+    """
     squares, last = 0, len(rows) - 1
     for index in range(len(rows)):
         ahead = rows[unsigned(min(index + _ROWS_AHEAD, last))]

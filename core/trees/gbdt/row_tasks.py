@@ -98,7 +98,7 @@ def _partition(rows: Indices, spare: Indices, column: Bins, split: int, level_se
     for index in range(len(rows)):
         row = rows[index]
         rows[unsigned(index - n_right)] = spare[unsigned(n_right)] = row
-        n_right += nodes.goes_right(split, level_set, 0, signed(column[row]))
+        n_right += nodes.sends_right(split, level_set, signed(column[row]))
     n_left = len(rows) - n_right
     for index in range(n_right):
         rows[unsigned(n_left + index)] = spare[index]

@@ -12,6 +12,7 @@ from core.runtime.intrinsics import bits_of_float, float_of_bits
 from core.runtime.jit import inline, narrow, routine, signed, single, unsigned
 from core.trees import nodes
 from core.trees.gbdt.histogram import BinnedFeatures, accumulate, fill
+from core.trees.gbdt.monotone import bounded_value
 from core.trees.gbdt.packing import Packing, count_of, gradient_of, hessian_of
 from core.trees.gbdt.state import FITTED, BoostingParams, Scratch, Workspace
 from core.trees.levels import chance_gain, sort_by_key
@@ -31,6 +32,10 @@ class _Parent(NamedTuple):
     min_count: int
     random_draw: int
     """0, or random bits that choose the one cut to try."""
+    monotone: bool
+    bounds: tuple[float, float]
+    direction: int
+    """Of the feature that is being scanned."""
 
 
 @routine
@@ -53,9 +58,10 @@ def search_tile(
             offset += len(own)
             if not space.drawn[child, feature]:
                 continue
+            direction = features.directions[feature]
             bits = scramble(step.seed + (leaf.position << 20) + feature) >> unsigned(33)
             random_draw = signed(bits) * step.random_cuts
-            parent = _describe(leaf.total, params, step.per_hessian, random_draw)
+            parent = _describe(leaf, params, step.per_hessian, random_draw, direction)
             if features.n_levels[feature]:
                 level_set = space.found_sets[tile, child]
                 _try_levels(
@@ -94,21 +100,38 @@ def _build_histograms(
 @inline
 def can_split(leaf: Any, params: BoostingParams) -> bool:
     n_rows = count_of(params.packing, leaf.total)
-    allowed: bool = leaf.depth < params.max_depth and n_rows >= 2 * _min_count(params)
+    fewest = max(
+        2 * _counted(params.min_rows, params.packing),
+        _counted(params.min_rows_to_split, params.packing),
+    )
+    allowed: bool = leaf.depth < params.max_depth and n_rows >= fewest
     return allowed
 
 
 @inline
-def _min_count(params: BoostingParams) -> int:
-    return ((params.min_rows - 1) >> params.packing.count_shift) + 1
+def _counted(n_rows: int, packing: Packing) -> int:
+    return ((n_rows - 1) >> packing.count_shift) + 1
 
 
 @inline
-def _describe(total: int, params: BoostingParams, per_hessian: float, random_draw: int) -> _Parent:
-    packing, l2 = params.packing, params.l2 * per_hessian
+def _describe(
+    leaf: Any, params: BoostingParams, per_hessian: float, random_draw: int, direction: int
+) -> _Parent:
+    packing, total, l2 = params.packing, leaf.total, params.l2 * per_hessian
     value = gradient_of(packing, total) / max(hessian_of(packing, total) + l2, 1.0)
     min_hessian = int(min(_MIN_HESSIAN * per_hessian, 2.0**30)) + 1
-    return _Parent(packing, total, value, l2, min_hessian, _min_count(params), random_draw)
+    return _Parent(
+        packing=packing,
+        total=total,
+        value=value,
+        l2=l2,
+        min_hessian=min_hessian,
+        min_count=_counted(params.min_rows, packing),
+        random_draw=random_draw,
+        monotone=params.monotone,
+        bounds=(leaf.lower, leaf.upper),
+        direction=direction,
+    )
 
 
 @inline
@@ -209,6 +232,8 @@ def _best_cut(
         gain = (a * a * weight_b + b * b * weight_a) / (weight_a * weight_b)
         bits = gains[index] = bits_of_float(gain if allowed else single(0))
         best = max(best, bits)
+    if parent.monotone:
+        best = _constrain(cuts, taken_off, parent, gains)
     highest = float_of_bits(best) - parent.l2 * parent.value**2
     if not highest > to_beat:
         return 0.0, -1
@@ -216,6 +241,24 @@ def _best_cut(
     while gains[position] != best:
         position += 1
     return highest, start + position
+
+
+@routine
+def _constrain(cuts: Ints, taken_off: int, parent: _Parent, gains: Array) -> int:
+    """Take off each gain what the bounds cost, or all if it breaks the order. Gives the best."""
+    packing, l2, bounds, best = parent.packing, parent.l2, parent.bounds, narrow(0)
+    _, lost_already = bounded_value(packing, parent.total, l2, bounds)
+    for index in range(len(cuts)):
+        left_total = cuts[index] - taken_off
+        left, lost_left = bounded_value(packing, left_total, l2, bounds)
+        right, lost_right = bounded_value(packing, parent.total - left_total, l2, bounds)
+        gain = float_of_bits(gains[index]) + lost_already - lost_left - lost_right
+        in_order = left != right and parent.direction * (right - left) >= 0
+        allowed = gains[index] != 0 and in_order and gain > 0
+        gains[index] = bits_of_float(single(gain if allowed else 0.0))
+        best = max(best, gains[index])
+    highest: int = best
+    return highest
 
 
 @inline

@@ -25,6 +25,13 @@ LEAF = np.dtype(
         ("gain", np.float64),  # 0 if it has no split.
         ("value", np.float64),
         ("first_row", np.int64),  # Of its stretch of `Workspace.residuals`.
+        ("lower", np.float64),  # This and the rest serve `monotone`.
+        ("upper", np.float64),
+        ("sibling", np.int64),  # The slot of the leaf that this slot was split from.
+        ("side", np.int64),  # 1 if it must stay above that leaf, -1 if below, or else 0.
+        ("mean", np.float64),  # Of the values in a subtree.
+        ("weight", np.float64),  # Of that subtree.
+        ("between", np.float64),  # Midway between its subtree's mean and its sibling's.
     ]
 )
 """A leaf of the growing tree, with its best split. Its index among the leaves is its slot."""
@@ -65,9 +72,12 @@ class BoostingParams(NamedTuple):
     l2: float
     max_depth: int
     min_rows: int
+    min_rows_to_split: int
     max_features: int
     subsample: float
     random_cuts: float
+    monotone: bool
+    """Whether any feature has a direction."""
     packing: Packing
 
 

@@ -1,0 +1,46 @@
+"""The options of gradient boosting that suit a table's shape."""
+
+import math
+from typing import Any
+
+from core.data.table import Shape
+from core.objectives.loss import Loss
+
+SMALL_TABLE_ROWS = 10_000
+
+_NAMES = (
+    "n_estimators",
+    "learning_rate",
+    "subsample",
+    "max_features",
+    "random_cuts",
+    "max_leaf_nodes",
+    "min_samples_leaf",
+    "l2_regularization",
+    "pilot_folds",
+    "early_stopping",
+)
+_SMALL = 500, 0.1, 0.7, 0.35, 1.0, 12, 2, 0.3, 3, False
+_LARGE = 1000, 0.07, 1.0, 0.5, 0.7, 31, 20, 0.01, 1, False
+_PLAIN_SMALL = 200, 0.1, 1.0, "all", 0.0, 16, 5, 0.1, 0, False
+_PLAIN_LARGE = 200, 0.1, 1.0, "all", 0.0, 31, 20, 0.01, 0, True
+
+
+def boosting_defaults(shape: Shape, loss: Loss, plain: bool) -> dict[str, Any]:
+    """`plain` is boosting without randomness, as other libraries do it."""
+    small = shape.n_rows <= SMALL_TABLE_ROWS
+    row = (_PLAIN_SMALL if small else _PLAIN_LARGE) if plain else _SMALL if small else _LARGE
+    defaults: dict[str, Any] = dict(
+        zip(_NAMES, row, strict=True), max_bins=255, n_iter_no_change=30
+    )
+    if shape.has_times and not plain:
+        # A split that cannot see the right feature falls back on the date, which does not carry on.
+        defaults |= {"max_features": "all", "random_cuts": 0.5}
+    fewest = defaults["min_samples_leaf"]
+    if quantile := loss.leaf_quantile:
+        # Without pilots to correct it, a leaf needs a row or two beyond its quantile.
+        fewest = max(fewest, math.ceil(2 / min(quantile, 1 - quantile)) if plain else 10)
+    elif loss.link == "log":
+        # A leaf of a few zeros would take a mean near 0, which the deviance punishes without limit.
+        fewest = max(fewest, 20)
+    return defaults | {"min_samples_leaf": max(1, min(fewest, shape.n_rows // 10))}

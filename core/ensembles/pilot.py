@@ -1,0 +1,74 @@
+"""Choosing the number of boosting rounds by quick fits on folds of the training rows.
+
+What a model has learnt depends on its rounds times its learning rate. So pilots that take longer
+steps find where it starts to overfit in a fraction of the time, and the model can have every row.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from core.data.randomness import derive
+from core.data.splitters import Fold, cross_validation, split
+from core.data.table import Sample
+from core.runtime.context import Context
+from core.trees.gbdt.booster import Booster, Recipe
+
+_SPEED = 2.5
+"""A pilot's learning rate over the model's."""
+_MARGIN = 1.4
+"""More rows and shorter steps both put off overfitting."""
+_HELD_OUT = 0.2
+_PATIENCE = 15
+
+
+class Advice(NamedTuple):
+    n_rounds: int
+    shift: float = 0.0
+    """To add to every prediction, so that a quantile holds on new rows."""
+
+
+def advise(
+    sample: Sample, recipe: Recipe, n_folds: int, most_rounds: int, seed: int, context: Context
+) -> Advice:
+    folds = _folds(sample, n_folds, seed)
+    if not folds:
+        return Advice(most_rounds)
+    params = recipe.params._replace(learning_rate=min(recipe.params.learning_rate * _SPEED, 1.0))
+    stretch = _MARGIN * params.learning_rate / recipe.params.learning_rate
+    quick, inner = recipe._replace(params=params), context.for_one_of(len(folds))
+    pilots = [Booster(sample, fold, quick, derive(seed, k), inner) for k, fold in enumerate(folds)]
+
+    n_rounds = best_round = 0
+    least, shift = math.inf, 0.0
+    while n_rounds - best_round < _PATIENCE + best_round // 3 and n_rounds * stretch < most_rounds:
+        step = 1 + n_rounds // 6
+        context.map(partial(Booster.add_rounds, n_rounds=step), pilots)
+        n_rounds += step
+        context.advance(min(n_rounds * stretch / most_rounds, 1))
+        # A few confident mistakes turn the log loss upwards long before the model stops improving.
+        loss = sum(p.watched_brier() if sample.n_classes else p.watched_loss() for p in pilots)
+        if loss < least:
+            least, best_round = loss, n_rounds
+            shift = _shift(sample, folds, pilots, recipe.loss.leaf_quantile)
+    return Advice(min(most_rounds, math.ceil(best_round * stretch or 1)), shift)
+
+
+def _folds(sample: Sample, n_folds: int, seed: int) -> list[Fold]:
+    if n_folds > 1:
+        return cross_validation(sample, n_folds, seed)
+    fold = split(sample, _HELD_OUT, seed)
+    return [fold] if fold.training.any() and fold.test.any() else []
+
+
+def _shift(
+    sample: Sample, folds: list[Fold], pilots: list[Booster], quantile: float | None
+) -> float:
+    """A fit hugs its own rows, so that too few new ones lie inside an outer quantile."""
+    if quantile is None:
+        return 0.0
+    residuals = np.concatenate([pilot.watched_residuals() for pilot in pilots])
+    weights = np.concatenate([sample.weights[fold.test] for fold in folds])
+    return float(np.quantile(residuals, quantile, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,54 @@
+"""Running a booster until it should stop, and telling a listener of its rounds on the way."""
+
+import math
+
+import numpy as np
+
+from core.ensembles.base import Boosted, Listener, NewMembers
+from core.runtime.context import Context
+from core.trees.gbdt.booster import Booster
+
+
+class Stopping:
+    """Decides after each round whether to go on, and remembers the best round.
+
+    With `patience`, that is the one with the least loss on the booster's watched rows. Without, it
+    is the latest.
+    """
+
+    def __init__(self, limit: int, reason: str | None = None, patience: int | None = None) -> None:
+        self.limit, self._patience, self._least_loss = limit, patience, math.inf
+        self.best_round = 0
+        self.reason = reason or f"reached n_estimators ({limit})"
+
+    def go_on(self, booster: Booster) -> bool:
+        n_rounds = booster.n_rounds
+        loss = booster.watched_loss() if self._patience else -n_rounds
+        if loss < self._least_loss or n_rounds == 1:
+            self._least_loss, self.best_round = loss, n_rounds
+        if self._patience and n_rounds - self.best_round >= self._patience:
+            self.reason = f"early stopping: round {self.best_round} of {n_rounds} was the best"
+            return False
+        return n_rounds < self.limit
+
+
+def run_rounds(
+    booster: Booster, stopping: Stopping, context: Context, listener: Listener | None
+) -> Boosted:
+    def go_on() -> bool:
+        context.advance(booster.n_rounds / stopping.limit)
+        return stopping.go_on(booster)
+
+    baseline, per_round, link = booster.baseline, booster.n_scores, booster.loss.link
+    n_told, more = 0, True
+    while more:
+        more = booster.boost(go_on)
+        # Rounds after the best one so far may yet be dropped, so they are not told.
+        if listener and stopping.best_round > n_told:
+            forest = booster.forest(range(n_told, stopping.best_round))
+            listener(
+                NewMembers(forest, np.ones(len(forest)), baseline, False, per_round, link=link)
+            )
+            n_told = stopping.best_round
+    forest = booster.forest(range(stopping.best_round))
+    return Boosted(forest, np.ones(len(forest)), baseline, per_round, 1.0, stopping.reason, link)
