@@ -24,6 +24,7 @@ from benchmarks import (
     serving,
     truth,
     upload,
+    wrong_rows,
 )
 from benchmarks.contenders import THREADS
 
@@ -36,6 +37,7 @@ PARTS: dict[str, Callable[[Path | None], None]] = {
     "upload": lambda _: upload.main(),
     "command_line": lambda _: command_line.main(),
     "outliers": outliers.main,
+    "wrong_rows": wrong_rows.main,
     "truth": truth.main,
     "figures": figures.main,
     "columns": columns.main,

@@ -10,6 +10,7 @@ from core.ensembles.auto import Auto
 from core.ensembles.bagging import Bagging
 from core.ensembles.forests import ExtraTrees, RandomForest
 from core.ensembles.gradient_boosting import GradientBoosting
+from core.ensembles.isolation.forest import IsolationForest
 from core.ensembles.stacking import Stacking
 from core.ensembles.trend import Trend
 from core.errors import Unsuitable
@@ -36,6 +37,7 @@ _Method: TypeAlias = (
     | Logistic
     | Linear
     | Svm
+    | IsolationForest
 )
 AnyLearner: TypeAlias = Annotated[_Method, Field(discriminator="method")]
 
@@ -43,6 +45,7 @@ METHODS: dict[str, type[Learner]] = {
     method.model_fields["method"].default: method for method in get_args(_Method)
 }
 DEFAULT_LEARNER = RandomForest()
+ANOMALY_LEARNER = IsolationForest()
 
 for _method in METHODS.values():
     _method.model_rebuild()
@@ -57,6 +60,11 @@ def prepare(learner: Learner, shape: Shape, max_members: int, max_depth: int) ->
     """The learner with every default filled in. Raises `Unsuitable` if it cannot or may not run."""
     if shape.n_features > MAX_FEATURES:
         raise Unsuitable(f"There are {shape.n_features:,} features; the most is {MAX_FEATURES:,}.")
+    if not (shape.task.has_target or isinstance(learner, IsolationForest)):
+        raise Unsuitable(
+            f"{learner.method_name} needs a target. For `task: anomaly`, use isolation_forest or "
+            "leave `learner` out."
+        )
     resolved = learner.resolve(shape)
     if (depth := _depth(resolved)) > max_depth:
         raise Unsuitable(
@@ -77,7 +85,8 @@ def memory_needed(learner: Learner, shape: Shape, threads: int) -> int:
     table = shape.n_rows * shape.n_features * (8 + 2)
     if shape != columns:
         # The columns stay beside their features, and each fold may have features of its own.
-        n_folds = max(times for _, times in learner.nested()) if learner.reads == "columns" else 1
+        fits = (times for _, times in learner.nested())
+        n_folds = max(fits, default=1) if learner.reads == "columns" else 1
         table = table * (1 + n_folds) + text_memory(shape)
     scores = shape.n_rows * shape.n_outputs * 8 * 6
     return table + scores + 3 * model + min(threads, _n_fits(learner)) * working
@@ -88,6 +97,6 @@ def _depth(learner: Learner) -> int:
 
 
 def _n_fits(learner: Learner) -> int:
-    if isinstance(learner, GradientBoosting):
+    if isinstance(learner, GradientBoosting | IsolationForest):
         return learner.n_estimators or 1
     return sum(times * _n_fits(inner) for inner, times in learner.nested()) or 1

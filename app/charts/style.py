@@ -51,7 +51,8 @@ _CONFIG = {
 
 def titled(model: Model, title: str, notes: list[str], spec: Spec) -> Spec:
     source = f"{model.name}@{model.version}, {model.learner.method.replace('_', ' ')}"
-    subtitle = [f"{source}, predicting {short(model.target)}", *notes]
+    purpose = "scoring anomalies" if model.target is None else f"predicting {short(model.target)}"
+    subtitle = [f"{source}, {purpose}", *notes]
     return {**spec, "title": {"text": title, "subtitle": subtitle}, "config": _CONFIG}
 
 

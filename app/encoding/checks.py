@@ -13,12 +13,14 @@ from app.ingest.options import LONGEST_TEXT
 from core.data.table import LARGEST_TARGET
 
 _BINARY = "classification", 2
+_WITHOUT_TARGET = {"dataset_id", "name", "learner", "task", "features", "exclude", "seed"}
+"""The fields that a job without a target may have."""
 _MAY_ALSO_BE = {"exclude": ("weight", "group"), "time": ("features", "exclude", "group")}
 
 
 def check_names(selection: Selection, columns: dict[str, Column]) -> None:
     roles = {
-        "target": [selection.target],
+        "target": [] if selection.target is None else [selection.target],
         "weight": [] if selection.weight is None else [selection.weight],
         "group": [] if selection.group is None else [selection.group],
         "features": selection.features or [],
@@ -41,6 +43,20 @@ def check_names(selection: Selection, columns: dict[str, Column]) -> None:
                 raise Invalid(
                     f"Column {quoted(name)} is named in both `{earlier}` and `{role}`. Keep one."
                 )
+
+
+def check_without_target(selection: Selection) -> None:
+    if selection.task != "anomaly":
+        raise Invalid(
+            "`target` is missing. Name the column to predict, or to find unusual rows without "
+            "one, set `task` to `anomaly`."
+        )
+    given = selection.model_dump(exclude_unset=True, exclude=_WITHOUT_TARGET)
+    if fields := [f"`{name}`" for name, value in given.items() if value]:
+        raise Invalid(
+            f"`task: anomaly` learns from every row alike and has no target to be tested against. "
+            f"Leave out {', '.join(fields)}."
+        )
 
 
 def check_class_count(target: str, n_classes: int, max_classes: int) -> None:

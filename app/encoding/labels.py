@@ -17,7 +17,7 @@ from app.ingest.stored import StoredColumns
 from app.ingest.text import Values
 from core.arrays import Floats, Ints, Mask
 from core.data.table import UNSEEN, Sample, Table
-from core.objectives.task import supervised
+from core.objectives.task import Anomaly, supervised
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Labelled:
     weights: Floats
     groups: Ints | None
     times: Floats | None = None
+    has_target: bool = True
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -47,21 +48,24 @@ class Labelled:
             None if self.groups is None else np.unique(self.groups[mask], return_inverse=True)[1]
         )
         times = None if self.times is None else self.times[mask]
-        return Labelled(
-            self.rows[mask], self.target[mask], self.classes, self.weights[mask], groups, times
-        )
+        rows, target, weights = self.rows[mask], self.target[mask], self.weights[mask]
+        return replace(self, rows=rows, target=target, weights=weights, groups=groups, times=times)
 
     def sample(self, table: Table | None = None) -> Sample:
         """Without a table, it serves to split the rows."""
         if table is None:
             table = Table(np.empty((len(self), 0)), np.empty(0, np.int64))
-        task = supervised(len(self.classes or []))
+        task = supervised(len(self.classes or [])) if self.has_target else Anomaly()
         return Sample(table, self.target, task, self.weights, self.groups, times=self.times)
 
 
 def read_labels(
     columns: StoredColumns, plan: Plan, warnings: list[str], noun: str = "row"
 ) -> Labelled:
+    if plan.target is None:
+        n_rows = len(columns[plan.features[0].name])
+        everyone = np.arange(n_rows)
+        return Labelled(everyone, np.zeros(n_rows), None, np.ones(n_rows), None, has_target=False)
     target = columns[plan.target]
     labelled = np.asarray(target.is_valid())
     weights = (
@@ -112,7 +116,7 @@ def share_classes(
             f"({listed(known)}). Spell them alike."
         )
     classes = sorted([*known, *new])
-    check_class_count(plan.target, len(classes), plan.max_classes)
+    check_class_count(str(plan.target), len(classes), plan.max_classes)
     if new:
         warnings.append(
             f"Only the test dataset has {listed(new)}. The model cannot learn them, and "

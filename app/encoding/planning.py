@@ -16,7 +16,7 @@ from core.data.table import Shape
 from core.evaluation.leaks import FEWEST_ENTITIES
 from core.evaluation.thresholds import Costs
 from core.objectives.metric import MetricName
-from core.objectives.task import supervised
+from core.objectives.task import task_named
 
 COUNTS_ROWS = "It counts the rows."
 
@@ -46,7 +46,7 @@ class Candidates(BaseModel):
 
 
 class Plan(BaseModel):
-    target: str
+    target: str | None
     task: Task
     features: list[Feature]
     """As yet without their levels, which depend on the rows held out."""
@@ -71,7 +71,7 @@ class Plan(BaseModel):
 
     def expected_shape(self) -> Shape:
         size, columns = self.shape, tuple(feature.column for feature in self.features)
-        shape = Shape(size.n_rows, size.n_levels, supervised(size.n_classes), columns)
+        shape = Shape(size.n_rows, size.n_levels, task_named(self.task, size.n_classes), columns)
         return replace(shape, has_times=self.time is not None, n_characters=size.n_characters)
 
 
@@ -80,8 +80,8 @@ def plan(
 ) -> Plan:
     columns = {column.name: column for column in profile.columns}
     checks.check_names(selection, columns)
-    target = columns[selection.target]
-    task = _task(target, selection.task, max_classes)
+    target = None if selection.target is None else columns[selection.target]
+    task = _task(target, selection, max_classes)
     features, ignored = _features(profile, selection)
     checks.check_no_stray_words(features)
     if selection.weight is not None:
@@ -93,11 +93,13 @@ def plan(
         )
     if selection.time:
         checks.check_time(columns[selection.time])
-    checks.check_two_classes(selection, target, task)
-    if test_profile:
+    if target:
+        checks.check_two_classes(selection, target, task)
+    if target and test_profile:
         checks.check_test_dataset(test_profile, target, task, features, selection.weight)
-    test_fraction = 0 if test_profile else selection.test_fraction
-    n_rows = max(1, round((profile.n_rows - target.n_missing) * (1 - test_fraction)))
+    test_fraction = selection.test_fraction if target and not test_profile else 0
+    n_labelled = profile.n_rows - (target.n_missing if target else 0)
+    n_rows = max(1, round(n_labelled * (1 - test_fraction)))
     if (selection.cv or 0) > n_rows:
         raise Invalid(f"`cv` is {selection.cv}, but there are only {n_rows} training rows.")
     n_levels = tuple(
@@ -107,7 +109,7 @@ def plan(
     for each in filter(None, (profile, test_profile)):
         checks.check_text_lengths(each, {column.name for column in texts})
     return Plan(
-        target=target.name,
+        target=selection.target,
         task=task,
         features=[Feature(name=c.name, type=c.type, spelling=c.spelling) for c in features],
         ignored=ignored,
@@ -122,14 +124,24 @@ def plan(
         shape=Size(
             n_rows=n_rows,
             n_levels=n_levels,
-            n_classes=(target.n_labels or target.n_distinct) if task == "classification" else 0,
+            n_classes=(target.n_labels or target.n_distinct)
+            if target and task == "classification"
+            else 0,
             n_characters=round(sum(c.n_distinct * (c.mean_length or 0) for c in texts)),
         ),
     )
 
 
-def _task(target: Column, asked: Task | None, max_classes: int) -> Task:
-    name, n_values = quoted(target.name), target.n_distinct
+def _task(target: Column | None, selection: Selection, max_classes: int) -> Task:
+    if target is None:
+        checks.check_without_target(selection)
+        return "anomaly"
+    name, n_values, asked = quoted(target.name), target.n_distinct, selection.task
+    if asked == "anomaly":
+        raise Invalid(
+            f"`task: anomaly` takes no `target`. To keep {name} out of the model, put it in "
+            "`exclude`."
+        )
     checks.check_no_stray_words([target])
     if target.type == "datetime":
         raise Invalid(f"The target {name} holds dates. Choose a column of numbers or categories.")
@@ -198,7 +210,7 @@ def _candidates(profile: Profile, selection: Selection, features: list[Column]) 
     ]
     ids = [c.name for c in features if c.name not in roles and _may_be_id(c, n_rows)]
     return Candidates(
-        times=times if selection.time is None else [],
+        times=times if selection.time is None and selection.target is not None else [],
         ids=ids if selection.features is None else [],
         entities=entities if selection.group is None else [],
     )

@@ -82,7 +82,7 @@ def encode_source(
     )
     if source.has_test_dataset:
         _warn_of_new_levels(values[1], features, source.warnings)
-    metric = Metric.choose(plan.metric, labelled.sample().task, loss, _positive(source, plan))
+    metric = Metric.if_any(plan.metric, labelled.sample().task, loss, _positive(source, plan))
     table = schema.table(values[0], texts)
 
     def sample(part: Mask, cells: Floats) -> Sample:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,8 +13,9 @@ from app.ingest.profile import ParseFormat
 from core.arrays import Floats, Ints
 from core.data.columns import Column, Kind, Texts
 from core.data.table import Table
+from core.objectives.task import TaskName
 
-Task: TypeAlias = Literal["classification", "regression"]
+Task: TypeAlias = TaskName
 Label: TypeAlias = int | float | str
 
 _KINDS: dict[str, Kind] = {
@@ -43,7 +44,7 @@ class Feature(BaseModel):
 
 
 class Schema(BaseModel):
-    target: str
+    target: str | None
     task: Task
     classes: list[Label] | None
     features: list[Feature]

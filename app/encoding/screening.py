@@ -64,7 +64,7 @@ def as_times(values: Floats) -> Floats:
 
 
 def find_suspicions(source: Source, plan: Plan) -> list[Suspicion]:
-    if (candidates := plan.candidates) is None:
+    if (candidates := plan.candidates) is None or plan.target is None:
         return []
     labels, found = source.labelled.where(source.is_own).sample(), []
     # Only a holdout is known to share its entities with the training rows.

@@ -12,11 +12,16 @@ from core.objectives.metric import MetricName
 class Selection(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    target: str = Field(description="The column to predict.", examples=["species"])
+    target: str | None = Field(
+        default=None,
+        description="The column to predict. It is needed unless `task` is `anomaly`.",
+        examples=["species"],
+    )
     task: Task | None = Field(
         default=None,
         description="By default `classification` for text or two values, else `regression`. "
-        "It must be given for whole numbers with 3 to 20 values.",
+        "It must be given for whole numbers with 3 to 20 values. `anomaly` takes no target, and "
+        "scores how unusual each row is.",
         examples=["classification"],
     )
     features: list[str] | None = Field(

@@ -109,6 +109,8 @@ def _parts(source: Source, plan: Plan, why: str) -> tuple[SplitKind, Fold, str]:
     if source.has_test_dataset:
         test = ~own & ~_seen_in_training(source, plan) if plan.candidates else ~own
         return "dataset", Fold(own, test), "It was tested on another dataset."
+    if plan.target is None:
+        return "none", Fold(own, ~own), "There is no target to test against, so every row was used."
     if not plan.test_fraction:
         return "none", Fold(own, ~own), "`test_fraction` is 0, so no row was held out."
     if plan.candidates:
@@ -130,7 +132,7 @@ def _parts(source: Source, plan: Plan, why: str) -> tuple[SplitKind, Fold, str]:
 
 
 def _copies(source: Source, plan: Plan) -> Ints | None:
-    if plan.group:
+    if plan.group or plan.target is None:
         return None
     names = [feature.name for feature in plan.features] + ([plan.time] if plan.time else [])
     columns = list(map(source.own, dict.fromkeys(names)))

@@ -1,14 +1,14 @@
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from app.encoding import Selection
 from app.jobs.job import State
 from app.patterns import Matching
 from app.schemas import examples
 from app.schemas.common import Page, Paging, Strict
-from core.catalogue import DEFAULT_LEARNER, AnyLearner
+from core.catalogue import ANOMALY_LEARNER, DEFAULT_LEARNER, AnyLearner
 from core.evaluation.curves import Curves
 
 MAX_MODEL_NAME = 100
@@ -47,9 +47,23 @@ class JobRequest(Selection):
     )
     learner: AnyLearner = Field(
         default_factory=lambda: DEFAULT_LEARNER,
-        description="The method and its options. By default, a random forest.",
+        description="The method and its options. By default, a random forest; for `anomaly`, an "
+        "isolation forest.",
         examples=[examples.JOB["learner"]],
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pair_anomaly_with_its_learner(cls, fields: Any) -> Any:
+        """Each implies the other."""
+        if not isinstance(fields, dict) or fields.get("target") is not None:
+            return fields
+        learner, method = fields.get("learner"), ANOMALY_LEARNER.method
+        if isinstance(learner, dict) and learner.get("method") == method:
+            return {"task": "anomaly"} | fields
+        return (
+            {"learner": {"method": method}} | fields if fields.get("task") == "anomaly" else fields
+        )
 
 
 class Job(BaseModel):

@@ -34,9 +34,11 @@ class ModelDetails(BaseModel):
     """What training found."""
 
     task: Task = Field(description="What kind of thing it predicts.", examples=["classification"])
-    target: str = Field(description="The column that it predicts.", examples=["species"])
+    target: str | None = Field(
+        description="The column that it predicts. Null for `anomaly`.", examples=["species"]
+    )
     classes: list[Label] | None = Field(
-        description="The labels, in the order of the probabilities. Null for regression.",
+        description="The labels, in the order of the probabilities. Null without classes.",
         examples=[examples.SPECIES],
     )
     features: list[str] = Field(
@@ -55,7 +57,9 @@ class ModelDetails(BaseModel):
         description="Whether it was fitted again on every row, after `metrics` were measured.",
         examples=[False],
     )
-    metric: MetricName = Field(description="What it is ranked by.", examples=["brier"])
+    metric: MetricName | None = Field(
+        description="What it is ranked by. Null for `anomaly`.", examples=["brier"]
+    )
     positive: Label | None = Field(
         description="Of two classes, the one that thresholds and `average_precision` are about.",
         examples=[None],

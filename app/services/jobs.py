@@ -53,7 +53,7 @@ def training_order(database: Database, settings: Settings, request: JobRequest) 
     )
     shape = training.plan.expected_shape()
     learner = prepare(request.learner, shape, settings.max_members, settings.max_nesting)
-    Metric.choose(request.metric, shape.task, learner.loss_function())
+    Metric.if_any(request.metric, shape.task, learner.loss_function())
     return stored.Order(
         kind="train",
         name=training.name,
@@ -107,12 +107,9 @@ def named_dataset(database: Database, field: str, ref: str) -> Dataset:
         raise Invalid(f"'{field}': {error}") from None
 
 
-def _default_name(dataset_name: str, target: str) -> str:
-    plain = (
-        unicodedata.normalize("NFKD", f"{stem(dataset_name)}-{target}")
-        .encode("ascii", "ignore")
-        .decode()
-    )
+def _default_name(dataset_name: str, target: str | None) -> str:
+    words = f"{stem(dataset_name)}-{target or 'anomaly'}"
+    plain = unicodedata.normalize("NFKD", words).encode("ascii", "ignore").decode()
     return "-".join(re.findall(r"[A-Za-z0-9]\w*", plain))[:MAX_MODEL_NAME] or "model"
 
 

@@ -17,7 +17,7 @@ class Standing(BaseModel):
 
     fingerprint: str
     tested: bool
-    metric: str
+    metric: str | None
     n_rows: int
     figures: dict[str, float | None]
 
@@ -33,8 +33,8 @@ class Standing(BaseModel):
             figures=figures_of(unseen) if unseen else {},
         )
 
-    def badness(self, metric: str) -> float:
-        value = self.figures.get("error" if metric == "rmse" else metric)
+    def badness(self, metric: str | None) -> float:
+        value = self.figures.get("error" if metric == "rmse" else metric or "")
         if value is None:
             return math.inf
         return -value if metric in HIGHER_IS_BETTER else value

@@ -109,7 +109,7 @@ def _details(
         seed=plan.seed,
         split=choice.described(order.test_dataset_id or order.dataset_id),
         refit=bool(plan.refit),
-        metric=encoded.training.metric.name,
+        metric=encoded.training.judged_by and encoded.training.judged_by.name,
         positive=classes[outcome.fitted.positive] if classes and len(classes) == 2 else None,
         threshold=outcome.fitted.threshold,
         learner=outcome.learner,

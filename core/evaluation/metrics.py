@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -109,8 +109,24 @@ class CrossValidation(BaseModel):
     )
 
 
+class ScoreSummary(BaseModel):
+    """An anomaly model has no error. These help to choose a cut-off for its scores."""
+
+    n_rows: int = Field(description="The rows that were scored.", examples=[5000])
+    median_score: float = Field(description="Half of them score higher.", examples=[0.43])
+    high_score: float = Field(description="1% of them score higher.", examples=[0.61])
+    max_score: float = Field(description="The highest score.", examples=[0.88])
+
+    @classmethod
+    def of(cls, scores: Floats) -> Self:
+        median, high, most = np.quantile(scores, [0.5, 0.99, 1])
+        return cls(n_rows=len(scores), median_score=median, high_score=high, max_score=most)
+
+
 class MetricSet(BaseModel):
-    train: AnyMetrics = Field(description="On the rows that the model was fitted to.")
+    train: AnyMetrics | ScoreSummary = Field(
+        description="On the rows that the model was fitted to."
+    )
     test: AnyMetrics | None = Field(None, description="On the held-out rows, if there are any.")
     oob: AnyMetrics | None = Field(
         None, description="Each training row predicted by the members that did not draw it."

@@ -16,7 +16,7 @@ from core.data.table import Table
 from core.model.stored import Stored
 
 _MOST_SORTED = 20_000
-_FEW_VALUES = 20
+_FEW_VALUES = 30
 _ROWS_THAT_SHOW_A_SIGN = 50
 _DATE_MARGIN = 30 * 365 * 86_400_000
 """A date that is merely later or earlier is ordinary. One in 1900 or 9999 is not."""

@@ -16,12 +16,14 @@ from core.ensembles.blending import Blended
 from core.ensembles.cross_fitting import cross_fit
 from core.ensembles.stacking import Stacked
 from core.errors import Unsuitable
+from core.evaluation.conformal import Conformal
 from core.evaluation.curves import Curves
 from core.evaluation.fitted import Fitted, Unseen
 from core.evaluation.metrics import (
     AnyMetrics,
     MemberError,
     MetricSet,
+    ScoreSummary,
     StackErrors,
     error,
     measure,
@@ -82,6 +84,8 @@ def train(
         if np.abs(sample.target).max() > LARGEST_TARGET:
             raise Unsuitable(f"The target has values beyond ±{LARGEST_TARGET:g}: rescale it.")
     asked = learner.resolve(training.shape)
+    if not training.task.has_target:
+        return _train_without_target(asked, training, seed, context)
     metric = training.judged_by or Metric.choose(None, training.task, asked.loss_function())
     training, test = replace(training, judged_by=metric), test and replace(test, judged_by=metric)
     folds = _folds(training, assessment.n_folds, seed)
@@ -125,6 +129,16 @@ def train(
             [measure(training.only(f.test), outputs, labels) for f in folds]
         )
     return Outcome(fitted, tuned, metrics, observer.final_curves(model), fit_seconds, trials)
+
+
+def _train_without_target(learner: Learner, sample: Sample, seed: int, context: Context) -> Outcome:
+    """There is nothing to test or calibrate against."""
+    started = time.perf_counter()
+    model = fit_model(learner, sample, seed, context)
+    fit_seconds = time.perf_counter() - started
+    fitted = Fitted(model, Conformal(np.empty(0)), ranges=Ranges.of(sample.table))
+    metrics = MetricSet(train=ScoreSummary.of(model.predict(sample.table, context)))
+    return Outcome(fitted, learner, metrics, None, fit_seconds, [])
 
 
 def refit(outcome: Outcome, everything: Sample, seed: int, context: Context) -> Outcome:

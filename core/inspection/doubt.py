@@ -8,6 +8,7 @@ from core.arrays import Floats, Mask
 from core.data.splitters import Fold, cross_validation
 from core.data.table import Sample
 from core.ensembles.cross_fitting import cross_fit
+from core.errors import Unsuitable
 from core.inspection.known_rows import KnownRows
 from core.inspection.out_of_bag import mean_votes, reference_forest
 from core.model.learner import Learner, Model
@@ -62,11 +63,14 @@ def doubt_classes(
 def out_of_fold(
     learner: Learner, sample: Sample, trusted: Mask, seed: int, context: Context
 ) -> Floats:
-    """(rows, outputs), by refits to the trusted rows of the other folds. NaN if none tests it."""
+    """(rows, outputs), by refits to other folds' trusted rows. NaN where none can say."""
     n_folds = 5 if len(sample) < _FEWER_FOLDS_FROM_ROWS else 3
     folds = [
         Fold(fold.training & trusted, fold.test) for fold in cross_validation(sample, n_folds, seed)
     ]
     usable = [fold for fold in folds if fold.training.any()]
-    found = cross_fit([learner], sample, usable, seed, context, whole=False)
+    try:
+        found = cross_fit([learner], sample, usable, seed, context, whole=False)
+    except Unsuitable:
+        return np.full((len(sample), sample.n_outputs), np.nan)
     return np.where(found.tested[:, None], found.outputs[0], np.nan)

@@ -1,10 +1,12 @@
 """What a forest's trees say of the rows that they did not see."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from core.arrays import Floats, Mask
+from core.data.columns import Column
 from core.ensembles.bagging import Bagged
 from core.ensembles.forests import RandomForest
 from core.features.fitting import fit_model
@@ -19,7 +21,10 @@ _VOTES_PER_BLOCK = 1 << 19
 
 def reference_forest(known: KnownRows, seed: int, context: Context) -> tuple[Model, KnownRows]:
     """A forest of bounded cost on all the rows, for a model that has no bag of its own."""
-    sample = known.sample
+    # A forest has no use for an exposure but as one more number.
+    table = known.sample.table
+    columns = tuple(Column(c.name) if c.kind == "exposure" else c for c in table.columns)
+    sample = replace(known.sample, table=replace(table, columns=columns), judged_by=None)
     n_draws = min(_MOST_DRAWS, max(_MOST_LEAVES_AND_CLASSES // sample.n_outputs, _MOST_DRAWS // 5))
     forest = RandomForest(n_estimators=100, max_samples=min(1.0, n_draws / len(sample)))
     model = fit_model(forest.resolve(sample.shape), sample, seed, context)

@@ -82,6 +82,13 @@ class Metric:
             )
         return cls(name or offered[0], positive, loss)
 
+    @classmethod
+    def if_any(
+        cls, name: MetricName | None, task: Task, loss: RowLoss | None = None, positive: int = 1
+    ) -> Self | None:
+        """Like `choose`, but None for a task without a target."""
+        return cls.choose(name, task, loss, positive) if task.has_target else None
+
     def value(self, rows: Predicted) -> float | None:
         """None where the rows leave it undefined, as one class does the area under a curve."""
         return _FORMULAS[self.name](self, rows)

@@ -13,6 +13,7 @@ from tests.harness import Server
 pytestmark = pytest.mark.slow
 
 ONE_TASK_ONLY = {
+    "isolation_forest": [],
     "logistic": tables.TASKS[:2],
     "linear": tables.TASKS[2:],
     "trend": tables.TASKS[2:],

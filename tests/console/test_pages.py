@@ -6,7 +6,12 @@ from core.catalogue import METHODS
 from tests.api import tables
 from tests.harness.calls import ok
 
-ONE_TASK = {"logistic": "many classes", "linear": "regression", "trend": "regression"}
+ONE_TASK = {
+    "logistic": "many classes",
+    "linear": "regression",
+    "trend": "regression",
+    "isolation_forest": "anomaly",
+}
 
 
 def page(api, path, status=200):

@@ -88,7 +88,9 @@ def test_rows_of_no_weight_teach_nothing(method, options):
     np.testing.assert_array_equal(first, second)
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"linear", "search", "trend"}))
+@pytest.mark.parametrize(
+    "method", sorted(set(METHODS) - {"isolation_forest", "linear", "search", "trend"})
+)
 def test_a_class_of_one_row_keeps_its_column(method):
     whole = mixed(120, 2)
     training = replace(whole, target=np.append(whole.target[:-1], 2), task=supervised(3))
@@ -169,7 +171,9 @@ def test_a_senseless_or_absurd_learner_is_refused_with_the_reason(n_classes, rec
 
 
 @every_task
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"linear", "logistic", "trend"}))
+@pytest.mark.parametrize(
+    "method", sorted(set(METHODS) - {"isolation_forest", "linear", "logistic", "trend"})
+)
 def test_a_resolved_learner_can_be_sent_again_unchanged(method, n_classes):
     shape = mixed(50, n_classes).shape
     resolved = learner(method).resolve(shape)

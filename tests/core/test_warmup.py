@@ -17,7 +17,8 @@ from tests.core.samples import halves, mixed, predict, trained
 warmup.warm_up()
 with event.install_recorder("numba:compile") as compiled:
     for n_classes in (0, 2, 3):
-        for method in set(METHODS) - {"linear" if n_classes else "logistic", "search", "trend"}:
+        unsuited = "linear" if n_classes else "logistic", "isolation_forest"
+        for method in set(METHODS) - {*unsuited, "search", "trend"}:
             training, test = halves(mixed(200, n_classes))
             data = stored.to_bytes(trained(training, test, method, threads=2).fitted)
             predict(stored.from_bytes(data, Fitted).model, test.table.take(slice(1)))

@@ -11,6 +11,7 @@ from tests.reports.test_over_http import ask, get, texts, train
 
 FOREST = {"method": "random_forest"}
 BOOSTING = {"method": "gradient_boosting", "n_estimators": 60}
+SEARCH = {"method": "search", "estimator": FOREST, "n_trials": 2}
 QUICK_STACK = {"method": "stacking", "estimators": [{"method": "tree"}, {"method": "svm"}]}
 
 
@@ -84,6 +85,18 @@ def test_every_method_finds_the_wrong_labels_and_the_row_that_is_far_out(sqlite_
     assert (first["score"] is None) == (learner is not FOREST)
     default = get(sqlite_server, model, "outliers", limit=0)["sort"]
     assert default == ("score" if learner is FOREST else "label_doubt")
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+@pytest.mark.parametrize("learner", [FOREST, BOOSTING, SEARCH], ids=lambda one: one["method"])
+def test_a_tiny_table_of_dates_and_text_has_a_report(sqlite_server, learner, task):
+    days = pd.date_range("2024-01-01", periods=30).strftime("%Y-%m-%d")
+    notes = [f"parcel number {n} was left at the {'door' if n % 2 else 'gate'}" for n in range(30)]
+    columns = {"day": days, "note": notes, "y": np.arange(30) % 2}
+    model = trained(sqlite_server, columns, learner, task=task, features=["day", "note"])
+    items = top(sqlite_server, model, "label_doubt", 30)
+    assert all(0 <= item["label_doubt"] <= 1 and 0 < item["novelty"] < 0.8 for item in items)
+    assert sorted(item["row"] for item in items) == list(range(30))
 
 
 def test_doubt_in_class_ranks_each_row_against_its_own_class(sqlite_server):

@@ -55,6 +55,7 @@ class BiasVariance(ComputedReport[BiasVarianceQuery, BiasVarianceReport, Decompo
     name, title = "bias-variance", "Bias and variance"
     query, reply, result = BiasVarianceQuery, BiasVarianceReport, Decomposition
     depends_on = ("rounds",)
+    needs_target = True
     is_slow = True
 
     def memory(self, model: Model, shape: Shape, query: BiasVarianceQuery, threads: int) -> int:

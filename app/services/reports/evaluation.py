@@ -113,7 +113,7 @@ class Evaluation(JudgingReport[EvaluationQuery, EvaluationReport, Written]):
             ]
             panels = [_with_intervals([_point(name, report, name)], None) for name in names]
             return titled(model, "Evaluation", notes, {"vconcat": panels, "spacing": 8})
-        shown, metric = report.items[: style.MAX_BARS], model.metric
+        shown, metric = report.items[: style.MAX_BARS], model.metric or "error"
         points = [_point(_segment_name(item), item, metric) for item in shown]
         chart = _with_intervals(points, metric)
         overall = figures_of(report.metrics)[metric]

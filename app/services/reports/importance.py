@@ -48,9 +48,10 @@ class PermutationImportance(ComputedReport[PageQuery, ImportanceReport, Importan
 
     name, title = "importance", "Importance"
     query, reply, result = PageQuery, ImportanceReport, Importance
+    needs_target = True
 
     def why_not(self, model: Model) -> str | None:
-        return None if has_unseen_rows(model) else NO_UNSEEN_ROWS
+        return super().why_not(model) or (None if has_unseen_rows(model) else NO_UNSEEN_ROWS)
 
     def compute(self, source: Source, query: PageQuery, context: Context) -> Importance:
         (fitted, rows), seed = source.measured, source.model.plan.seed

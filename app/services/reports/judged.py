@@ -88,8 +88,7 @@ Query = TypeVar("Query", bound=DatasetQuery)
 class JudgingReport(ComputedReport[Query, Reply, Result]):
     """A report that compares a model's predictions with the truth."""
 
-    def why_not(self, model: Model) -> str | None:
-        return None if model.target else f"'{self.name}' needs a model that has a target."
+    needs_target = True
 
     def check(self, model: Model, query: Query) -> None:
         if query.dataset_id is None and not has_unseen_rows(model):
@@ -184,7 +183,7 @@ def _labelled(source: Source, columns: StoredColumns, warnings: list[str]) -> La
             f"The dataset's classes ({listed(new)}) are none of the model's ({listed(known)}). "
             "Spell them alike."
         )
-    check_class_count(plan.target, len(known) + len(new), plan.max_classes)
+    check_class_count(str(plan.target), len(known) + len(new), plan.max_classes)
     if new:
         warnings.append(f"The model does not know {listed(new)}, so those rows count as errors.")
     numbers[is_new] = len(known) + np.arange(len(new))

@@ -10,7 +10,7 @@ from app.errors import Invalid
 from app.schemas.models import Model
 from app.schemas.outliers import ClassDoubt, NoveltyReason, Outlier, OutliersQuery, OutliersReport
 from app.services.datasets import dataset_rows
-from app.services.reports.figures import figure, labels_of
+from app.services.reports.figures import class_number, figure, labels_of
 from app.services.reports.index import known_rows
 from app.services.reports.report import ComputedReport
 from app.services.reports.source import Source
@@ -21,9 +21,6 @@ from core.inspection import proximity
 from core.inspection.outliers import MEASURES, Measure, Outliers, find_outliers
 from core.runtime.context import Context
 
-__all__ = ["OutliersQuery", "OutlyingRows"]
-
-_MAX_CLASSES_NAMED = 30
 _REFERENCE_FOREST_BYTES = 4000
 """For each row that its trees draw."""
 _LOOKS: dict[Measure, tuple[str, str, str]] = {
@@ -49,19 +46,20 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
                 f"Sort by {' or '.join(sorts)}."
             )
         if query.label is not None:
-            if model.classes is None:
-                raise Invalid("This model has no classes: leave out 'label'.")
-            _class_number(model.classes, query.label)
+            class_number(model.classes, query.label)
 
     def memory(self, model: Model, shape: Shape, query: OutliersQuery, threads: int) -> int:
-        if "proximities" in model.learner.capabilities:
+        if "proximities" in model.learner.chosen.capabilities:
             return proximity.memory(shape.n_rows, model.n_members)
+        if model.target is None:
+            return 200 * shape.n_rows
         forest = _REFERENCE_FOREST_BYTES * min(shape.n_rows, 50_000) + 300 * shape.n_rows
-        return forest + memory_needed(model.learner, shape, threads)
+        return forest + memory_needed(model.learner.chosen, shape, threads)
 
     def compute(self, source: Source, query: OutliersQuery, context: Context) -> Outliers:
         model, known = source.model, known_rows(source.model, source.samples)
-        return find_outliers(model.learner, model.fitted.model, known, model.plan.seed, context)
+        learner, seed = model.learner.chosen, model.plan.seed
+        return find_outliers(learner, model.fitted.model, known, seed, context)
 
     def present(
         self, database: Database, model: Model, found: Outliers, query: OutliersQuery
@@ -69,7 +67,7 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
         sorts, classes = sorts_of(model), model.classes or []
         _, order = found.by(sort := query.sort or sorts[0])
         if query.label is not None:
-            order = order[found.target[order] == _class_number(classes, query.label)]
+            order = order[found.target[order] == class_number(classes, query.label)]
         page = order[query.window]
         values = dataset_rows(database, model.dataset_id, found.rows[page].tolist())
         sizes = np.bincount(found.target.astype(np.int64) if classes else [], None, len(classes))
@@ -108,7 +106,7 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
 def sorts_of(model: Model) -> list[Measure]:
     """The measures that a model has. The first is the default."""
     has = {
-        "score": "proximities" in model.learner.capabilities or model.target is None,
+        "score": "proximities" in model.learner.chosen.capabilities or model.target is None,
         "label_doubt": model.target is not None,
         "doubt_in_class": model.classes is not None,
         "novelty": True,
@@ -139,15 +137,6 @@ def _panel(measure: Measure, width: int, labelled: bool) -> Spec:
     _, title, colour = _LOOKS[measure]
     scale = {} if measure == "score" else style.SHARES
     return bars(number(measure, title, scale=scale), colour, width, labelled=labelled)
-
-
-def _class_number(classes: list[Label], text: str) -> int:
-    for position, label in enumerate(classes):
-        if text == str(label) or (isinstance(label, float) and f"{text}.0" == str(label)):
-            return position
-    named = ", ".join(repr(label) for label in classes[:_MAX_CLASSES_NAMED])
-    more = ", …" if len(classes) > _MAX_CLASSES_NAMED else ""
-    raise Invalid(f"'label' is {text[:100]!r}, which is not a class. Use one of {named}{more}.")
 
 
 def _name_by_features(item: Outlier) -> str:

@@ -46,10 +46,13 @@ class Report(ABC, Generic[Query, Reply]):
     chart_query: type[Query] | None = None
     """For a chart whose defaults differ from the reply's."""
     needs: ClassVar[Capability | None] = None
+    needs_target: ClassVar[bool] = False
     is_slow: ClassVar[bool] = False
 
     def why_not(self, model: Model) -> str | None:
         """The reason that a model does not have this report, if it does not."""
+        if self.needs_target and model.target is None:
+            return f"'{self.name}' needs a model that has a target."
         return self.needs and lacks(model.learner.chosen, self.needs, self.name)
 
     def required(self, model: Model) -> list[str]:

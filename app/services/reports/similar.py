@@ -63,7 +63,7 @@ async def similar_rows(models: ModelCache, model: LoadedModel) -> Similar:
 
 async def cached_index(models: ModelCache, model: LoadedModel) -> Indexed:
     def build() -> Indexed:
-        if reason := lacks(model.learner, "proximities", "neighbors"):
+        if reason := lacks(model.learner.chosen, "proximities", "neighbors"):
             raise Invalid(reason)
         described = get_model(models.database, model.id)
         needed = model.size_bytes + proximity.memory(count_rows(described), described.n_members)

@@ -41,10 +41,11 @@ class Extremes(Stored, tag="isolation_extremes"):
         lows, highs = (end[:, None] for end in bulk(points))
         widths = np.maximum(highs - lows, np.float32(_NARROWEST))
         for flat in np.flatnonzero(highs == lows):
-            # A column of zeros with a few amounts: the usual amount is half a width out.
+            # In a column of zeros with a few amounts, the usual amount counts as a rare level.
             distances = np.abs(points[flat] - lows[flat])
-            if (distances > 0).any():
-                widths[flat] = 2 * np.median(distances[distances > 0])
+            if len(others := distances[distances > 0]):
+                rarity = _rarity(np.array(len(others) / len(distances)))
+                widths[flat] = np.median(others) / max(rarity, _NARROWEST)
         widths[space.is_category] = np.inf
         n_missing = np.isnan(points).sum(axis=1, keepdims=True)
         categories = np.flatnonzero(space.n_levels)
@@ -74,5 +75,5 @@ def _level_excesses(codes: Floats, n_levels: int) -> Singles:
 
 
 def _rarity(shares: Floats) -> Singles:
-    """0 down to 1% of the rows, and 1 at about one row in 5,000."""
-    return np.maximum(np.log(_RARE / shares) / 4, 0).astype(np.float32)
+    """0 down to 1% of the rows, and 1 at about one row in 1,200."""
+    return np.maximum(np.log(_RARE / shares) / 2.5, 0).astype(np.float32)

@@ -5,8 +5,12 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from app.encoding import Label
+from app.errors import Invalid
+from app.services.cache import ModelCache
 from app.services.predictions.option import Answer, Option
+from app.services.served import Served
 from app.writers.spreadsheet import Column, as_cells
+from core.objectives.task import NO_TARGET
 from core.runtime.context import Context
 
 
@@ -34,6 +38,10 @@ class Coverage(Option):
         )
 
     is_quick = True
+
+    async def prepare(self, served: Served, models: ModelCache) -> None:
+        if self.model.schema.target is None:
+            raise Invalid(f"{NO_TARGET} Leave `coverage` out.")
 
     def fields(self, answer: Answer, context: Context) -> dict[str, Any]:
         conformal, coverage = self.model.fitted.conformal, self.query.coverage
