@@ -13,6 +13,7 @@ from core.ensembles.boosting_defaults import SMALL_TABLE_ROWS
 from core.ensembles.forests import ExtraTrees, RandomForest
 from core.ensembles.gradient_boosting import GradientBoosting, Power, Quantile
 from core.ensembles.stacking import StackingOptions
+from core.ensembles.trend import Trend
 from core.errors import Unsuitable
 from core.learners.linear import Linear
 from core.learners.logistic import Logistic
@@ -48,6 +49,8 @@ class Auto(StackingOptions):
         loss = self.model_dump(include={"loss", "quantile", "power"}, exclude_none=True)
         if loss or shape.has_exposure:
             return [GradientBoosting.model_validate(loss | each) for each in _ONE_LOSS]
+        if shape.has_times:
+            return _forecasters(shape)
         small = shape.n_rows <= SMALL_TABLE_ROWS
         members: list[Learner] = [GradientBoosting()]
         if _is_quick(shape):
@@ -75,6 +78,14 @@ class Auto(StackingOptions):
 
     def default_folds(self, shape: Shape) -> int:
         return 5 if _is_quick(shape) else 3
+
+
+def _forecasters(shape: Shape) -> list[Learner]:
+    """Later rows lie outside the training rows, where forests and kernel models do badly."""
+    members: list[Learner] = [GradientBoosting(), GradientBoosting(max_leaf_nodes=6)]
+    if shape.n_classes:
+        return [*members, Logistic()]
+    return [*members, Linear(), Trend(), Trend(mode="multiplicative")]
 
 
 def _is_quick(shape: Shape) -> bool:

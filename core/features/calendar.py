@@ -10,7 +10,8 @@ from core.arrays import Floats, Ints
 from core.data.randomness import permutation
 from core.data.table import Sample, Table
 from core.features.derived import Expansion
-from core.features.trends import is_outrun, start_of_present, years_differ
+from core.features.trends import Cycle, start_of_present, years_differ
+from core.model.learner import Reads
 from core.runtime.context import Context
 from core.runtime.jit import kernel
 
@@ -20,6 +21,8 @@ HOUR_OF_DAY, WEEKDAY, DAY_OF_MONTH, DAY_OF_YEAR = range(MAX_PARTS)
 
 _PERIOD_DAYS = np.array([1, 7, 30.44, 365.25])
 _N_VALUES = (24, 7, 31, 366)
+_STEPS = (1, 1, 1, 30.5)
+"""The phases in which a part's effect is measured: hours, days, days and months."""
 _REPEATS = 1.5
 """In fewer periods, most of a part's values occur once, and so only repeat the instant."""
 _YEARLY_HARMONICS = 3
@@ -56,25 +59,28 @@ class Calendar(Expansion, tag="calendar"):
     """Later instants count as this one. See `core.features.trends.start_of_present`."""
 
     @classmethod
-    def fit(cls, sample: Sample, column: int, smooth: bool) -> Self:
+    def fit(cls, sample: Sample, column: int, reads: Reads) -> Self:
+        smooth = reads != "ordered"
         rows = sample.rows[~np.isnan(sample.table.values[sample.rows, column])]
         if not len(rows):
             return cls(column, (), smooth)
         instants, *found = _parts_of(sample.table.values[rows, column], np.arange(MAX_PARTS)).T
         periods = (instants - instants.min()) / DAY / _PERIOD_DAYS[:, None]
         parts = [p for p in range(MAX_PARTS) if periods[p].max() >= _REPEATS and np.ptp(found[p])]
-        if sample.times is None or smooth:
+        forecasts = reads == "ordered" and sample.times is not None
+        if not sample.task.has_target or not (forecasts or reads == "kernel"):
             return cls(column, tuple(parts), smooth)
         some = permutation(len(rows), 0)[:_PROBE_ROWS]
         outputs = sample.task.ideal_outputs(sample.target[rows[some]])
 
-        def misleads(part: int) -> bool:
-            if part == DAY_OF_YEAR:
-                return years_differ(periods[part, some], outputs)
-            return is_outrun(found[part][some] // 1, periods[part, some], outputs)
+        def helps(part: int) -> bool:
+            if forecasts and part == DAY_OF_YEAR:
+                return not years_differ(periods[part, some], outputs)
+            cycle = Cycle.fit(found[part][some] // _STEPS[part], periods[part, some], outputs)
+            return not cycle.is_outrun if forecasts else cycle.beats_chance
 
-        kept = tuple(part for part in parts if not misleads(part))
-        return cls(column, kept, smooth, start_of_present(instants[some], outputs))
+        latest = start_of_present(instants[some], outputs) if forecasts else None
+        return cls(column, tuple(filter(helps, parts)), smooth, latest)
 
     @cached_property
     def n_levels(self) -> tuple[int, ...]:

@@ -1,7 +1,6 @@
-"""Checks on how the target moves over time, for trees that will be asked about later rows.
+"""How the target moves over time, which decides the calendar features that a model should get."""
 
-A tree answers every later row from its last interval of time. These decide what that should hold.
-"""
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,19 +15,37 @@ _SHIFT = 3
 """In standard deviations of what is usual."""
 
 
-def is_outrun(phases: Floats, periods: Floats, outputs: Floats) -> bool:
-    """Whether a trend moves the target, in one period, by far more than the cycle does.
+class Cycle(NamedTuple):
+    """The target as a straight line through time plus a mean for each phase."""
 
-    A tree that cuts on the phase answers later rows from a period ago, and would then lose more
-    to the trend than it gains from the cycle.
-    """
-    _, phase, counts = np.unique(phases, return_inverse=True, return_counts=True)
-    both = np.column_stack([periods, outputs])
-    means = np.array([np.bincount(phase, column) / counts for column in both.T]).T[phase]
-    within = both - means
-    trend = within[:, 0] @ within[:, 1:] / max(within[:, 0] @ within[:, 0], 1e-9)
-    cycle = means[:, 1:] - means[:, :1] * trend
-    return bool(trend @ trend > _OUTRUN**2 * cycle.var(axis=0).sum())
+    squared_rise: float
+    """Of the line, in one period."""
+    variance: float
+    """Of the phases' means."""
+    chance: float
+    """The variance that noise alone would give them."""
+
+    @classmethod
+    def fit(cls, phases: Floats, periods: Floats, outputs: Floats) -> Self:
+        _, phase, counts = np.unique(phases, return_inverse=True, return_counts=True)
+        both = np.column_stack([periods, outputs])
+        means = np.array([np.bincount(phase, column) / counts for column in both.T]).T[phase]
+        within = both - means
+        rise = within[:, 0] @ within[:, 1:] / max(within[:, 0] @ within[:, 0], 1e-9)
+        effects, noise = (each[:, 1:] - each[:, :1] * rise for each in (means, within))
+        chance = noise.var(axis=0).sum() * (len(counts) - 1) / max(len(phase) - len(counts), 1)
+        return cls(float(rise @ rise), float(effects.var(axis=0).sum()), float(chance))
+
+    @property
+    def beats_chance(self) -> bool:
+        """Akaike's criterion."""
+        return self.variance > 2 * self.chance
+
+    @property
+    def is_outrun(self) -> bool:
+        """A tree that cuts on the phase answers later rows from a period ago, and would then lose
+        more to the trend than it gains from the cycle."""
+        return self.squared_rise > _OUTRUN**2 * self.variance
 
 
 def years_differ(years: Floats, outputs: Floats) -> bool:

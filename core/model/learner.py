@@ -26,11 +26,12 @@ trees        Nothing but trees, in one flat forest.
 proximities  Trees grown independently, so that sharing a leaf means that two rows are alike.
 """
 
-Reads: TypeAlias = Literal["ordered", "smooth", "columns"]
+Reads: TypeAlias = Literal["ordered", "smooth", "kernel", "columns"]
 """The form in which a learner wants dates and text. See `core.features`.
 
 ordered  Numbers to cut anywhere, as trees do.
-smooth   Categories and waves, for linear and kernel models.
+smooth   Categories and waves, for linear models.
+kernel   The same, but only those that matter, since every one counts in a distance.
 columns  As they are: it derives features itself, inside each of its folds.
 """
 
@@ -127,9 +128,9 @@ class Learner(BaseModel, ABC):
 
     @property
     def reads(self) -> Reads:
-        """By default, smooth features only if all its members want them."""
-        wanted = {member.reads for member, _ in self.nested()}
-        return "smooth" if wanted == {"smooth"} else "ordered"
+        """By default what its member wants, derived once for all of that member's fits."""
+        wanted = [member.reads for member, _ in self.nested() if member.reads != "columns"]
+        return wanted[0] if wanted else "ordered"
 
     @property
     def is_one_tree(self) -> bool:

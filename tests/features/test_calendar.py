@@ -40,7 +40,7 @@ def test_the_parts_are_those_of_the_standard_library():
 )
 def test_only_parts_that_vary_and_repeat_are_features(moments, parts):
     sample = labelled(date_table(moments), np.zeros(len(moments)))
-    assert Calendar.fit(sample, 0, smooth=False).parts == parts
+    assert Calendar.fit(sample, 0, "ordered").parts == parts
 
 
 @pytest.mark.parametrize(("season", "parts"), [(0, ()), (100, (DAY_OF_YEAR,))])
@@ -48,10 +48,10 @@ def test_trees_get_no_cycle_that_a_trend_outruns(season, parts):
     table, days = date_table(series(1100, "D")), np.arange(1100)
     target = 0.2 * days + season * np.sin(days / 365.25 * 2 * np.pi)
     sample = labelled(table, target, times=table.values[:, 0])
-    found = Calendar.fit(sample, 0, smooth=False).parts
+    found = Calendar.fit(sample, 0, "ordered").parts
     assert (DAY_OF_YEAR in found) == (DAY_OF_YEAR in parts)
     assert parts or not found
-    assert DAY_OF_YEAR in Calendar.fit(sample, 0, smooth=True).parts
+    assert DAY_OF_YEAR in Calendar.fit(sample, 0, "smooth").parts
 
 
 @pytest.mark.parametrize("method", ["tree", "linear"])
@@ -70,7 +70,7 @@ def test_missing_and_absurd_dates_give_features_that_a_model_can_read(method):
         ("gradient_boosting", {}, 6),
         ("adaboost", {"n_estimators": 20}, 6.5),
         ("linear", {}, 6),
-        ("svm", {}, 11),
+        ("svm", {}, 7),
         ("bagging", {"estimator": {"method": "linear"}}, 6),
     ],
 )

@@ -61,3 +61,10 @@ def test_it_follows_a_time_that_is_a_number():
 def test_it_needs_numbers_and_a_time(n_classes, cause):
     with pytest.raises(Unsuitable, match=cause):
         trained(mixed(50, n_classes), None, "trend")
+
+
+@pytest.mark.parametrize("mode", LEVELS)
+def test_auto_finds_the_member_that_follows_the_trend(mode):
+    past, future = sales(mode)
+    plain = trained(past, future, "gradient_boosting")
+    assert trained(past, future, "auto").metrics.test.error < 0.4 * plain.metrics.test.error

@@ -28,7 +28,7 @@ class OddDate(Expansion, tag="odd_date"):
 
     @classmethod
     def fit(cls, sample: Sample, column: int) -> Self:
-        calendar = Calendar.fit(sample, column, smooth=False)
+        calendar = Calendar.fit(sample, column, "ordered")
         parts = tuple(part for part in calendar.parts if part in (HOUR_OF_DAY, WEEKDAY))
         instants = sample.table.values[sample.rows, column]
         [low], [high] = bulk(instants[None])

@@ -66,7 +66,7 @@ class Svm(Learner):
 
     @property
     def reads(self) -> Reads:
-        return "smooth"
+        return "kernel"
 
     def resolve(self, shape: Shape) -> Self:
         if shape.n_rows > MAX_ROWS:
