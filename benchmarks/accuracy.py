@@ -82,6 +82,7 @@ def main(folder: Path | None) -> None:
     print_heading("Accuracy at default settings", ["Table", *(f"`{m}`" for m in RIVALS)])
     ratios: dict[str, list[float]] = {method: [] for method in RIVALS}
     auto_seconds = catboost_seconds = 0.0
+    over_catboost: list[float] = []
     for table in all_tables(folder):
         peers, cells = peers_scores(table), []
         for method, is_rival in RIVALS.items():
@@ -89,6 +90,9 @@ def main(folder: Path | None) -> None:
             best = min(p.get("brier", p.get("rmse")) for name, p in peers.items() if is_rival(name))
             ratios[method].append(score_ratio(ours, best, load(table).n_classes > 0))
             cells.append(f"{ours:.4g} ({ratios[method][-1]:.3f})")
+            if method == "gradient_boosting" and (catboost := peers.get("catboost")):
+                theirs = catboost.get("brier", catboost.get("rmse"))
+                over_catboost.append(score_ratio(ours, theirs, load(table).n_classes > 0))
             if method == "auto" and "catboost" in peers:
                 auto_seconds += seconds
                 catboost_seconds += peers["catboost"]["fit_seconds"]
@@ -96,6 +100,10 @@ def main(folder: Path | None) -> None:
     print_row("Geometric mean", *(f"**{geometric_mean(r):.3f}**" for r in ratios.values()))
     print_row("Worst", *(f"{max(r):.3f}" for r in ratios.values()))
     if catboost_seconds:
+        print(
+            f"\n`gradient_boosting` over CatBoost: {geometric_mean(over_catboost):.3f}, and at "
+            f"worst {max(over_catboost):.3f}."
+        )
         print(
             f"\n`auto` took {auto_seconds:.0f} s; CatBoost is listed at {catboost_seconds:.0f} s."
         )

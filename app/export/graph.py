@@ -60,7 +60,11 @@ def to_onnx(fitted: Fitted, schema: Schema, title: str, max_bytes: int) -> bytes
                 outputs = graph.node("Mul", outputs, column)
         values = graph.node("Squeeze", outputs, np.array([1]))
         graph.output("predictions", values, np.float64, ["N"])
-    about = {"target": schema.target or "", "task": schema.task, "classes": json.dumps(schema.classes)}
+    about = {
+        "target": schema.target or "",
+        "task": schema.task,
+        "classes": json.dumps(schema.classes),
+    }
     helper.set_model_props(graph.model, about)
     return bytes(graph.model.SerializeToString())
 

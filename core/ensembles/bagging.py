@@ -136,6 +136,12 @@ class Bagging(BaggingOptions):
         "or `all`.",
         examples=["all"],
     )
+    bootstrap: bool = Field(
+        True,
+        description="Draw each member's rows with replacement, which gives an out-of-bag error. "
+        "Without, a member has `max_samples` of the rows, each once.",
+        examples=[True],
+    )
 
     @property
     def capabilities(self) -> set[Capability]:
@@ -143,6 +149,8 @@ class Bagging(BaggingOptions):
 
     def resolve(self, shape: Shape) -> Self:
         self.check_task(shape)
+        if self.balance and not self.bootstrap:
+            raise Unsuitable("balance draws with replacement, so it needs bootstrap to be true.")
         estimator = self.estimator.resolve(self.member_shape(shape))
         resolved = self.model_copy(update={"estimator": estimator})
         n_estimators = 100 if estimator.is_one_tree else 10
@@ -159,7 +167,7 @@ class Bagging(BaggingOptions):
         self, sample: Sample, seed: int, context: Context, listener: Listener | None
     ) -> Bagged:
         n_features = count_features(self.max_features, len(sample.features))
-        return self.bag(self.estimator, True, n_features, sample, seed, context, listener)
+        return self.bag(self.estimator, self.bootstrap, n_features, sample, seed, context, listener)
 
 
 @dataclass(frozen=True)
@@ -173,7 +181,7 @@ class _Plan:
 
 def _fit_member(plan: _Plan, member: int, context: Context) -> Model:
     sample, seed = plan.sample, derive(plan.seed, member)
-    if plan.draw.bootstrap:
+    if plan.draw.bootstrap or plan.draw.max_samples < 1:
         sample = sample.reweighted(plan.draw.counts(sample, member) * sample.weights)
     if plan.n_features < len(sample.features):
         chosen = permutation(len(sample.features), derive(seed, -1))[: plan.n_features]

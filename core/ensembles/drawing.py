@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Floats, Ints, Mask
-from core.data.randomness import count_draws, derive
+from core.data.randomness import count_draws, derive, permutation
 from core.data.table import Sample
 from core.model.stored import Stored
 
@@ -22,9 +22,9 @@ class Draw(Stored, tag="draw"):
 
     def counts(self, sample: Sample, member: int) -> Floats:
         """How often the member drew each row."""
-        if not self.bootstrap:
-            return np.ones(len(sample))
         seed, counts = derive(self.seed, member), np.zeros(len(sample))
+        if not self.bootstrap:
+            return self._without_replacement(sample, seed)
         if sample.groups is not None:
             groups, times = sample.present_groups, np.zeros(sample.groups.max() + 1)
             count_draws(times, groups, len(groups) if self.balance else self._of(len(groups)), seed)
@@ -52,6 +52,14 @@ class Draw(Stored, tag="draw"):
         sizes = np.array([len(rows) for rows in sample.rows_by_class])
         ratio: Floats = np.maximum(sizes, 1) / np.maximum(self._balanced_sizes(sample), 1)
         return ratio
+
+    def _without_replacement(self, sample: Sample, seed: int) -> Floats:
+        if self.max_samples == 1:
+            return np.ones(len(sample))
+        present = sample.present_groups
+        chosen = present[permutation(len(present), seed)[: self._of(len(present))]]
+        groups = np.arange(len(sample)) if sample.groups is None else sample.groups
+        return np.isin(groups, chosen).astype(np.float64)
 
     def _of(self, n: int) -> int:
         return min(n, max(1, round(self.max_samples * n)))

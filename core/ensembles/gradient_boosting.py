@@ -184,7 +184,9 @@ class GradientBoosting(Ensemble):
         n_cells = sum(n or min(filled(self.max_bins), shape.n_rows) for n in shape.n_levels)
         per_row = 4 * shape.n_features + 12 * shape.n_outputs + 64
         working = (8 * n_leaves * n_cells + per_row * shape.n_rows) * (self.pilot_folds or 1)
-        return n_trees * (48 * n_leaves + 8 * shape.n_features), working
+        # Levels of only a few rows each seldom beat chance. Others take a few splits of a tree.
+        set_words = 3 * max(n // 64 if 8 * n < shape.n_rows else 0 for n in shape.n_levels)
+        return n_trees * (48 * n_leaves + 20 * set_words + 8 * shape.n_features), working
 
     def grow(
         self, sample: Sample, seed: int, context: Context, listener: Listener | None

@@ -134,5 +134,7 @@ class Tree(TreeOptions):
         )
         stops_early = self.max_depth or self.max_leaf_nodes or self.min_samples_leaf != 1
         leaf_bytes = 24 + 8 * (shape.n_outputs if stops_early else 1)
+        # Most splits are of a few rows, whose levels fit a short list.
+        leaf_bytes += 12 * sum(min(-(-n // 64), 4) for n in shape.n_levels) // shape.n_features
         histogram = 8 * shape.n_outputs * max(filled(self.max_bins), *shape.n_levels)
         return int(n_leaves * leaf_bytes) + 8 * shape.n_features, 80 * shape.n_rows + histogram

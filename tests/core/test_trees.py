@@ -13,7 +13,18 @@ from core.data.table import UNSEEN
 from core.model.stored import to_bytes
 from core.runtime.context import Context
 from core.trees.nodes import read_splits
-from tests.core.samples import error, fit, halves, labelled, mixed, numeric, predict, sample, table
+from tests.core.samples import (
+    error,
+    fit,
+    halves,
+    labelled,
+    learner,
+    mixed,
+    numeric,
+    predict,
+    sample,
+    table,
+)
 
 SEPARATING = [
     ("tree", {}),
@@ -238,3 +249,25 @@ def test_folds_share_their_bins():
     folds = [training.only(np.arange(3000) % 2 == half) for half in range(2)]
     first, second = (fit(fold, "tree", max_bins=50).forest.binner for fold in folds)
     assert first is second
+
+
+@pytest.mark.parametrize("n_levels", [300, 10_000])
+def test_the_size_of_a_tree_on_many_levels_is_foreseen_within_a_factor_of_two(n_levels):
+    random = np.random.default_rng(0)
+    levels = random.integers(0, n_levels, (30_000, 2))
+    target = random.normal(size=n_levels)[levels].sum(axis=1) + random.normal(size=30_000)
+    training = sample(levels, target, 0, [n_levels] * 2)
+    forest = learner("random_forest", n_estimators=2).resolve(training.shape)
+    size = len(to_bytes(forest.fit(training, 0, Context())))
+    assert 0.5 < forest.memory(training.shape)[0] / size < 2
+
+
+@pytest.mark.parametrize("max_samples", [1.0, 0.4])
+def test_bagging_without_a_bootstrap_gives_a_member_its_share_of_the_rows(max_samples):
+    training = sample(np.arange(200), np.random.default_rng(0).random(200), 0)
+    model = fit(training, "bagging", n_estimators=3, bootstrap=False, max_samples=max_samples)
+    # A full tree gives back the target of just those rows that it was fitted to.
+    votes = model.members.each(training.table, (0, 200), Context())
+    known = [vote[:, 0] == training.target for vote in votes]
+    assert np.sum(known, axis=1).tolist() == [200 * max_samples] * 3
+    assert np.array_equal(known[0], known[1]) == (max_samples == 1)
