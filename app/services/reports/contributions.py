@@ -19,12 +19,14 @@ from app.storage.database import Database
 from core.arrays import Floats, Singles
 from core.data.randomness import permutation
 from core.data.table import Table
-from core.inspection.explainers import explainer_for
+from core.inspection.explainers import Explainer, explainer_for
 from core.model.members import Scale
 from core.model.stored import Stored
 from core.runtime.context import Context
 
-_MAX_ROWS, _MAX_SAMPLED_ROWS, _MIN_ROWS, _MAX_CELLS = 2000, 200, 20, 2_000_000
+_MIN_ROWS = 20
+_EXACT_ROWS, _EXACT_CELLS, _EXACT_SECONDS = 2000, 2_000_000, 60
+_SAMPLED_ROWS, _SAMPLED_CELLS = 200, 6000
 _FIGURES_AT_ONCE = 1 << 22
 _ROWS_DRAWN, _FEATURES_DRAWN, _SLOTS = 300, 15, 80
 
@@ -78,14 +80,13 @@ class MeanContributions(ComputedReport[ContributionsQuery, ContributionsReport, 
             model.fitted.model, source.samples.training, model.plan.seed, context
         )
         n_columns, n_outputs = read.table.n_features, len(explainer.base)
-        most = _MAX_ROWS if explainer.is_exact else _MAX_SAMPLED_ROWS
-        n_rows = min(most, max(_MAX_CELLS // n_columns, _MIN_ROWS))
+        n_rows = _affordable_rows(explainer, n_columns)
         table = read.table.take(permutation(len(read.table), model.plan.seed)[:n_rows])
         shown = model.fitted.decide(model.fitted.model.predict(table, context))
         if n_outputs == 2:
             shown[:] = model.fitted.positive
         sizes, amounts = np.zeros(n_columns), np.empty(table.values.shape, np.float32)
-        step = max(1, min(_FIGURES_AT_ONCE // (n_columns * n_outputs), most // 4))
+        step = max(1, min(_FIGURES_AT_ONCE // (n_columns * n_outputs), n_rows // 4))
         for start in range(0, len(table), step):
             context.advance(start / len(table))
             rows = slice(start, start + step)
@@ -159,6 +160,15 @@ class MeanContributions(ComputedReport[ContributionsQuery, ContributionsReport, 
         ]
         chart = {"width": style.WIDTH, "height": 34 * max(len(shown), 3), "layer": layers}
         return titled(model, "Contributions", notes, chart)
+
+
+def _affordable_rows(explainer: Explainer, n_columns: int) -> int:
+    """A sampled explainer's seconds are measured and vary, so they may not decide a result."""
+    limits = [_SAMPLED_ROWS, _SAMPLED_CELLS // n_columns]
+    if explainer.is_exact:
+        in_time = int(_EXACT_SECONDS / max(explainer.seconds_per_row, 1e-9))
+        limits = [_EXACT_ROWS, _EXACT_CELLS // n_columns, in_time]
+    return max(min(limits), _MIN_ROWS)
 
 
 def _ranks(table: Table) -> Singles:
