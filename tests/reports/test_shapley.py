@@ -19,7 +19,6 @@ from core.trees.nodes import read_splits
 from tests.core.samples import fit, learner, mixed, numeric, predict, sample
 
 ONE = Context()
-UNDO = {"log_odds": lambda scores: softmax(scores, axis=1), "log": np.exp}
 
 
 def shapley(worth, n_features):
@@ -150,9 +149,24 @@ def test_contributions_add_up_whatever_the_batch_and_threads(
     rows = mixed(140, n_classes, seed=1).table.take(slice(140 if is_exact else 6))
     found = explainer.contributions(rows, ONE)
     assert (explainer.scale, explainer.is_exact) == (scale, is_exact)
-    total = UNDO.get(scale, np.asarray)(explainer.base + found.sum(axis=1))
+    total = explainer.base + found.sum(axis=1)
+    total = softmax(total, axis=1) if scale == "log_odds" else total
     np.testing.assert_allclose(total, predict(model, rows), atol=1e-10)
     assert np.array_equal(explainer.contributions(rows.take(slice(3, 4)), Context(2)), found[3:4])
+
+
+def test_an_exposure_contributes_its_logarithm():
+    random = np.random.default_rng(0)
+    years, risk = random.uniform(0.1, 3, 300), random.normal(size=300)
+    training = sample(np.column_stack([years, risk]), random.poisson(years * np.exp(risk)), 0)
+    table = replace(training.table, columns=(Column("years", "exposure"), Column("risk")))
+    training = replace(training, table=table)
+    model = fit(training, "gradient_boosting", loss="poisson", **FEW)
+    explainer = explainer_for(model, training, 0, ONE)
+    found = explainer.contributions(table, ONE)
+    assert explainer.scale == "log"
+    np.testing.assert_allclose(found[:, 0, 0], np.log(years) - np.log(years).mean())
+    np.testing.assert_allclose(np.exp(explainer.base + found.sum(axis=1)), predict(model, table))
 
 
 def test_a_dates_derived_features_count_for_the_date():

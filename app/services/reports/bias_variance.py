@@ -9,7 +9,7 @@ from app.schemas.models import Model
 from app.schemas.reports import ReportQuery, RowCount
 from app.services.reports.figures import figure
 from app.services.reports.report import ComputedReport
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.catalogue import memory_needed
 from core.data.table import Shape
@@ -61,7 +61,9 @@ class BiasVariance(ComputedReport[BiasVarianceQuery, BiasVarianceReport, Decompo
     def memory(self, model: Model, shape: Shape, query: BiasVarianceQuery, threads: int) -> int:
         return min(query.rounds, threads) * memory_needed(model.learner, shape, 1)
 
-    def compute(self, source: Source, query: BiasVarianceQuery, context: Context) -> Decomposition:
+    def compute(
+        self, source: ReportSource, query: BiasVarianceQuery, context: Context
+    ) -> Decomposition:
         model, rows = source.model, source.measured[1]
         return decompose(
             model.learner, rows.training, rows.test, query.rounds, model.plan.seed, context

@@ -14,7 +14,7 @@ from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery
 from app.services.reports.judged import Judged, JudgedOn, JudgingReport, judge
 from app.services.reports.report import Written
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.arrays import Array, Floats
 from core.runtime.context import Context
@@ -62,7 +62,7 @@ class Calibration(JudgingReport[CalibrationQuery, CalibrationReport, Written]):
                 "'strategy=uniform' is for probabilities, and this model predicts numbers."
             )
 
-    def compute(self, source: Source, query: CalibrationQuery, context: Context) -> Written:
+    def compute(self, source: ReportSource, query: CalibrationQuery, context: Context) -> Written:
         judged, classes = judge(source, context), source.model.schema.classes or []
         positive = source.model.fitted.positive if len(classes) == 2 else None
         predicted, observed = _claims(judged, positive)

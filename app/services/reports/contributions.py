@@ -14,7 +14,7 @@ from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery, MeasuredOn, PageQuery, RowKind
 from app.services.reports.figures import figure
 from app.services.reports.report import ComputedReport
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.arrays import Floats, Singles
 from core.data.randomness import permutation
@@ -74,7 +74,9 @@ class MeanContributions(ComputedReport[ContributionsQuery, ContributionsReport, 
     name, title = "contributions", "Contributions"
     query, reply, result = ContributionsQuery, ContributionsReport, Contributions
 
-    def compute(self, source: Source, query: ContributionsQuery, context: Context) -> Contributions:
+    def compute(
+        self, source: ReportSource, query: ContributionsQuery, context: Context
+    ) -> Contributions:
         model, read = source.model, source.features()
         explainer = explainer_for(
             model.fitted.model, source.samples.training, model.plan.seed, context

@@ -18,7 +18,7 @@ from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery, MeasuredOn, RowCount, RowKind
 from app.services.reports.figures import class_number
 from app.services.reports.report import ComputedReport
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.arrays import Floats
 from core.inspection.dependence import partial_dependence
@@ -90,7 +90,9 @@ class PartialDependence(ComputedReport[DependenceQuery, DependenceReport, Depend
         if query.label is not None:
             class_number(model.classes, query.label)
 
-    def compute(self, source: Source, query: DependenceQuery, context: Context) -> DependenceCurves:
+    def compute(
+        self, source: ReportSource, query: DependenceQuery, context: Context
+    ) -> DependenceCurves:
         features, given = source.model.schema.features, source.features()
         column = [feature.name for feature in features].index(query.feature)
         samples = source.samples if source.model.plan.refit else source.measured[1]

@@ -11,7 +11,7 @@ from app.schemas.models import Model
 from app.schemas.reports import MeasuredOn, ReportQuery, RowCount
 from app.services.reports.figures import figure, figures
 from app.services.reports.report import ComputedReport
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.inspection.diversity import Diversity, measure_diversity
 from core.runtime.context import Context
@@ -50,7 +50,7 @@ class MemberDiversity(ComputedReport[ReportQuery, DiversityReport, Diversity]):
     query, reply, result = ReportQuery, DiversityReport, Diversity
     needs = "members"
 
-    def compute(self, source: Source, query: ReportQuery, context: Context) -> Diversity:
+    def compute(self, source: ReportSource, query: ReportQuery, context: Context) -> Diversity:
         fitted, rows = source.measured
         return measure_diversity(fitted.model, rows.training, rows.test, context)
 

@@ -11,7 +11,7 @@ from app.schemas.common import Page
 from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery, MeasuredOn, PageQuery, RowCount
 from app.services.reports.report import ComputedReport, Written
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.inspection.drift import NOVEL_IN_TRAINING, measure_drift
 from core.inspection.novelty import novelty_model
@@ -68,7 +68,7 @@ class DriftFromTraining(ComputedReport[DriftQuery, DriftReport, Written]):
                 "'dataset_id'."
             )
 
-    def compute(self, source: Source, query: DriftQuery, context: Context) -> Written:
+    def compute(self, source: ReportSource, query: DriftQuery, context: Context) -> Written:
         plan, given = source.model.plan, source.features()
         # A given table is compared with all that the served model learnt from.
         is_refit = source.dataset_id and plan.refit

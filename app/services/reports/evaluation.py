@@ -19,7 +19,7 @@ from app.services.datasets import read_table
 from app.services.reports.judged import Judged, JudgedOn, JudgingReport, judge
 from app.services.reports.report import Written
 from app.services.reports.segments import segments_of
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.arrays import Ints
 from core.evaluation.metrics import AnyMetrics, figures_of, measure
@@ -74,7 +74,7 @@ class Evaluation(JudgingReport[EvaluationQuery, EvaluationReport, Written]):
     query, reply, result = EvaluationQuery, EvaluationReport, Written
     depends_on = ("by",)
 
-    def compute(self, source: Source, query: EvaluationQuery, context: Context) -> Written:
+    def compute(self, source: ReportSource, query: EvaluationQuery, context: Context) -> Written:
         judged = judge(source, context)
         segments = [] if query.by is None else _segments(source, judged, query.by)
 
@@ -126,7 +126,7 @@ class Evaluation(JudgingReport[EvaluationQuery, EvaluationReport, Written]):
         return titled(model, f"Evaluation by {short(query.by)}", notes, chart)
 
 
-def _segments(source: Source, judged: Judged, by: str) -> list[tuple[Label | None, Ints]]:
+def _segments(source: ReportSource, judged: Judged, by: str) -> list[tuple[Label | None, Ints]]:
     columns = StoredColumns(read_table(source.database, judged.dataset_id))
     if by not in columns.names:
         raise Invalid(

@@ -11,7 +11,7 @@ from app.schemas.models import Model
 from app.schemas.reports import MeasuredOn, PageQuery, RowCount
 from app.services.reports.figures import figure
 from app.services.reports.report import ComputedReport
-from app.services.reports.source import Source, has_unseen_rows
+from app.services.reports.source import ReportSource, has_unseen_rows
 from app.storage.database import Database
 from core.inspection.importance import NO_UNSEEN_ROWS, Importance, measure_importance
 from core.objectives.metric import HIGHER_IS_BETTER, MetricName
@@ -53,7 +53,7 @@ class PermutationImportance(ComputedReport[PageQuery, ImportanceReport, Importan
     def why_not(self, model: Model) -> str | None:
         return super().why_not(model) or (None if has_unseen_rows(model) else NO_UNSEEN_ROWS)
 
-    def compute(self, source: Source, query: PageQuery, context: Context) -> Importance:
+    def compute(self, source: ReportSource, query: PageQuery, context: Context) -> Importance:
         (fitted, rows), seed = source.measured, source.model.plan.seed
         return measure_importance(
             fitted.model, rows.training, rows.test, seed, context, fitted.decide

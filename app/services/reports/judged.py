@@ -20,7 +20,7 @@ from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery, MeasuredOn, RowCount, RowKind
 from app.services.datasets import read_table
 from app.services.reports.report import ComputedReport, Reply, Result
-from app.services.reports.source import Source, has_unseen_rows
+from app.services.reports.source import ReportSource, has_unseen_rows
 from core.arrays import Floats, Ints, Mask
 from core.data.repeats import find_among
 from core.data.table import Sample, Table
@@ -95,7 +95,7 @@ class JudgingReport(ComputedReport[Query, Reply, Result]):
             raise Invalid(_NO_UNSEEN_ROWS)
 
 
-def judge(source: Source, context: Context) -> Judged:
+def judge(source: ReportSource, context: Context) -> Judged:
     """The query's table; or else the test rows; or else the out-of-bag rows."""
     if source.dataset_id:
         return _on_dataset(source, source.dataset_id, context)
@@ -123,7 +123,7 @@ def judge(source: Source, context: Context) -> Judged:
     )
 
 
-def _on_dataset(source: Source, dataset_id: str, context: Context) -> Judged:
+def _on_dataset(source: ReportSource, dataset_id: str, context: Context) -> Judged:
     fitted, read = source.model.fitted, source.features()
     warnings = list(read.warnings)
     labelled = _labelled(source, StoredColumns(read_table(source.database, dataset_id)), warnings)
@@ -154,7 +154,7 @@ def _on_dataset(source: Source, dataset_id: str, context: Context) -> Judged:
     )
 
 
-def _labelled(source: Source, columns: StoredColumns, warnings: list[str]) -> Labelled:
+def _labelled(source: ReportSource, columns: StoredColumns, warnings: list[str]) -> Labelled:
     plan, known = source.model.plan, source.model.schema.classes
     if plan.target not in columns.names:
         raise Invalid(f"The dataset lacks the target, {quoted(plan.target)}.")
@@ -190,7 +190,7 @@ def _labelled(source: Source, columns: StoredColumns, warnings: list[str]) -> La
     return replace(labelled, target=numbers[labelled.target.astype(np.int64)], classes=known + new)
 
 
-def _trained_on(source: Source, sample: Sample, positions: Ints) -> tuple[Mask, int]:
+def _trained_on(source: ReportSource, sample: Sample, positions: Ints) -> tuple[Mask, int]:
     """The rows that training had too, and how many of them may only coincide with its rows."""
     training, trained = source.samples.training, source.samples.training_rows
     target = np.append(training.target, sample.target)

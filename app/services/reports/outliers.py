@@ -13,7 +13,7 @@ from app.services.datasets import dataset_rows
 from app.services.reports.figures import class_number, figure, labels_of
 from app.services.reports.index import known_rows
 from app.services.reports.report import ComputedReport
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.catalogue import memory_needed
 from core.data.table import Shape
@@ -56,7 +56,7 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
         forest = _REFERENCE_FOREST_BYTES * min(shape.n_rows, 50_000) + 300 * shape.n_rows
         return forest + memory_needed(model.learner.chosen, shape, threads)
 
-    def compute(self, source: Source, query: OutliersQuery, context: Context) -> Outliers:
+    def compute(self, source: ReportSource, query: OutliersQuery, context: Context) -> Outliers:
         model, known = source.model, known_rows(source.model, source.samples)
         learner, seed = model.learner.chosen, model.plan.seed
         return find_outliers(learner, model.fitted.model, known, seed, context)

@@ -16,7 +16,7 @@ from app.schemas.reports import ReportQuery, ReportSummary
 from app.services.context import Service
 from app.services.loading import load_model
 from app.services.reports import store
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.catalogue import methods_with
 from core.data.table import Shape
@@ -97,7 +97,7 @@ class ComputedReport(Report[Query, Reply], Generic[Query, Reply, Result]):
     """Raise this when results that are already stored will no longer do."""
 
     @abstractmethod
-    def compute(self, source: Source, query: Query, context: Context) -> Result:
+    def compute(self, source: ReportSource, query: Query, context: Context) -> Result:
         """Runs on a worker."""
 
     @abstractmethod
@@ -125,7 +125,7 @@ class ComputedReport(Report[Query, Reply], Generic[Query, Reply, Result]):
         context = work.context.part(0.02, 0.98)
         context.advance(0)
         model = load_model(work.database, request.model_id)
-        source = Source(work.database, model, request.dataset_id, context)
+        source = ReportSource(work.database, model, request.dataset_id, context)
         blob_id = work.store(to_bytes(self.compute(source, query, context)))
         return partial(store.insert, request, blob_id)
 

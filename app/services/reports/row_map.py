@@ -16,7 +16,7 @@ from app.schemas.reports import PageQuery, Row, RowLabel, Score
 from app.services.reports.figures import figures, labels_of
 from app.services.reports.index import index_rows
 from app.services.reports.report import ComputedReport
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.arrays import Floats, Ints
 from core.data.table import Shape
@@ -81,7 +81,7 @@ class MapOfRows(ComputedReport[PageQuery, MapReport, RowMap]):
     def memory(self, model: Model, shape: Shape, query: PageQuery, threads: int) -> int:
         return proximity.memory(shape.n_rows, model.n_members)
 
-    def compute(self, source: Source, query: PageQuery, context: Context) -> RowMap:
+    def compute(self, source: ReportSource, query: PageQuery, context: Context) -> RowMap:
         indexed = index_rows(source.model, source.samples, context.part(0, 0.4))
         index = indexed.proximities
         scores = outlier_scores(index, count_mates(index, context), context.part(0.4, 0.9))

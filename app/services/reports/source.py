@@ -16,7 +16,7 @@ from core.runtime.context import Context
 
 
 @dataclass(frozen=True)
-class Features:
+class ChosenRows:
     """Some rows as the model reads them, without a target."""
 
     table: Table
@@ -25,7 +25,7 @@ class Features:
 
 
 @dataclass(frozen=True)
-class Source:
+class ReportSource:
     database: Database
     model: LoadedModel
     dataset_id: str | None
@@ -43,16 +43,16 @@ class Source:
         model, samples = load_measured(self.database, self.model, self.context)
         return replace(self.model.fitted, model=model), samples
 
-    def features(self) -> Features:
+    def features(self) -> ChosenRows:
         """Every row of the query's table; or else the test rows; or else the training rows."""
         if self.dataset_id is None:
             if test := self.measured[1].test:
-                return Features(test.table, "test", [])
-            return Features(self.measured[1].training.table, "train", [])
+                return ChosenRows(test.table, "test", [])
+            return ChosenRows(self.measured[1].training.table, "train", [])
         with open_by_groups(read_table(self.database, self.dataset_id)) as file:
             cells = file.read()
         read = Encoder(self.model.schema, len(cells)).from_table(cells)
-        return Features(read.table, "dataset", read.warnings)
+        return ChosenRows(read.table, "dataset", read.warnings)
 
 
 def has_unseen_rows(model: Model) -> bool:

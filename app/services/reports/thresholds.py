@@ -16,7 +16,7 @@ from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery
 from app.services.reports.figures import figures
 from app.services.reports.judged import JudgedOn, JudgingReport, judge
-from app.services.reports.source import Source
+from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.arrays import Floats
 from core.evaluation.thresholds import Costs, ThresholdCurve
@@ -108,7 +108,9 @@ class Thresholds(JudgingReport[ThresholdsQuery, ThresholdsReport, StoredCurve]):
         _positive(model, query)
         super().check(model, query)
 
-    def compute(self, source: Source, query: ThresholdsQuery, context: Context) -> StoredCurve:
+    def compute(
+        self, source: ReportSource, query: ThresholdsQuery, context: Context
+    ) -> StoredCurve:
         judged, model = judge(source, context), source.model
         positive = own = model.fitted.positive
         if query.positive is not None:
