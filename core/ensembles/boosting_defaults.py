@@ -7,6 +7,7 @@ from core.data.table import Shape
 from core.objectives.loss import Loss
 
 SMALL_TABLE_ROWS = 10_000
+_LONG_HISTORY_ROWS = 100_000
 
 _NAMES = (
     "n_estimators",
@@ -22,6 +23,9 @@ _NAMES = (
 )
 _SMALL = 500, 0.1, 0.7, 0.35, 1.0, 12, 2, 0.3, 3, False
 _LARGE = 1000, 0.07, 1.0, 0.5, 0.7, 31, 20, 0.01, 1, False
+_FORECAST = 200, 0.08, 1.0, "all", 0.5, 24, 10, 0.1, 1, False
+"""For rows with times. A split that cannot see the right feature falls back on the date, which does
+not carry on; and later rows drift by more than further rounds would gain."""
 _PLAIN_SMALL = 200, 0.1, 1.0, "all", 0.0, 16, 5, 0.1, 0, False
 _PLAIN_LARGE = 200, 0.1, 1.0, "all", 0.0, 31, 20, 0.01, 0, True
 
@@ -29,13 +33,15 @@ _PLAIN_LARGE = 200, 0.1, 1.0, "all", 0.0, 31, 20, 0.01, 0, True
 def boosting_defaults(shape: Shape, loss: Loss, plain: bool) -> dict[str, Any]:
     """`plain` is boosting without randomness, as other libraries do it."""
     small = shape.n_rows <= SMALL_TABLE_ROWS
-    row = (_PLAIN_SMALL if small else _PLAIN_LARGE) if plain else _SMALL if small else _LARGE
+    if plain:
+        row: tuple[object, ...] = _PLAIN_SMALL if small else _PLAIN_LARGE
+    else:
+        row = _FORECAST if shape.has_times else _SMALL if small else _LARGE
     defaults: dict[str, Any] = dict(
         zip(_NAMES, row, strict=True), max_bins=255, n_iter_no_change=30
     )
-    if shape.has_times and not plain:
-        # A split that cannot see the right feature falls back on the date, which does not carry on.
-        defaults |= {"max_features": "all", "random_cuts": 0.5}
+    if shape.has_times and not plain and shape.n_rows > _LONG_HISTORY_ROWS:
+        defaults["n_estimators"] = 1000
     fewest = defaults["min_samples_leaf"]
     if quantile := loss.leaf_quantile:
         # Without pilots to correct it, a leaf needs a row or two beyond its quantile.

@@ -58,16 +58,16 @@ def years_differ(years: Floats, outputs: Floats) -> bool:
     means = np.array([np.bincount(cells, column) / counts.clip(1) for column in outputs.T]).T
     late = np.flatnonzero(counts[:-_CELLS_IN_A_YEAR] * counts[_CELLS_IN_A_YEAR:])
     early, last = late + _CELLS_IN_A_YEAR, late < _CELLS_IN_A_YEAR
-    if not last.any():
+    if np.count_nonzero(last) < 2:
         return False
     changes = means[late] - means[early]
     change = np.square(changes[last]).sum(axis=1).mean()
-    noise = np.square(outputs - means[cells]).sum() / max(len(cells) - np.count_nonzero(counts), 1)
-    chance = noise * (1 / counts[late] + 1 / counts[early])[last].mean()
+    # A shift changes neighbouring cells alike, and chance does not. 0.91 is the median for noise.
+    chance = np.median(np.square(np.diff(changes, axis=0)).sum(axis=1)) / 0.91
     level = means + np.arange(len(means))[:, None] / _CELLS_IN_A_YEAR * changes.mean(axis=0)
     level -= level[late].mean(axis=0)
     season = (level[late] * level[early]).sum(axis=1).mean()
-    return bool(change > 2 * chance and change - chance > _OUTRUN**2 * season)
+    return bool(change > 3 * chance and change - chance > _OUTRUN**2 * season)
 
 
 def start_of_present(instants: Floats, outputs: Floats) -> float | None:
