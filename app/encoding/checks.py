@@ -15,7 +15,11 @@ from core.data.table import LARGEST_TARGET
 _BINARY = "classification", 2
 _WITHOUT_TARGET = {"dataset_id", "name", "learner", "task", "features", "exclude", "seed"}
 """The fields that a job without a target may have."""
-_MAY_ALSO_BE = {"exclude": ("weight", "group"), "time": ("features", "exclude", "group")}
+_MAY_ALSO_BE = {
+    "exclude": ("weight", "group"),
+    "time": ("features", "exclude", "group"),
+    "exposure": ("features", "exclude", "weight"),
+}
 
 
 def check_names(selection: Selection, columns: dict[str, Column]) -> None:
@@ -26,6 +30,7 @@ def check_names(selection: Selection, columns: dict[str, Column]) -> None:
         "features": selection.features or [],
         "exclude": selection.exclude,
         "time": [selection.time] if selection.time else [],
+        "exposure": [] if selection.exposure is None else [selection.exposure],
     }
     taken: dict[str, str] = {}
     for role, names in roles.items():
@@ -109,6 +114,21 @@ def check_weights(column: Column, where: str) -> None:
     raise Invalid(
         f"The `weight` column {quoted(column.name)} of {where} {fault}. Give every row a weight of "
         "0 or more, and some rows more than 0."
+    )
+
+
+def check_exposure_column(column: Column, where: str) -> None:
+    if column.type != "numeric":
+        fault = f"holds {listed(column.stray_words or column.examples, 3) or 'nothing'}"
+    elif column.n_missing:
+        fault = f"is missing in {column.n_missing:,} of its rows"
+    elif (column.min or 0) <= 0:
+        fault = f"holds {column.min:g}"
+    else:
+        return check_magnitude(column)
+    raise Invalid(
+        f"The `exposure` column {quoted(column.name)} of {where} {fault}. It must be above 0 in "
+        "every row: drop the others."
     )
 
 

@@ -70,9 +70,14 @@ class Plan(BaseModel):
     """A close estimate of the training sample's."""
 
     def expected_shape(self) -> Shape:
-        size, columns = self.shape, tuple(feature.column for feature in self.features)
+        size, columns = self.shape, tuple(f.column for f in self.features if not f.is_exposure)
         shape = Shape(size.n_rows, size.n_levels, task_named(self.task, size.n_classes), columns)
-        return replace(shape, has_times=self.time is not None, n_characters=size.n_characters)
+        return replace(
+            shape,
+            has_exposure=len(columns) < len(self.features),
+            has_times=self.time is not None,
+            n_characters=size.n_characters,
+        )
 
 
 def plan(
@@ -83,7 +88,10 @@ def plan(
     target = None if selection.target is None else columns[selection.target]
     task = _task(target, selection, max_classes)
     features, ignored = _features(profile, selection)
+    exposure = [] if selection.exposure is None else [columns[selection.exposure]]
     checks.check_no_stray_words(features)
+    for column in exposure:
+        checks.check_exposure_column(column, "the dataset")
     if selection.weight is not None:
         checks.check_weights(columns[selection.weight], "the dataset")
     if selection.group is not None and columns[selection.group].n_distinct < 2:
@@ -96,7 +104,10 @@ def plan(
     if target:
         checks.check_two_classes(selection, target, task)
     if target and test_profile:
-        checks.check_test_dataset(test_profile, target, task, features, selection.weight)
+        checks.check_test_dataset(test_profile, target, task, features + exposure, selection.weight)
+        for column in test_profile.columns:
+            if column.name == selection.exposure:
+                checks.check_exposure_column(column, "the test dataset")
     test_fraction = selection.test_fraction if target and not test_profile else 0
     n_labelled = profile.n_rows - (target.n_missing if target else 0)
     n_rows = max(1, round(n_labelled * (1 - test_fraction)))
@@ -111,7 +122,15 @@ def plan(
     return Plan(
         target=selection.target,
         task=task,
-        features=[Feature(name=c.name, type=c.type, spelling=c.spelling) for c in features],
+        features=[
+            Feature(
+                name=c.name,
+                type=c.type,
+                spelling=c.spelling,
+                is_exposure=c.name == selection.exposure,
+            )
+            for c in features + exposure
+        ],
         ignored=ignored,
         weight=selection.weight,
         group=selection.group,
@@ -150,6 +169,7 @@ def _task(target: Column | None, selection: Selection, max_classes: int) -> Task
             f"The target {name} has fewer than two different values, so there is nothing "
             "to learn. Choose another."
         )
+    asked = asked or ("regression" if selection.exposure else None)
     if asked is None and target.whole and 2 < n_values <= _MOST_AMBIGUOUS_VALUES:
         raise Invalid(
             f"The target {name} holds {n_values} different whole numbers, which may be classes or "
@@ -171,8 +191,16 @@ def _task(target: Column | None, selection: Selection, max_classes: int) -> Task
 def _features(profile: Profile, selection: Selection) -> tuple[list[Column], list[Ignored]]:
     if selection.features is not None:
         columns = {column.name: column for column in profile.columns}
-        return [columns[name] for name in dict.fromkeys(selection.features)], []
-    left_out = {selection.target, selection.weight, selection.group, *selection.exclude}
+        names = [name for name in dict.fromkeys(selection.features) if name != selection.exposure]
+        check_features_left(names, [])
+        return [columns[name] for name in names], []
+    left_out = {
+        selection.target,
+        selection.weight,
+        selection.group,
+        selection.exposure,
+        *selection.exclude,
+    }
     features, ignored = [], []
     for column in profile.columns:
         if column.name in left_out:
@@ -194,7 +222,10 @@ def check_features_left(features: Sized, ignored: list[Ignored]) -> None:
 
 
 def _candidates(profile: Profile, selection: Selection, features: list[Column]) -> Candidates:
-    n_rows, roles = profile.n_rows, (selection.target, selection.weight, selection.time)
+    n_rows, roles = (
+        profile.n_rows,
+        (selection.target, selection.weight, selection.time, selection.exposure),
+    )
     others = [column for column in profile.columns if column.name not in roles]
     times = [
         column.name

@@ -7,7 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from pydantic import BaseModel
 
+from app.errors import Invalid
 from app.ingest import ColumnType, ReadAs
+from app.ingest.messages import quoted
 from app.ingest.options import STRING_TYPES
 from app.ingest.profile import ParseFormat
 from core.arrays import Floats, Ints
@@ -33,6 +35,7 @@ class Feature(BaseModel):
     """The categories of the training rows, most frequent first. A level's code is its position."""
     has_missing: bool = False
     spelling: ParseFormat = ParseFormat()
+    is_exposure: bool = False
 
     @property
     def holds_strings(self) -> bool:
@@ -40,7 +43,7 @@ class Feature(BaseModel):
 
     @property
     def column(self) -> Column:
-        return Column(self.name, _KINDS[self.type])
+        return Column(self.name, "exposure" if self.is_exposure else _KINDS[self.type])
 
 
 class Schema(BaseModel):
@@ -61,7 +64,16 @@ class Schema(BaseModel):
     def columns(self) -> tuple[Column, ...]:
         return tuple(feature.column for feature in self.features)
 
+    @cached_property
+    def _exposure(self) -> int | None:
+        return next((i for i, feature in enumerate(self.features) if feature.is_exposure), None)
+
     def table(self, values: Floats, texts: Mapping[int, Sequence[str]]) -> Table:
         """Rows as the core takes them. A text feature's values are places in its `texts`."""
+        if (at := self._exposure) is not None and not (allowed := values[:, at] > 0).all():
+            raise Invalid(
+                f"The exposure {quoted(self.features[at].name)} is missing or not above 0 in row "
+                f"{allowed.argmin()}. Send 1 to get the rate."
+            )
         strings = {index: Texts.new(each) for index, each in texts.items()}
         return Table(values, self.n_levels, self.columns, strings)

@@ -35,6 +35,12 @@ class Selection(BaseModel):
     weight: str | None = Field(
         default=None, description="A column of row weights. It is not a feature.", examples=[None]
     )
+    exposure: str | None = Field(
+        default=None,
+        description="A column that multiplies the expected value, such as the years insured, for "
+        "the losses `poisson`, `gamma` and `tweedie`. Prediction needs it too.",
+        examples=[None],
+    )
     group: str | None = Field(
         default=None,
         description="A column whose rows stay together in the holdout, folds and bootstrap. "

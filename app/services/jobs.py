@@ -19,6 +19,7 @@ from app.settings import Settings
 from app.storage.database import Database
 from app.storage.tables import jobs, models
 from core.catalogue import memory_needed, prepare
+from core.objectives.loss import Loss, check_exposure
 from core.objectives.metric import Metric
 
 
@@ -54,6 +55,10 @@ def training_order(database: Database, settings: Settings, request: JobRequest) 
     shape = training.plan.expected_shape()
     learner = prepare(request.learner, shape, settings.max_members, settings.max_nesting)
     Metric.if_any(request.metric, shape.task, learner.loss_function())
+    check_exposure(loss := learner.loss_function(), shape.has_exposure)
+    if isinstance(loss, Loss):
+        for profile in filter(None, (dataset, test)):
+            loss.check_target(next(c.min or 0 for c in profile.columns if c.name == request.target))
     return stored.Order(
         kind="train",
         name=training.name,

@@ -218,3 +218,19 @@ def test_a_service_without_the_package_says_what_to_install(launch):
     hidden = "import sys; sys.modules['onnx'] = None; from app.cli import main; main()"
     api = Api(launch(program=[sys.executable, "-c", hidden]))
     assert "pip install onnx" in refused(download(api, api.train(tables.mixed(), learner=FOREST)))
+
+
+def test_an_exposure_is_an_input_that_multiplies_the_mean(api):
+    table = tables.mixed(300, "regression")
+    table |= {"y": np.exp(table["size"] / 2), "years": np.linspace(0.5, 2, 300)}
+    model = api.train(table, exposure="years", learner=BOOSTING | {"loss": "gamma"})
+    assert len(set(agreed(api, model, table))) > 1
+
+
+def test_splits_that_list_a_few_of_many_levels_are_exported(api):
+    random = np.random.default_rng(0)
+    shops = random.integers(0, 900, 4000)
+    table = {"shop": [f"s{n}" for n in shops], "y": np.sin(shops) + random.normal(0, 0.1, 4000)}
+    dataset = api.upload(table, type="shop:categorical")
+    model = api.train(dataset, learner={"method": "tree"})
+    assert len(set(agreed(api, model, {"shop": [*table["shop"][:500], "new", None]}))) > 100
