@@ -1,5 +1,6 @@
 """The console's pages."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from anyio import to_thread
@@ -12,6 +13,7 @@ from app.console.controls import controls_of, methods
 from app.console.errors import PageRoute
 from app.console.panels import CHECKS, outlier_sorts, panels
 from app.console.rendering import render, root_of
+from app.errors import NotFound
 from app.ingest import ReadOptions
 from app.schemas.common import MAX_OFFSET, MAX_PAGE, Paging
 from app.schemas.datasets import Revision, UploadOptions
@@ -114,8 +116,9 @@ def model_page(service: ServiceParam, request: Request, ref: str) -> Response:
 
 
 def _job_with_scores(service: Service, request: Request, job: Job) -> Response:
-    if job.result_dataset_id is None:
-        return render(request, "job.html", job=job, scores=None)
-    scores = datasets.get_dataset(service.database, job.result_dataset_id)
-    rows = datasets.page_of_rows(service.database, scores.id, Paging(limit=FEW)).items
+    scores, rows = None, []
+    if job.result_dataset_id:
+        with suppress(NotFound):
+            scores = datasets.get_dataset(service.database, job.result_dataset_id)
+            rows = datasets.page_of_rows(service.database, scores.id, Paging(limit=FEW)).items
     return render(request, "job.html", job=job, scores=scores, rows=rows)

@@ -58,4 +58,7 @@ def _asked(query: type[BaseModel], required: list[str]) -> list[Control]:
 
 def outlier_sorts(model: Model) -> dict[str, str]:
     """The measures that a model has, with their titles. A user should start from the first."""
-    return {name: title for name, title in _MEASURES.items() if name in sorts_of(model)}
+    titles: dict[str, str] = {
+        name: title for name, title in _MEASURES.items() if name in sorts_of(model)
+    }
+    return titles if model.target else {"score": "Anomaly score"}

@@ -10,10 +10,11 @@ from app.api.reports import ReportRoute, Subject
 from app.console import requests
 from app.console.panels import WITH_FIGURES, outlier_sorts
 from app.console.rendering import render
+from app.errors import Invalid, TooLarge
 from app.schemas.jobs import MAX_WAIT
 from app.schemas.outliers import OutliersQuery
 from app.services import datasets, predictions
-from app.services.predictions import NO_OPTIONS, Answer, PredictOptions
+from app.services.predictions import Answer, PredictOptions
 from app.services.reports import REPORTS
 from app.services.reports.neighbors import NeighborsQuery
 from app.web.bodies import Payload, prediction_body
@@ -37,6 +38,7 @@ async def doubts_part(
 ) -> Response:
     query = query.model_copy(update={"limit": MORE_DOUBTS if query.offset else FIRST_DOUBTS})
     report = await REPORTS["outliers"].get(service, model, query)
+    dataset = await to_thread.run_sync(datasets.get_dataset, service.database, model.dataset_id)
     n_shown = query.offset + len(report.items)
     next_page = {"sort": query.sort, "label": query.label, "offset": n_shown, "wait": MAX_WAIT}
     return render(
@@ -46,6 +48,7 @@ async def doubts_part(
         report=report,
         titles=outlier_sorts(model),
         has_neighbors=not REPORTS["neighbors"].why_not(model),
+        is_whole=any(column.whole for column in dataset.columns if column.name == model.target),
         n_shown=n_shown,
         next_page={name: value for name, value in next_page.items() if value is not None},
         retraining=requests.repeated(model),
@@ -87,16 +90,22 @@ async def question_part(service: ServiceParam, request: Request, model: Subject)
 @router.post("/answer")
 async def answer_part(service: ServiceParam, request: Request, model: Subject) -> Response:
     body = await prediction_body(request, service.settings).read()
-    question = question_in(
-        Payload(len(body), lambda: body), "application/json", NO_OPTIONS, service.settings
-    )
+    payload = Payload(len(body), lambda: body)
     conformity = (await service.models.get(model.id)).model.fitted.conformal.scores
     has_intervals = model.task == "regression" and len(conformity) >= MIN_ROWS_FOR_COVERAGE
-    extras = {"coverage": COVERAGE if has_intervals else None, "reasons": N_REASONS}
-    question.options = PredictOptions.model_validate(extras)
+    coverage = COVERAGE if has_intervals else None
 
-    def write(answers: Iterable[Answer]) -> Response:
-        answer = next(iter(answers))
-        return render(request, "answer.html", model=model, answer=answer, coverage=COVERAGE)
+    async def answer(reasons: int | None, notes: list[str]) -> Response:
+        def write(answers: Iterable[Answer]) -> Response:
+            shown = {"answer": next(iter(answers)), "coverage": coverage, "notes": notes}
+            return render(request, "answer.html", 200, model=model, **shown)
 
-    return await predictions.predict(service, model.id, question, write)
+        options = PredictOptions.model_validate({"coverage": coverage, "reasons": reasons})
+        question = question_in(payload, "application/json", options, service.settings)
+        return await predictions.predict(service, model.id, question, write)
+
+    try:
+        return await answer(N_REASONS, [])
+    except (Invalid, TooLarge) as refusal:
+        # A model may be too costly to explain. If the row is at fault, this raises again.
+        return await answer(None, [f"It has no reasons to show. {refusal}"])

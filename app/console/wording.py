@@ -48,6 +48,13 @@ def cell(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def rounded(value: float, is_whole: bool) -> float:
+    """An estimate, as a person would write it among the column's values."""
+    return (
+        round(value) if is_whole else round(value, 2) if abs(value) >= 10 else float(f"{value:.4g}")
+    )
+
+
 def shortened(text: str, length: int = 200) -> str:
     """Long names often differ only at one end, so the middle goes."""
     half = length // 2
@@ -93,6 +100,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         seconds,
         counted,
         cell,
+        rounded,
         shortened,
         wrapped,
         words,

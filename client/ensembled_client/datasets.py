@@ -28,7 +28,8 @@ class Dataset(Resource):
         self.download(file := io.BytesIO(), "parquet")
         columns = self._connection.get(self._path())["columns"]
         categories = [column["name"] for column in columns if column["type"] == "categorical"]
-        return frames.to_frame(frames.read_parquet(file.getvalue(), categories), self._library)
+        table = frames.read_parquet(file.getvalue(), categories)
+        return frames.to_frame(frames.with_booleans(table), self._library)
 
     def download(self, to: Destination, format: str | None = None) -> None:
         """Write the table to a file: as Parquet if its name ends so, and else as CSV."""

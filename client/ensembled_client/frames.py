@@ -1,6 +1,7 @@
 """pandas and Polars frames to Parquet and back, with their types."""
 
 import io
+from collections.abc import Container
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, BinaryIO
@@ -22,6 +23,8 @@ def library_of(data: object) -> str | None:
 
 def to_arrow(data: Any) -> pa.Table:
     """From a frame, a list of rows, a dict of columns, or whatever else Arrow takes."""
+    if type(data).__name__ == "Series":
+        raise TypeError("Give a frame, not a series. For one row, use `frame.iloc[[row]]`.")
     if library_of(data) == "pandas":
         return _from_pandas(data)
     if isinstance(data, list):
@@ -62,7 +65,6 @@ def to_frame(table: pa.Table, library: str | None) -> Any:
     library = library or next(filter(find_spec, LIBRARIES), None)
     if library is None:
         raise ImportError("This call gives a DataFrame. Install pandas or polars.")
-    table = pa.table(list(map(_with_booleans, table.columns)), table.column_names)
     if library == "polars":
         return import_module("polars").from_arrow(table)
     pandas = import_module("pandas")
@@ -75,6 +77,34 @@ def to_frame(table: pa.Table, library: str | None) -> Any:
             for name, column in zip(table.column_names, table.columns, strict=True)
         }
     )
+
+
+def with_booleans(table: pa.Table, names: Container[str] | None = None) -> pa.Table:
+    """The service keeps booleans as the text `true` and `false`. `names` limits the columns."""
+    columns = [
+        column.cast(pa.string()).cast(pa.bool_())
+        if (names is None or name in names) and _spells_booleans(column)
+        else column
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    ]
+    return pa.table(columns, table.column_names)
+
+
+def answers_to(rows: Any, table: pa.Table, keep: list[str], library: str | None) -> Any:
+    """Predictions as a frame like `rows`, with its index and its own copies of the kept columns."""
+    classes = {name for name in table.column_names[len(keep) :] if name.startswith("probability_")}
+    labels = ["prediction"] if classes == {"probability_false", "probability_true"} else []
+    answers = to_frame(with_booleans(table, labels), library_of(rows) or library)
+    kept = zip(table.column_names, keep, strict=False)
+    if library_of(rows) == "pandas":
+        own = {name: rows[source].array for name, source in kept if source in rows}
+        return answers.set_axis(rows.index).assign(**own)
+    if library_of(rows) == "polars":
+        rows = rows.lazy().collect()
+        return answers.with_columns(
+            **{name: rows[source] for name, source in kept if source in rows}
+        )
+    return answers
 
 
 def _from_pandas(frame: Any) -> pa.Table:
@@ -112,11 +142,6 @@ def _column(values: list[Any]) -> pa.Array:
         return pa.array([None if value is None else str(value) for value in values])
 
 
-def _with_booleans(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The service keeps booleans as the text `true` and `false`."""
-    if _value_type(column.type) not in (pa.string(), pa.large_string()):
-        return column
-    text = column.cast(pa.string())
-    return (
-        text.cast(pa.bool_()) if pc.all(pc.is_in(text.drop_null(), _BOOLEANS)).as_py() else column
-    )
+def _spells_booleans(column: pa.ChunkedArray) -> bool:
+    is_text = _value_type(column.type) in (pa.string(), pa.large_string())
+    return is_text and bool(pc.all(pc.is_in(column.drop_null(), _BOOLEANS)).as_py())

@@ -45,10 +45,8 @@ class Model(Resource):
         """A frame with a line for each of `rows`, and with their index if they have one."""
         from . import frames
 
-        library = frames.library_of(rows)
         table = frames.read_parquet(self.predict_as(PARQUET, rows, **options))
-        answer = frames.to_frame(table, library or self._library)
-        return answer.set_axis(rows.index) if library == "pandas" else answer
+        return frames.answers_to(rows, table, _names(options.get("keep")), self._library)
 
     def predict_as(self, media_type: str, rows: Any, **options: Any) -> bytes:
         """The service's own reply, in `application/json`, `text/csv` or Parquet."""
@@ -62,8 +60,7 @@ class Model(Resource):
     def score(self, data: Any, *, read: Document | None = None, **options: Any) -> Dataset:
         """Predict a table of any size as a job, and give the dataset of its answers."""
         dataset = stored(self._connection, data, self._library, read)
-        if isinstance(options.get("keep"), str):
-            options["keep"] = [options["keep"]]
+        options["keep"] = _names(options.get("keep"))
         job = self._connection.submit(
             self._path("scorings"), {"dataset_id": dataset, **given(options)}
         )
@@ -78,7 +75,7 @@ class Model(Resource):
 
         rows, rest = as_rows(self.report_json(name, data, **options))
         library = frames.library_of(data) or self._library
-        frame = frames.to_frame(frames.from_rows(rows), library)
+        frame = frames.to_frame(frames.with_booleans(frames.from_rows(rows)), library)
         if frames.library_of(frame) == "pandas":
             frame.attrs = rest
         return frame
@@ -87,6 +84,7 @@ class Model(Resource):
         """A report as the service gives it. Without a `limit`, it has the items of every page."""
         query = self._query(data, options)
         report: Document = self._connection.when_ready(self._path(name), query).json()
+        warn(report.get("warnings", []))
         items, start = report.get("items", []), int(query.get("offset", 0))
         is_part = "limit" not in query and 0 < len(items) < report.get("total", 0) - start
         if is_part and self._is_paged(name):
@@ -127,3 +125,10 @@ class Model(Resource):
         if data is not None:
             options["dataset_id"] = stored(self._connection, data, self._library)
         return given(options)
+
+
+def _names(columns: Any) -> list[str]:
+    """One name or several, each once."""
+    if columns is None:
+        return []
+    return [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))

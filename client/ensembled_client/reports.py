@@ -26,7 +26,14 @@ def as_rows(report: Document) -> tuple[list[Document], Document]:
 
 
 def flattened(item: Document) -> Document:
-    return dict(_fields(item))
+    """Its `reasons` come last, in the columns that they have in a prediction."""
+    row = dict(_fields({name: value for name, value in item.items() if name != "reasons"}))
+    for rank, reason in enumerate(item.get("reasons", []), 1):
+        value = reason["value"]
+        row.setdefault(f"reason_{rank}", reason["feature"])
+        row.setdefault(f"reason_{rank}_value", None if value is None else str(value))
+        row.setdefault(f"reason_{rank}_contribution", reason["contribution"])
+    return row
 
 
 def _fields(item: Document) -> Iterator[tuple[str, Any]]:

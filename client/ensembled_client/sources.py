@@ -1,5 +1,6 @@
 """Whatever a caller gives as a table, as a file to send."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ def opened(data: Any) -> Iterator[Source]:
     if isinstance(data, str | os.PathLike):
         with Path(data).open("rb") as file:
             yield Source(file, Path(data).name.encode(errors="replace").decode())
+    elif isinstance(data, io.TextIOBase):
+        raise TypeError("Open the file in binary mode, so that the service sees its encoding.")
     elif hasattr(type(data), "read"):
         yield Source(data)
     else:

@@ -83,16 +83,20 @@ def test_train_prints_the_errors_and_what_to_run_next(trained, sqlite_server):
     assert f"ensembled predict cli-plants@1 {PLANTS}" in trained.stdout
 
 
-def test_train_passes_its_options_on(url):
+def test_train_passes_its_options_on(url, tmp_path):
+    header, *lines = PLANTS.read_text().splitlines(keepends=True)
+    training, test = tmp_path / "training.csv", tmp_path / "test.csv"
+    training.write_text(header + "".join(lines[100:]))
+    test.write_text(header + "".join(lines[:100]))
     done = run(
-        *(url, "train", PLANTS, "--target", "height_cm", "--method", "bagging", "--json"),
+        *(url, "train", training, "--target", "height_cm", "--method", "bagging", "--json"),
         *("--set", "n_estimators=3", "--set", 'estimator={"method": "linear"}'),
-        *("--exclude", "sown", "--read", "type=petals:categorical", "--test", PLANTS),
+        *("--exclude", "sown", "--read", "type=petals:categorical", "--test", test),
     )
     model = json.loads(done.stdout)
     assert (model["n_members"], model["learner"]["estimator"]["method"]) == (3, "linear")
     assert "sown" not in model["features"]
-    assert model["metrics"]["test"]["n_rows"] == 400
+    assert model["metrics"]["test"]["n_rows"] == 100
     columns = rows_of(run(url, "datasets", model["dataset_id"]).stdout)
     assert {column["name"]: column["type"] for column in columns}["petals"] == "categorical"
 
@@ -243,6 +247,9 @@ def test_a_table_is_mended_and_its_model_judged_promoted_and_used(url, sqlite_se
     output("report", "cli-whole", "dependence", "--feature", "size", "--chart", tmp_path / "d.svg")
     assert (tmp_path / "d.svg").read_text().startswith("<svg")
 
+    strange = output("train", file, "--task", "anomaly", "--name", "cli-strange")
+    assert "isolation_forest" in strange
+    assert len(rows_of(output("outliers", "cli-strange", "--limit", 3))) == 3
     assert run(url, "delete", "--dataset", revised).returncode == 3
     output("delete", "--dataset", revised, "--with-models")
     assert run(url, "models", "cli-whole").returncode == 3

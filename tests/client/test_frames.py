@@ -81,6 +81,24 @@ def test_predictions_have_the_rows_index_and_the_targets_type(model, api):
     assert in_polars["probability_true"].to_list() == answer.probability_true.tolist()
 
 
+def test_kept_columns_keep_their_types_and_words_stay_words(client):
+    frame = pd.DataFrame(
+        {"x": np.linspace(0, 1, 60), "y": np.repeat(["false", "true", "unsure"], 20)}
+    )
+    model = client.train(frame, "y", learner=FOREST)
+    new = frame[:2].assign(
+        prediction=pd.Categorical([3, 1]),
+        at=pd.date_range("2024-05-06", periods=2, tz="Asia/Tokyo"),
+    )
+    answer = model.predict(new, keep=["at", "prediction"])
+    assert answer.prediction.tolist() == ["false", "false"]
+    assert answer["at"].equals(new["at"]) and answer.kept_prediction.equals(new.prediction)
+    in_polars = pl.from_pandas(new[["x", "at"]])
+    assert model.predict(in_polars.lazy(), keep="at")["at"].equals(
+        in_polars["at"], check_dtypes=True
+    )
+
+
 def test_an_index_is_no_feature_and_numbered_classes_stay_numbers(client):
     frame = pd.DataFrame({"x": np.linspace(0, 1, 60), "y": pd.Categorical(np.arange(60) // 20)})
     frame.index = pd.Index(np.arange(60) // 2, name="visit")
@@ -106,7 +124,9 @@ def test_a_report_has_every_page_and_a_chart(model, api):
     assert report.row.tolist() == [item["row"] for item in expected["items"]]
     assert len(report) == report.attrs["total"] == 120
     assert report["size"].tolist() == customers()["size"][report.row].tolist()
-    assert len(model.report("outliers", limit=3)) == 3
+    [strangest] = model.report_json("outliers", sort="novelty", limit=1)["items"]
+    [reason] = model.report("outliers", sort="novelty", limit=1).reason_1
+    assert reason == strangest["reasons"][0]["feature"]
     assert len(model.report("curves")) == len(model.report("diversity")) == 20
     assert "<svg" in model.chart("curves")._repr_svg_()
 
@@ -117,6 +137,8 @@ def test_a_table_is_scored_and_evaluated(model):
     pd.testing.assert_frame_equal(scored, predicted, check_dtype=False)
     [error] = model.report("evaluation", new).error
     assert error == pytest.approx((predicted.prediction != new.y).mean())
+    with pytest.warns(EnsembledWarning, match="trained on"):
+        model.report("evaluation", dataset_id=model.dataset_id)
     by_colour = model.report("evaluation", pl.from_pandas(new), by="colour")
     assert dict(by_colour["value", "n_rows"].rows()) == new.colour.value_counts().to_dict()
 

@@ -8,10 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api import tables
-from tests.console.steps import MODEL_PAGE, button, choose_file, control, drop_file
+from tests.api.calls import fresh_name
+from tests.console.steps import MODEL_PAGE, button, choose_file, control, drop_file, trained
 
 TREE = {"method": "tree"}
 COIN = {"x": [0.5, 0.5, 1.5, 1.5] * 10, "y": ["a", "b"] * 20}
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -143,3 +146,34 @@ def test_each_fault_is_one_sentence_at_its_field(form):
     expect(second.locator("[data-option=max_features] > .fault")).to_be_visible()
     expect(form.locator("[data-option=name] > .fault")).to_contain_text("letters")
     expect(form.locator("[aria-invalid=true]")).to_have_count(2)
+
+
+def test_the_job_fields_reach_the_model(open_console, sqlite_server, api):
+    test = api.upload(tables.mixed(50, seed=1), name=(name := fresh_name()))
+    page = open_console(sqlite_server, f"/datasets/{api.upload(tables.mixed(150))}")
+    control(page, "Column to predict").select_option(label="y")
+    control(page, "Method").select_option(label="Tree")
+    page.get_by_text("Method options").click()
+    control(page, "monotonic_cst").fill('{"size": 1}')
+    page.get_by_text("Data options").click()
+    choices = control(page, "test_dataset_id")
+    choices.select_option(label=choices.locator("option", has_text=name).inner_text())
+    control(page, "time").select_option(label="false")
+    control(page, "metric").select_option(label="roc_auc")
+    typed = {"cv": "2", "positive": "yes", "false_positive": "1", "false_negative": "2,5"}
+    for option, value in typed.items():
+        control(page, option).fill(value)
+    model = trained(page, api)
+    assert model["request"] | {"dataset_id": None} == {
+        "dataset_id": None,
+        "test_dataset_id": test,
+        "target": "y",
+        "learner": {"method": "tree", "monotonic_cst": {"size": 1}},
+        "time": False,
+        "metric": "roc_auc",
+        "cv": 2,
+        "positive": "yes",
+        "costs": {"false_positive": 1, "false_negative": 2.5},
+    }
+    expect(page.locator(".figures")).to_contain_text("Cross-validated error")
+    expect(page.locator(".figures")).to_contain_text(f"{model['threshold']:.1%}")

@@ -33,6 +33,7 @@ def hostile_table():
     return table
 
 
+@pytest.mark.slow
 def test_from_signing_in_to_a_prediction_with_markup_in_the_data(open_console, launch):
     server = launch(api_key=KEY)
     api, page = Api(server), open_console(server)
@@ -87,6 +88,7 @@ def test_from_signing_in_to_a_prediction_with_markup_in_the_data(open_console, l
     expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
 
 
+@pytest.mark.slow
 def test_the_whole_path_by_keyboard_in_a_narrow_window(open_console, sqlite_server, api, tmp_path):
     file = tmp_path / "a-rather-long-name-for-so-narrow-a-window-as-this-one.csv"
     file.write_bytes(tables.as_csv(tables.mixed(200, "regression")))
@@ -151,6 +153,7 @@ def test_a_misread_column_is_given_another_type(open_console, sqlite_server, api
     expect(control(page, "Columns").locator(".tag")).to_have_text(["categorical", "numeric"])
 
 
+@pytest.mark.slow
 def test_a_warning_offers_its_remedy(open_console, sqlite_server, api):
     table = {"year": [*range(1900, 1999), "PRESENT"], "y": np.arange(100) / 7}
     page = open_console(sqlite_server, f"/datasets/{api.upload(table)}")
@@ -160,6 +163,7 @@ def test_a_warning_offers_its_remedy(open_console, sqlite_server, api):
     expect(control(page, "Columns").locator(".tag")).to_have_text(["numeric", "numeric"])
 
 
+@pytest.mark.slow
 def test_a_refused_job_points_at_its_option_which_is_kept(open_console, sqlite_server, api):
     table = tables.mixed(100) | {"y": np.arange(100) % 4}
     page = open_console(sqlite_server, f"/datasets/{api.upload(table)}")
@@ -176,6 +180,7 @@ def test_a_refused_job_points_at_its_option_which_is_kept(open_console, sqlite_s
     assert (again["task"], again["features"]) == ("classification", ["size", "depth", "colour"])
 
 
+@pytest.mark.slow
 def test_every_option_has_a_control_and_learners_nest(open_console, sqlite_server, api):
     page = open_console(sqlite_server, f"/datasets/{api.upload(tables.mixed(100))}")
     page.get_by_text("Method options").click()
@@ -202,6 +207,7 @@ def test_every_option_has_a_control_and_learners_nest(open_console, sqlite_serve
     assert (inner["n_estimators"], inner["max_features"], inner["bootstrap"]) == (2, "log2", False)
 
 
+@pytest.mark.slow
 def test_the_curves_grow_until_the_job_is_cancelled(open_console, sqlite_server, api):
     job = ok(api.submit(tables.large(), learner=ENDLESS), 202)
     try:
@@ -215,6 +221,7 @@ def test_the_curves_grow_until_the_job_is_cancelled(open_console, sqlite_server,
         api.client.post(f"/api/v1/jobs/{job['id']}/cancel")
 
 
+@pytest.mark.slow
 def test_models_are_compared_and_deleted(open_console, sqlite_server, api):
     dataset = api.upload(tables.mixed(400, "many classes"))
     stump, deep = (api.train(dataset, learner={"method": "tree", "max_depth": d}) for d in (1, 5))
@@ -232,6 +239,7 @@ def test_models_are_compared_and_deleted(open_console, sqlite_server, api):
     expect(page.get_by_role("heading", level=1)).to_have_text("There is nothing here")
 
 
+@pytest.mark.slow
 def test_a_file_of_rows_is_predicted(open_console, sqlite_server, api):
     model, new = api.train(tables.mixed(100), learner={"method": "logistic"}), tables.mixed(20)
     page = open_console(sqlite_server, f"/models/{model['id']}#predict")

@@ -13,6 +13,8 @@ from tests.console.steps import MODEL_PAGE, button, control, drop_file, trained
 
 KEY = "a-long-and-secret-key-for-the-console"
 
+pytestmark = pytest.mark.slow
+
 
 def sign_in(page):
     page.get_by_label("API key").fill(KEY)
@@ -28,7 +30,6 @@ def open_tab(page, title):
     return page.locator("#checks [data-panel]:visible")
 
 
-@pytest.mark.slow
 def test_from_a_table_to_a_promoted_explained_model_and_a_scored_table(
     open_console, launch, database_url
 ):
@@ -89,6 +90,22 @@ def test_from_a_table_to_a_promoted_explained_model_and_a_scored_table(
         saved = list(csv.DictReader(download.value.path().read_text().splitlines()))
         assert [row["ref"] for row in saved] == coming["ref"]
         assert [row["prediction"] for row in saved] == api.predict(model, coming)["predictions"]
+
+
+def test_anomalies_need_no_target(open_console, sqlite_server, api):
+    table = tables.without_target(tables.mixed(200))
+    table["size"][17] = 40
+    page = open_console(sqlite_server, f"/datasets/{api.upload(table)}")
+    control(page, "Column to predict").select_option(label="No column: find unusual rows")
+    model = trained(page, api)
+    assert (model["task"], model["learner"]["method"]) == ("anomaly", "isolation_forest")
+    expect(control(page, "Strange rows").locator("tbody th").first).to_have_text("17")
+    button(page, "Predict").click()
+    [score] = api.predict(model, tables.as_rows(table)[:1])["predictions"]
+    expect(page.locator(".answer strong")).to_have_text(f"{score:#.4g}")
+    page.get_by_role("link", name="Compare or train another").click()
+    page.wait_for_url("**/datasets/*")
+    assert trained(page, api)["task"] == "anomaly"
 
 
 def test_a_link_leads_to_its_page_and_a_mistake_to_an_error_page(open_console, launch):

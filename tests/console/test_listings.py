@@ -1,6 +1,7 @@
 """Lists of models and jobs say what is there, and can be read on a phone."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from app.console.comparison import contests
@@ -12,6 +13,8 @@ from tests.harness.calls import ok
 
 TREE = {"method": "tree"}
 LOGISTIC = {"method": "logistic"}
+
+pytestmark = pytest.mark.slow
 
 
 def test_models_are_ranked_only_with_those_of_their_test_rows(open_console, sqlite_server, api):

@@ -4,6 +4,7 @@ import pytest
 
 from core.catalogue import METHODS
 from tests.api import tables
+from tests.api.calls import Api
 from tests.harness.calls import ok
 
 ONE_TASK = {
@@ -55,3 +56,21 @@ def test_a_wrong_address_leads_back(api, path):
 
 def test_a_service_without_a_key_asks_for_none(api):
     assert api.client.get("/sign-in").headers["location"] == "/"
+
+
+def test_a_model_that_is_too_costly_to_explain_still_answers(launch):
+    api = Api(launch(max_explain_seconds=1e-12))
+    model = api.train(table := tables.mixed(60), learner={"method": "tree"})
+    path, rows = f"/models/{model['id']}/answer", tables.as_rows(table)[:1]
+    answer = api.client.post(path, json={"rows": rows}).text
+    assert "Predicted y" in answer and "ENSEMBLED_MAX_EXPLAIN_SECONDS" in answer
+    assert api.client.post(path, json={"rows": [{}]}).status_code == 422
+
+
+def test_a_scoring_shows_its_rows_until_they_are_deleted(api):
+    model = api.train(tables.mixed(60), learner={"method": "tree"})
+    wanted = {"dataset_id": model["dataset_id"]}
+    job = api.ended(ok(api.client.post(f"/api/v1/models/{model['id']}/scorings", json=wanted), 202))
+    assert "60 rows scored" in page(api, f"/jobs/{job['id']}")
+    ok(api.delete(f"/datasets/{job['result_dataset_id']}"), 204)
+    assert "has since been deleted" in page(api, f"/jobs/{job['id']}")

@@ -47,6 +47,8 @@ def test_a_git_url_installs_what_is_committed(tmp_path, missing):
     listing = ["git", "ls-tree", "-r", "--name-only", "HEAD", *PACKAGES]
     assert files(tmp_path) == set(subprocess.check_output(listing, cwd=ROOT, text=True).split())
     assert (tmp_path / "bin/ensembled").exists()
+    pip("install", "--target", tmp_path / "alone", f"git+{ROOT.as_uri()}#subdirectory=client")
+    assert (tmp_path / "alone/ensembled_client/client.py").exists()
 
 
 @pytest.mark.slow

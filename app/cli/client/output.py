@@ -77,6 +77,8 @@ def _shown(cells: Sequence[Any]) -> list[str]:
 
 
 def _shown_alone(cell: object) -> str:
+    if isinstance(cell, list):
+        return ", ".join(map(_shown_alone, cell))
     if isinstance(cell, float):
         return f"{cell:.4g}" if abs(cell) < 1000 else f"{cell:.1f}".removesuffix(".0")
     return "" if cell is None else printable(str(cell))

@@ -106,11 +106,18 @@ def _print_report(document: Document, as_json: bool) -> None:
     if not sys.stdout.isatty():
         print_rows({name: [row.get(name) for row in rows] for name in names})
         return
-    names = [name for name in names if any(row.get(name) is not None for row in rows)]
+    names = [name for name in names if any(_is_brief(row.get(name)) for row in rows)]
     if rest is document:  # Its one row reads better as a column.
         print_rows({"": names, "value": [rows[0][name] for name in names]})
         return
-    print_rows({name: [row.get(name) for row in rows] for name in names[:_MOST_COLUMNS_SHOWN]})
+    shown = [name for n, name in enumerate(names) if n < _MOST_COLUMNS_SHOWN or name == "reason_1"]
+    print_rows({name: [row.get(name) for row in rows] for name in shown})
     for name, value in flattened(rest).items():
         if isinstance(value, int | float | str):
             note(f"{name}: {value:.4g}" if isinstance(value, float) else f"{name}: {value}")
+
+
+def _is_brief(value: object) -> bool:
+    """A value or an interval, and not a table of its own."""
+    parts = value if isinstance(value, list) else [value]
+    return any(isinstance(part, int | float | str) for part in parts)
