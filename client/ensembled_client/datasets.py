@@ -27,8 +27,11 @@ class Dataset(Resource):
 
         self.download(file := io.BytesIO(), "parquet")
         columns = self._connection.get(self._path())["columns"]
-        categories = [column["name"] for column in columns if column["type"] == "categorical"]
-        table = frames.read_parquet(file.getvalue(), categories)
+        categories, times = (
+            [column["name"] for column in columns if column["type"] == kind]
+            for kind in ("categorical", "datetime")
+        )
+        table = frames.with_zones(frames.read_parquet(file.getvalue(), categories), times)
         return frames.to_frame(frames.with_booleans(table), self._library)
 
     def download(self, to: Destination, format: str | None = None) -> None:

@@ -1,7 +1,7 @@
 """pandas and Polars frames to Parquet and back, with their types."""
 
 import io
-from collections.abc import Container
+from collections.abc import Container, Sized
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, BinaryIO
@@ -22,11 +22,13 @@ def library_of(data: object) -> str | None:
 
 
 def to_arrow(data: Any) -> pa.Table:
-    """From a frame, a list of rows, a dict of columns, or whatever else Arrow takes."""
+    """From a frame, a row, a list of rows, a dict of columns, or whatever else Arrow takes."""
     if type(data).__name__ == "Series":
         raise TypeError("Give a frame, not a series. For one row, use `frame.iloc[[row]]`.")
     if library_of(data) == "pandas":
         return _from_pandas(data)
+    if isinstance(data, dict) and all(map(_is_single, data.values())):
+        data = [data]
     if isinstance(data, list):
         return from_rows(data)
     if library_of(data) == "polars":
@@ -90,6 +92,15 @@ def with_booleans(table: pa.Table, names: Container[str] | None = None) -> pa.Ta
     return pa.table(columns, table.column_names)
 
 
+def with_zones(table: pa.Table, times: list[str]) -> pa.Table:
+    """The service gives times that had a zone as text with an offset. They become times in UTC."""
+    for name in times:
+        if not types.is_temporal(table[name].type):
+            zoned = table[name].cast(pa.string()).cast(pa.timestamp("ms", "UTC"))
+            table = table.set_column(table.column_names.index(name), name, zoned)
+    return table
+
+
 def answers_to(rows: Any, table: pa.Table, keep: list[str], library: str | None) -> Any:
     """Predictions as a frame like `rows`, with its index and its own copies of the kept columns."""
     classes = {name for name in table.column_names[len(keep) :] if name.startswith("probability_")}
@@ -114,12 +125,19 @@ def _from_pandas(frame: Any) -> pa.Table:
         name = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"The frame has several columns named {name!r}. Rename them.")
     for name, column in list(frame.items()):
-        if not _has_plain_type(column):
+        if hasattr(column, "sparse"):
+            frame[name] = column.sparse.to_dense()
+        elif not _has_plain_type(column):
             frame[name] = column.astype(object).map(str, na_action="ignore")
     if hasattr(frame.index, "to_timestamp"):
         frame.index = frame.index.to_timestamp()
-    has_labels = any(frame.index.names) or frame.index.dtype.kind == "M"
-    return pa.Table.from_pandas(frame, preserve_index=has_labels)
+    if frame.index.dtype.kind == "M" and frame.index.name is None:
+        frame = frame.rename_axis("index")
+    return pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
+
+
+def _is_single(value: object) -> bool:
+    return isinstance(value, str) or not isinstance(value, Sized)
 
 
 def _has_plain_type(column: Any) -> bool:

@@ -44,6 +44,21 @@ def test_a_polars_frame_comes_back_with_its_types(client):
     assert (back.schema, back.rows()) == (frame.schema, frame.rows())
 
 
+def test_times_in_a_zone_come_back_as_the_same_instants(client):
+    times = pd.Series(pd.date_range("2024-03-30 23:00", periods=3, tz="Europe/Berlin")).shift()
+    back = client.upload(pd.DataFrame({"at": times, "n": [1, 2, 3]})).frame()
+    assert back["at"].equals(times.dt.tz_convert("UTC").dt.as_unit("ms"))
+
+
+def test_an_index_of_dates_orders_the_split(client):
+    days = pd.date_range("2020-01-01", periods=200)
+    x = np.random.default_rng(0).normal(size=200)
+    frame = pd.DataFrame({"x": pd.arrays.SparseArray(x), "y": x + np.arange(200) / 5}, days)
+    model = client.train(frame, "y", learner=FOREST)
+    assert (model.split["column"], model.features) == ("index", ["x"])
+    assert model.predict({"x": x[0]}).prediction[0] == model.predict(frame).prediction.iloc[0]
+
+
 def test_columns_that_parquet_lacks_are_sent_as_text(client):
     frame = pd.DataFrame(
         {

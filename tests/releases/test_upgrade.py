@@ -141,3 +141,10 @@ def test_every_model_explains_the_predictions_that_it_gave(upgraded, recorded):
         outputs = softmax(total, axis=1) if explanation["scale"] == "log_odds" else total
         wanted = then["probabilities"] or np.transpose([then["predictions"]])
         np.testing.assert_allclose(outputs, wanted, atol=1e-8, err_msg=answer["path"])
+
+
+def test_the_console_shows_all_that_the_release_stored(upgraded):
+    for things in ("datasets", "models", "jobs"):
+        for item in calls.listed(upgraded, things):
+            page = upgraded.client.get(f"/{things}/{item['id']}")
+            assert page.status_code in (200, 303), page.url
