@@ -34,3 +34,9 @@ def test_constant_empty_and_huge_columns_have_limits_that_hold_their_own_values(
     ranges = Ranges.of(rows)
     assert not ranges.outside(rows).any()
     assert ranges.outside(table([[1e6, 1e6, 0, 9]])).tolist() == [[True, False, False, True]]
+
+
+def test_the_least_middle_and_greatest_value_are_enough_for_wide_limits():
+    """They are all that is known of a model that was stored without ranges."""
+    ranges = Ranges.from_values([("number", np.array([18.0, 45, 90]))], 1000)
+    assert ranges.outside(table([[-5], [1e6], [5], [150]])).ravel().tolist() == [1, 1, 0, 0]

@@ -99,6 +99,36 @@ def test_a_tiny_table_of_dates_and_text_has_a_report(sqlite_server, learner, tas
     assert sorted(item["row"] for item in items) == list(range(30))
 
 
+def test_a_count_is_judged_against_its_exposure(sqlite_server):
+    random = np.random.default_rng(0)
+    risk, years = random.normal(size=1000), random.choice([1, 30], 1000)
+    counts = random.poisson(2 * years * np.exp(risk / 2))
+    wrong = np.flatnonzero(years == 1)[:3]
+    counts[wrong] = 90
+    learner = BOOSTING | {"loss": "poisson"}
+    columns = {"risk": risk, "years": years, "y": counts}
+    model = trained(sqlite_server, columns, learner, exposure="years")
+    assert {item["row"] for item in top(sqlite_server, model, "label_doubt", 3)} == set(wrong)
+    short, long = get(sqlite_server, model, "dependence", feature="years")["items"]
+    assert long["mean"] == pytest.approx(30 * short["mean"])
+    assert not any(item["drifted"] for item in get(sqlite_server, model, "drift")["items"])
+
+
+def test_the_predict_key_gets_novelty_and_warnings_but_no_training_rows(launch):
+    key, predict_key = "a" * 32, "p" * 32
+    server = launch(api_key=key, predict_key=predict_key)
+    server.client.headers["authorization"] = f"Bearer {key}"
+    model = trained(server, normal(100, "ay"))
+    server.client.headers["authorization"] = f"Bearer {predict_key}"
+    reply = predict(server, model, [{"a": 1e6}], novelty=True)
+    assert {name for name, value in reply.items() if isinstance(value, list)} == {
+        "predictions",
+        "novelty",
+        "warnings",
+    }
+    refused(ask(server, model, "outliers"), 403)
+
+
 def test_doubt_in_class_ranks_each_row_against_its_own_class(sqlite_server):
     columns = normal(3000)
     rare = np.random.default_rng(1).random(3000) < 0.05
