@@ -56,9 +56,12 @@ class Auto(StackingOptions):
         if _is_quick(shape):
             shallow = {"max_leaf_nodes": 6, "random_cuts": 0.0}
             members += [GradientBoosting.model_validate(shallow), RandomForest(min_samples_leaf=3)]
-            members += [Svm(), Logistic() if shape.n_classes else Linear()]
+            members.append(Svm())
         elif not small and shape.n_classes <= 2:
             members.append(GradientBoosting(max_leaf_nodes=100, random_cuts=0.9))
+        # A text's scores are linear in its words, and often best left so.
+        if _is_quick(shape) or any(column.kind == "text" for column in shape.columns):
+            members.append(_linear(shape))
         if shape.n_rows <= _MAX_FOREST_ROWS:
             members.append(ExtraTrees(n_estimators=200 if small else 100))
         if shape.n_rows <= _MAX_SVM_ROWS:
@@ -83,9 +86,12 @@ class Auto(StackingOptions):
 def _forecasters(shape: Shape) -> list[Learner]:
     """Later rows lie outside the training rows, where forests and kernel models do badly."""
     members: list[Learner] = [GradientBoosting(), GradientBoosting(max_leaf_nodes=6)]
-    if shape.n_classes:
-        return [*members, Logistic()]
-    return [*members, Linear(), Trend(), Trend(mode="multiplicative")]
+    trends = [] if shape.n_classes else [Trend(), Trend(mode="multiplicative")]
+    return [*members, _linear(shape), *trends]
+
+
+def _linear(shape: Shape) -> Learner:
+    return Logistic() if shape.n_classes else Linear()
 
 
 def _is_quick(shape: Shape) -> bool:

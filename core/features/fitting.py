@@ -7,7 +7,8 @@ from core.data.table import Sample, Shape
 from core.features.calendar import MAX_PARTS, Calendar
 from core.features.derived import Expansion, Features
 from core.features.embedding import MAX_TERMS, N_COMPONENTS
-from core.features.text import MAX_SCORES, TextFeatures
+from core.features.scores import MAX_SCORES
+from core.features.text import TextFeatures
 from core.model.learner import Learner, Model
 from core.runtime.context import Context
 
