@@ -29,6 +29,11 @@ SPREAD = {
         "method": "stacking",
         "estimators": [calls.LONG | {"n_estimators": 40}, {"method": "logistic"}],
     },
+    "search": {
+        "method": "search",
+        "estimator": {"method": "random_forest", "n_estimators": 10},
+        "n_trials": 6,
+    },
 }
 
 
