@@ -81,15 +81,16 @@ def prepare(learner: Learner, shape: Shape, max_members: int, max_depth: int) ->
 def memory_needed(learner: Learner, shape: Shape, threads: int) -> int:
     """Rough peak bytes to train, measure and store a resolved learner."""
     columns, shape = shape, derived_shape(shape)
-    model, working = learner.memory(shape)
+    model, _ = learner.memory(shape)
     table = shape.n_rows * shape.n_features * (8 + 2)
     if shape != columns:
         # The columns stay beside their features, and each fold may have features of its own.
         fits = (times for _, times in learner.nested())
         n_folds = max(fits, default=1) if learner.reads == "columns" else 1
         table = table * (1 + n_folds) + text_memory(shape)
-    scores = shape.n_rows * shape.n_outputs * 8 * 6
-    return table + scores + 3 * model + min(threads, _n_fits(learner)) * working
+    # Curves keep running sums beside the outputs and the copies that measuring makes.
+    scores = shape.n_rows * shape.n_outputs * 8 * (7 if "curves" in learner.capabilities else 4)
+    return table + scores + 3 * model + learner.working_memory(shape, threads)
 
 
 def _depth(learner: Learner) -> int:

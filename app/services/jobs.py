@@ -14,6 +14,7 @@ from app.schemas.datasets import Dataset
 from app.schemas.jobs import MAX_MODEL_NAME, Job, JobEvent, JobFilter, JobPage, JobRequest
 from app.services.context import Service
 from app.services.datasets import get_dataset, stem
+from app.services.memory import reading_memory
 from app.services.training import Training
 from app.settings import Settings
 from app.storage.database import Database
@@ -64,7 +65,8 @@ def training_order(database: Database, settings: Settings, request: JobRequest) 
         name=training.name,
         request=training.model_dump(mode="json"),
         dataset_ids=[dataset.id, test.id] if test else [dataset.id],
-        memory=memory_needed(learner, shape, settings.threads),
+        memory=reading_memory(training.plan, [dataset, test] if test else [dataset])
+        + memory_needed(learner, shape, settings.threads),
     )
 
 

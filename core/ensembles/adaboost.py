@@ -77,6 +77,9 @@ class AdaBoost(Ensemble):
         model, working = filled(self.estimator).memory(shape)
         return self.n_estimators * model, working + 8 * shape.n_rows * (shape.n_outputs + 6)
 
+    def working_memory(self, shape: Shape, threads: int) -> int:
+        return self.memory(shape)[1]  # One round at a time.
+
     def grow(self, sample: Sample, seed: int, context: Context, listener: Listener | None) -> Model:
         rounds = _Rounds(self, sample, seed, context)
         if not sample.n_classes:

@@ -104,11 +104,19 @@ class StackingOptions(Ensemble):
         return [(learner, filled(self.cv) + 1) for learner in learners if learner]
 
     def memory(self, shape: Shape) -> tuple[int, int]:
-        needs = [member.memory(shape) for member in filled(self.estimators)]
+        final = (self.final_estimator or Blend()).memory(
+            _final_shape(shape, len(filled(self.estimators)))
+        )
+        models = sum(member.memory(shape)[0] for member in filled(self.estimators))
+        return models + final[0], self.working_memory(shape, 1)
+
+    def working_memory(self, shape: Shape, threads: int) -> int:
+        """The members are fitted side by side, and then what combines them."""
+        needs = [sum(member.memory(shape)) for member in filled(self.estimators)]
+        fitting = sum(sorted(needs * (filled(self.cv) + 1))[-threads:])
         final_shape = _final_shape(shape, len(needs))
-        needs.append((self.final_estimator or Blend()).memory(final_shape))
-        held_out = 32 * shape.n_rows * final_shape.n_features
-        return sum(model for model, _ in needs), held_out + max(map(sum, needs))
+        combining = sum((self.final_estimator or Blend()).memory(final_shape))
+        return 24 * shape.n_rows * final_shape.n_features + max(fitting, combining)
 
     def grow(
         self, sample: Sample, seed: int, context: Context, listener: Listener | None

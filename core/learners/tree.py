@@ -127,14 +127,26 @@ class Tree(TreeOptions):
         return TreeModel(grow_tree(sample, filled(self.max_bins), params, signs, seed, context))
 
     def memory(self, shape: Shape) -> tuple[int, int]:
+        n_rows, n_classes = shape.n_rows, shape.n_classes
+        # A fit to noisy tables: the more classes there are, the fewer rows share a pure leaf.
+        # Best splits need fewer leaves than random ones, and mostly get a bootstrap's rows.
+        share = (1 - n_classes**-0.35 if n_classes else 1) * (
+            1 if self.splitter == "random" else 0.7
+        )
         n_leaves = min(
-            shape.n_rows / filled(self.min_samples_leaf) / (4 if shape.n_classes else 1.5),
+            share * n_rows,
+            n_rows / (1.3 * filled(self.min_samples_leaf) - 0.3),
             self.max_leaf_nodes or math.inf,
             2 ** min(self.max_depth or 40, 40),
         )
-        stops_early = self.max_depth or self.max_leaf_nodes or self.min_samples_leaf != 1
-        leaf_bytes = 24 + 8 * (shape.n_outputs if stops_early else 1)
+        # Pure leaves share a row of votes for each class. Any other leaf has a row of its own.
+        if not n_classes or self.max_leaf_nodes or self.min_samples_leaf != 1:
+            n_own = n_leaves
+        else:
+            n_own = min(n_leaves, n_rows / 30) if self.max_depth else 0
         # Most splits are of a few rows, whose levels fit a short list.
-        leaf_bytes += 12 * sum(min(-(-n // 64), 4) for n in shape.n_levels) // shape.n_features
+        leaf_bytes = 24 + 12 * sum(min(-(-n // 64), 4) for n in shape.n_levels) // shape.n_features
+        # The shared rows are mostly untouched zeros, and are not copied when trees are joined.
+        model = leaf_bytes * n_leaves + 8 * shape.n_outputs * n_own + 2 * n_classes**2
         histogram = 8 * shape.n_outputs * max(filled(self.max_bins), *shape.n_levels)
-        return int(n_leaves * leaf_bytes) + 8 * shape.n_features, 80 * shape.n_rows + histogram
+        return int(model) + 8 * shape.n_features, 80 * n_rows + histogram

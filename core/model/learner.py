@@ -118,6 +118,11 @@ class Learner(BaseModel, ABC):
     def memory(self, shape: Shape) -> tuple[int, int]:
         """Rough bytes for a resolved learner: of its model, and of one thread's working space."""
 
+    def working_memory(self, shape: Shape, threads: int) -> int:
+        """The working space of all threads. By default, each fits one of the nested learners."""
+        n_fits = sum(times for _, times in self.nested())
+        return max(min(threads, n_fits), 1) * self.memory(shape)[1]
+
     def nested(self) -> list[tuple["Learner", int]]:
         """The learners inside this one, each with the number of times that it is fitted."""
         return []

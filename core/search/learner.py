@@ -92,7 +92,7 @@ class Search(Learner):
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         model, working = (self._largest or self.estimator).memory(shape)
-        return model, model + working + 64 * shape.n_rows * shape.n_outputs
+        return model, model + working + 32 * shape.n_rows * shape.n_outputs
 
     def loss_function(self) -> RowLoss | None:
         return (self._largest or self.estimator).loss_function()

@@ -49,9 +49,9 @@ async def prepare(scoring: Scoring, models: ModelCache) -> Predictor:
 
 def memory_needed(scorer: Scorer, threads: int) -> int:
     n_blocks = sum(1 for _ in scorer.blocks())
-    answers = scorer.metadata.num_rows * scorer.row_bytes
+    n_rows: int = scorer.metadata.num_rows
     # The answers wait to be written, and are then profiled as an upload is, column by column.
-    held = 3 * min(answers, ROUND_BYTES) + PROFILING_PER_ROW * scorer.metadata.num_rows
+    held = 3 * min(n_rows * scorer.row_bytes, ROUND_BYTES) + PROFILING_PER_ROW * n_rows
     return 2 * scorer.predictor.model.size_bytes + min(threads, n_blocks) * scorer.memory() + held
 
 

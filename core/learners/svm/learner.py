@@ -83,7 +83,9 @@ class Svm(Learner):
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         model = 8 * shape.n_rows * (shape.n_features + shape.n_outputs + 1)
-        return model, 4 * model + min(CACHE_BYTES, 4 * shape.n_rows**2)
+        # Classes are told apart in pairs, and each pair caches the kernel among its own rows.
+        n_rows = shape.n_rows * min(3 / max(shape.n_classes, 1), 1)
+        return model, model + min(CACHE_BYTES, int(4 * n_rows**2))
 
     def fit(self, sample: Sample, seed: int, context: Context) -> Model:
         preparation = Preparation.fit(sample)
