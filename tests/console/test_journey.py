@@ -108,6 +108,44 @@ def test_anomalies_need_no_target(open_console, sqlite_server, api):
     assert trained(page, api)["task"] == "anomaly"
 
 
+def test_rows_are_added_and_a_count_model_gets_an_alias(open_console, sqlite_server, api):
+    rng = np.random.default_rng(0)
+    x, years = rng.normal(size=200), rng.uniform(0.5, 3, 200)
+    table = {"x": x, "years": years, "y": rng.poisson(years * np.exp(x))}
+    api.upload({name: values[120:] for name, values in table.items()}, name="later claims")
+    first = api.upload({name: values[:120] for name, values in table.items()})
+    page = open_console(sqlite_server, f"/datasets/{first}")
+    page.get_by_text("Add another table's rows").click()
+    choose_table(control(page, "Table to add"), "later claims")
+    button(page, "Join them in a new dataset").click()
+    expect(page.locator(".lead")).to_contain_text("200 rows")
+
+    page.wait_for_load_state()
+    control(page, "Column to predict").select_option(label="y")
+    control(page, "task").select_option(label="regression")
+    control(page, "Method").select_option(label="Gradient boosting")
+    for section, option, value in (("Method", "loss", "poisson"), ("Data", "exposure", "years")):
+        page.get_by_text(f"{section} options").click()
+        control(page, option).select_option(label=value)
+    model = trained(page, api)
+    expect(page.locator(".figures")).to_contain_text("Deviance")
+    control(page, "years").fill("10")
+    button(page, "Predict").click()
+    [expected] = api.predict(model, [{"x": x[0], "years": 10}])["predictions"]
+    expect(page.locator(".answer strong")).to_have_text(f"{expected:#.4g}")
+
+    heading = page.get_by_role("heading", level=1)
+    page.get_by_text("Aliases", exact=True).click()
+    control(page, "New alias").fill("staging")
+    button(page, "Point it here").click()
+    expect(heading).to_contain_text("staging")
+    page.wait_for_load_state()
+    page.get_by_text("Aliases", exact=True).click()
+    button(page, "Remove staging").click()
+    expect(heading).not_to_contain_text("staging")
+    assert api.get(f"/models/{model['id']}")["aliases"] == []
+
+
 def test_a_link_leads_to_its_page_and_a_mistake_to_an_error_page(open_console, launch):
     api = Api(server := launch(api_key=KEY))
     dataset = api.upload(tables.mixed(20), name="linked.csv")
