@@ -7,6 +7,7 @@ from core.data.table import Shape
 from core.objectives.loss import Loss
 
 SMALL_TABLE_ROWS = 10_000
+_TINY_TABLE_ROWS = 2000
 _LONG_HISTORY_ROWS = 100_000
 
 _NAMES = (
@@ -21,7 +22,8 @@ _NAMES = (
     "pilot_folds",
     "early_stopping",
 )
-_SMALL = 500, 0.1, 0.7, 0.35, 1.0, 12, 2, 0.3, 3, False
+_TINY = 1000, 0.05, 0.7, 0.5, 1.0, 12, 2, 0.3, 3, False
+_SMALL = 1000, 0.05, 0.7, 0.5, 0.9, 12, 8, 0.3, 3, False
 _LARGE = 1000, 0.07, 1.0, 0.5, 0.7, 31, 20, 0.01, 1, False
 _FORECAST = 200, 0.08, 1.0, "all", 0.5, 24, 10, 0.1, 1, False
 """For rows with times. A split that cannot see the right feature falls back on the date, which does
@@ -35,8 +37,10 @@ def boosting_defaults(shape: Shape, loss: Loss, plain: bool) -> dict[str, Any]:
     small = shape.n_rows <= SMALL_TABLE_ROWS
     if plain:
         row: tuple[object, ...] = _PLAIN_SMALL if small else _PLAIN_LARGE
+    elif shape.has_times:
+        row = _FORECAST
     else:
-        row = _FORECAST if shape.has_times else _SMALL if small else _LARGE
+        row = _TINY if shape.n_rows <= _TINY_TABLE_ROWS else _SMALL if small else _LARGE
     defaults: dict[str, Any] = dict(
         zip(_NAMES, row, strict=True), max_bins=255, n_iter_no_change=30
     )
@@ -49,4 +53,6 @@ def boosting_defaults(shape: Shape, loss: Loss, plain: bool) -> dict[str, Any]:
     elif loss.link == "log":
         # A leaf of a few zeros would take a mean near 0, which the deviance punishes without limit.
         fewest = max(fewest, 20)
+        if row is _SMALL:
+            defaults["random_cuts"] = 1.0  # The best cut would chase the few large amounts.
     return defaults | {"min_samples_leaf": max(1, min(fewest, shape.n_rows // 10))}

@@ -16,10 +16,10 @@ from core.data.table import Sample
 from core.runtime.context import Context
 from core.trees.gbdt.booster import Booster, Recipe
 
-_SPEED = 2.5
-"""A pilot's learning rate over the model's."""
+_LEARNING_RATE = 0.25
 _MARGIN = 1.4
-"""More rows and shorter steps both put off overfitting."""
+"""More rows and shorter steps both put off overfitting. A deviance gets no margin: a few large
+amounts make it noisy, and it punishes too many rounds more than too few."""
 _HELD_OUT = 0.2
 _PATIENCE = 15
 
@@ -36,8 +36,9 @@ def advise(
     folds = _folds(sample, n_folds, seed)
     if not folds:
         return Advice(most_rounds)
-    params = recipe.params._replace(learning_rate=min(recipe.params.learning_rate * _SPEED, 1.0))
-    stretch = _MARGIN * params.learning_rate / recipe.params.learning_rate
+    params = recipe.params._replace(learning_rate=max(recipe.params.learning_rate, _LEARNING_RATE))
+    margin = 1.0 if recipe.loss.link == "log" else _MARGIN
+    stretch = margin * params.learning_rate / recipe.params.learning_rate
     quick, inner = recipe._replace(params=params), context.for_one_of(len(folds))
     pilots = [Booster(sample, fold, quick, derive(seed, k), inner) for k, fold in enumerate(folds)]
 

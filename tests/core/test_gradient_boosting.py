@@ -164,7 +164,7 @@ def test_the_defaults_do_not_overfit_a_small_noisy_table(n_classes):
 def test_pilots_let_a_clean_table_have_every_round():
     values = np.random.default_rng(0).random((600, 3))
     model = fit(sample(values, np.sin(5 * values).prod(axis=1), 0), "gradient_boosting")
-    assert (model.n_members, model.stop_reason) == (500, "reached n_estimators (500)")
+    assert (model.n_members, model.stop_reason) == (1000, "reached n_estimators (1000)")
 
 
 @pytest.mark.parametrize("options", [{}, {"early_stopping": True}], ids=str)

@@ -40,9 +40,10 @@ def best_cut(
         else:
             left_weight, after = _move_left(h, node, order[position], left_weight, entropy)
             gain = after - before
-        if not gain > to_beat or position + 1 < fewest:
+        # Asked first, so that the comparison of gains compiles without a branch.
+        if direction and not _is_monotone(h, node, direction, left_sum, left_weight):
             continue
-        if not direction or _is_monotone(h, node, direction, left_sum, left_weight):
+        if gain > to_beat and position + 1 >= fewest:
             to_beat, n_left = gain, position + 1
     return to_beat, n_left
 
