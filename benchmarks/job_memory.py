@@ -48,6 +48,7 @@ LEARNERS: dict[str, dict[str, Any]] = {
     "logistic": {},
     "svm": {},
     "search": {"estimator": _FOREST, "n_trials": 2},
+    "trend": {"estimator": _FOREST},
     "auto": {},
     "isolation_forest": {},
 }
@@ -68,6 +69,11 @@ def _classes(score: Array, n_classes: int) -> Array:
 def tall() -> Columns:
     columns, score = _numbers(200_000, 10)
     return columns | {"y": score}
+
+
+def dated() -> Columns:
+    columns, score = _numbers(100_000, 10)
+    return columns | {"day": np.datetime64("2020-01-01") + np.arange(len(score)) // 50, "y": score}
 
 
 def wide() -> Columns:
@@ -92,7 +98,7 @@ def modest() -> Columns:
     return columns | {"y": _classes(score, 10)}
 
 
-TABLES: list[Callable[[], Columns]] = [tall, wide, many_classes, many_levels, modest]
+TABLES: list[Callable[[], Columns]] = [tall, dated, wide, many_classes, many_levels, modest]
 
 
 def methods_for(table: Callable[[], Columns]) -> list[str]:

@@ -14,12 +14,12 @@ from app.schemas.datasets import Dataset
 from app.schemas.jobs import MAX_MODEL_NAME, Job, JobEvent, JobFilter, JobPage, JobRequest
 from app.services.context import Service
 from app.services.datasets import get_dataset, stem
-from app.services.memory import reading_memory
+from app.services.memory import training_memory
 from app.services.training import Training
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.tables import jobs, models
-from core.catalogue import memory_needed, prepare
+from core.catalogue import prepare
 from core.objectives.loss import Loss, check_exposure
 from core.objectives.metric import Metric
 
@@ -60,13 +60,13 @@ def training_order(database: Database, settings: Settings, request: JobRequest) 
     if isinstance(loss, Loss):
         for profile in filter(None, (dataset, test)):
             loss.check_target(next(c.min or 0 for c in profile.columns if c.name == request.target))
+    datasets = [dataset, test] if test else [dataset]
     return stored.Order(
         kind="train",
         name=training.name,
         request=training.model_dump(mode="json"),
-        dataset_ids=[dataset.id, test.id] if test else [dataset.id],
-        memory=reading_memory(training.plan, [dataset, test] if test else [dataset])
-        + memory_needed(learner, shape, settings.threads),
+        dataset_ids=[each.id for each in datasets],
+        memory=training_memory(training.plan, learner, datasets, settings.threads),
     )
 
 

@@ -1,4 +1,4 @@
-"""What it takes to read a job's datasets, beside the samples that the core counts itself.
+"""The memory of a training job: reading its datasets, and what the core needs to fit them.
 
 The figures are bytes, as `benchmarks/job_memory.py` measures them.
 """
@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from app.encoding import Plan
 from app.schemas.datasets import Dataset
+from core.catalogue import memory_needed
+from core.model.learner import Learner
 
 _PER_JOB = 2 << 20
 _PER_ROW = 20
@@ -16,7 +18,13 @@ _PER_COLUMN = 20_000
 _PER_LEVEL = 400
 
 
-def reading_memory(plan: Plan, datasets: Sequence[Dataset]) -> int:
+def training_memory(plan: Plan, learner: Learner, datasets: Sequence[Dataset], threads: int) -> int:
+    fitting = memory_needed(learner, plan.expected_shape(), threads)
+    # A refit has more rows, and the model that was measured is still held.
+    return _reading(plan, datasets) + int(fitting * (1.5 if plan.refit else 1))
+
+
+def _reading(plan: Plan, datasets: Sequence[Dataset]) -> int:
     shape, n_rows = plan.expected_shape(), sum(dataset.n_rows for dataset in datasets)
     stored = sum(dataset.size_bytes + _PER_COLUMN * len(dataset.columns) for dataset in datasets)
     cells = n_rows * (_PER_ROW + _PER_CELL * shape.n_features * (1 + bool(plan.refit)))

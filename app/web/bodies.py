@@ -134,20 +134,20 @@ class Body:
             raise TooLarge(f"The body is over the limit of {self._limit:,} bytes. {self._remedy}.")
 
     def _inflate(self, data: bytes) -> bytes:
-        inflater, content = zlib.decompressobj(_GZIP_OR_DEFLATE), io.BytesIO()
+        """Measured first, so that a bomb takes no memory and a sound body takes it only once."""
+        inflater, size = zlib.decompressobj(_GZIP_OR_DEFLATE), 0
         try:
             for start in range(0, len(data), INFLATE_BYTES):
-                piece = inflater.decompress(data[start : start + INFLATE_BYTES])
-                self._check_size(content.tell() + len(piece))
-                claim(len(piece))
-                content.write(piece)
+                size += len(inflater.decompress(data[start : start + INFLATE_BYTES]))
+                self._check_size(size)
                 if inflater.unused_data:
                     break
         except zlib.error:
             raise Invalid("The body is not compressed as its Content-Encoding says.") from None
         if not inflater.eof or inflater.unused_data:
             raise Invalid("The body is not one whole compressed stream. Send it again.")
-        return content.getvalue()
+        claim(size)
+        return zlib.decompress(data, _GZIP_OR_DEFLATE, size)
 
 
 def prediction_body(request: Request, settings: Settings) -> Body:
