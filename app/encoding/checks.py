@@ -101,35 +101,31 @@ def check_magnitude(column: Column) -> None:
 
 
 def check_weights(column: Column, where: str) -> None:
-    if column.type != "numeric":
-        fault = f"holds {listed(column.stray_words or column.examples, 3) or 'nothing'}"
-    elif column.n_missing:
-        fault = f"is missing in {column.n_missing:,} of its rows"
-    elif (column.min or 0) < 0:
-        fault = f"holds {column.min:g}"
-    elif not column.max:
-        fault = "is 0 in every row"
-    else:
-        return check_magnitude(column)
-    raise Invalid(
-        f"The `weight` column {quoted(column.name)} of {where} {fault}. Give every row a weight of "
-        "0 or more, and some rows more than 0."
-    )
+    if fault := _fault_as_factor(column, may_be_zero=True):
+        raise Invalid(
+            f"The `weight` column {quoted(column.name)} of {where} {fault}. Give every row a "
+            "weight of 0 or more, and some rows more than 0."
+        )
+    check_magnitude(column)
 
 
 def check_exposure_column(column: Column, where: str) -> None:
+    if fault := _fault_as_factor(column, may_be_zero=False):
+        raise Invalid(
+            f"The `exposure` column {quoted(column.name)} of {where} {fault}. It must be above 0 "
+            "in every row: drop the others."
+        )
+    check_magnitude(column)
+
+
+def _fault_as_factor(column: Column, may_be_zero: bool) -> str | None:
     if column.type != "numeric":
-        fault = f"holds {listed(column.stray_words or column.examples, 3) or 'nothing'}"
-    elif column.n_missing:
-        fault = f"is missing in {column.n_missing:,} of its rows"
-    elif (column.min or 0) <= 0:
-        fault = f"holds {column.min:g}"
-    else:
-        return check_magnitude(column)
-    raise Invalid(
-        f"The `exposure` column {quoted(column.name)} of {where} {fault}. It must be above 0 in "
-        "every row: drop the others."
-    )
+        return f"holds {listed(column.stray_words or column.examples, 3) or 'nothing'}"
+    if column.n_missing:
+        return f"is missing in {column.n_missing:,} of its rows"
+    if (column.min or 0) < 0 or not (column.min or may_be_zero):
+        return f"holds {column.min:g}"
+    return None if column.max else "is 0 in every row"
 
 
 def check_time(column: Column) -> None:

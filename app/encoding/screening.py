@@ -37,7 +37,7 @@ def without_ids(source: Source, plan: Plan, candidates: Candidates) -> Plan:
     ids = [name for name in candidates.ids if counts_rows(_known(source.own(name)))]
     features = [feature for feature in plan.features if feature.name not in ids]
     ignored = plan.ignored + [Ignored(name=name, reason=COUNTS_ROWS) for name in ids]
-    check_features_left(features, ignored)
+    check_features_left([f for f in features if not f.is_exposure], ignored)
     return plan.model_copy(update={"features": features, "ignored": ignored})
 
 
@@ -83,7 +83,7 @@ def find_suspicions(source: Source, plan: Plan) -> list[Suspicion]:
     explained = {plan.time, *(name for one in found for name in one.columns)}
     # A text is known by its place in the file, which says nothing unless the text repeats.
     explained |= {f.name for f in plan.features if f.type == "text" and _is_varied(source, f.name)}
-    names = [f.name for f in plan.features if f.name not in explained]
+    names = [f.name for f in plan.features if f.name not in explained and not f.is_exposure]
     if names and len(plan.features) > 1:
         deciding = deciding_columns([source.own(name) for name in names], labels)
         if deciding:

@@ -69,6 +69,12 @@ def test_reports_take_an_exposure(api, model, report):
     assert api.get(f"/models/{model['id']}/{report}", wait=60)
 
 
+def test_the_dependence_on_the_exposure_is_in_proportion(api, model):
+    items = api.get(f"/models/{model['id']}/dependence", feature="years", wait=60)["items"]
+    rates = [item["mean"] / item["value"] for item in items]
+    np.testing.assert_allclose(rates, rates[0])
+
+
 @pytest.mark.parametrize("years", [None, 0, -1])
 def test_a_prediction_needs_an_exposure_above_zero(api, model, years):
     row = {"age": 30, "town": "north", "sold": "2001-01-01"}

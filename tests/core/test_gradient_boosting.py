@@ -185,3 +185,18 @@ def test_a_node_below_min_samples_split_is_a_leaf():
     training = numeric(1000, 0)
     model = fit(training, "gradient_boosting", n_estimators=1, min_samples_split=1000)
     assert len(np.unique(predict(model, training.table))) == 2
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 7])
+@pytest.mark.parametrize("loss", ["log_loss", "squared_error", "quantile", "poisson"])
+@pytest.mark.parametrize("kept_together", ["nothing", "one group", "one instant", "times"])
+def test_pilots_cope_with_too_few_rows_for_folds(kept_together, loss, n_rows):
+    rows = np.arange(n_rows)
+    training = sample(rows, rows == 1, 3 if loss == "log_loss" else 0)
+    fields = {
+        "one group": {"groups": 0 * rows},
+        "one instant": {"times": 0.0 * rows},
+        "times": {"times": 1.0 * rows},
+    }
+    model = fit(replace(training, **fields.get(kept_together, {})), "gradient_boosting", loss=loss)
+    assert (np.abs(predict(model, training.table)) < 2).all()
