@@ -21,11 +21,17 @@ _PER_LEVEL = 400
 def training_memory(plan: Plan, learner: Learner, datasets: Sequence[Dataset], threads: int) -> int:
     fitting = memory_needed(learner, plan.expected_shape(), threads)
     # A refit has more rows, and the model that was measured is still held.
-    return _reading(plan, datasets) + int(fitting * (1.5 if plan.refit else 1))
+    return _reading(plan, datasets) + int(fitting * (1.5 if _may_refit(plan) else 1))
+
+
+def _may_refit(plan: Plan) -> bool:
+    if plan.refit is not None:
+        return plan.refit
+    return bool(plan.time or (plan.candidates and plan.candidates.times))
 
 
 def _reading(plan: Plan, datasets: Sequence[Dataset]) -> int:
     shape, n_rows = plan.expected_shape(), sum(dataset.n_rows for dataset in datasets)
     stored = sum(dataset.size_bytes + _PER_COLUMN * len(dataset.columns) for dataset in datasets)
-    cells = n_rows * (_PER_ROW + _PER_CELL * shape.n_features * (1 + bool(plan.refit)))
+    cells = n_rows * (_PER_ROW + _PER_CELL * shape.n_features * (1 + _may_refit(plan)))
     return _PER_JOB + stored + cells + _PER_LEVEL * sum(shape.n_levels)
