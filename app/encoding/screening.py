@@ -53,7 +53,7 @@ def find_time(source: Source, plan: Plan, candidates: Candidates) -> tuple[str, 
         values, rows = source.own(name), permutation(len(labels), 0)[:_PROBE_ROWS]
         if _is_attribute(name, values):
             continue
-        if latest_are_harder(_probe(source, plan, labels, rows, as_times(values[rows])), Context()):
+        if _are_harder(source, plan, labels, rows, as_times(values[rows]), None):
             return name, f"The latest rows by {quoted(name)} are harder to predict than the rest"
     return None
 
@@ -75,7 +75,7 @@ def find_suspicions(source: Source, plan: Plan) -> list[Suspicion]:
         # With a random time for each entity, the latest rows are those of new entities.
         distinct, entity = np.unique(values[rows], return_inverse=True)
         times = permutation(len(distinct), 0)[entity].astype(np.float64)
-        if latest_are_harder(_probe(source, plan, labels, rows, times), Context()):
+        if _are_harder(source, plan, labels, rows, times, entity):
             entities = np.unique(values, return_inverse=True, equal_nan=False)[1]
             found.append(Suspicion("identifies_rows", [name], entities))
     # Each costs a fit. The column with the most values identifies rows most closely.
@@ -111,9 +111,18 @@ def _is_attribute(name: str, values: Floats) -> bool:
     return bool(late - early > _LIFETIME or _BIRTH.search(name))
 
 
-def _probe(source: Source, plan: Plan, labels: Sample, rows: Ints, times: Floats) -> Sample:
-    """A few rows and columns, for a quick fit."""
+def _are_harder(
+    source: Source, plan: Plan, labels: Sample, rows: Ints, times: Floats, entity: Ints | None
+) -> bool:
+    """Whether the latest of these rows are harder than the others, by a quick fit.
+
+    It is told each row's entity, if any, since it is too small to memorise what a model could.
+    """
     cells = [source[feature.name] for feature in plan.features[:_PROBE_COLUMNS]]
+    values = [each.values[rows] for each in cells]
     n_levels = [0 if each.distinct is None else max(len(each.distinct), 1) for each in cells]
-    table = Table(np.array([each.values[rows] for each in cells]).T, np.array(n_levels))
-    return replace(labels.take(rows), table=table, times=times)
+    if entity is not None:
+        values.append(entity.astype(np.float64))
+        n_levels.append(int(entity.max()) + 1)
+    table = Table(np.array(values).T, np.array(n_levels))
+    return latest_are_harder(replace(labels.take(rows), table=table, times=times), Context())
