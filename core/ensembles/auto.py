@@ -71,11 +71,8 @@ class Auto(StackingOptions):
 
     def resolve(self, shape: Shape) -> Self:
         resolved = super().resolve(shape)
-        if (
-            self.loss
-            and resolved.loss_function()
-            != self.default_members(shape)[0].resolve(shape).loss_function()
-        ):
+        asked = self.loss and self.default_members(shape)[0].resolve(shape).loss_function()
+        if asked and resolved.loss_function() != asked:
             raise Unsuitable("With estimators or a final_estimator of your own, leave loss out.")
         return resolved
 

@@ -137,12 +137,9 @@ class GradientBoosting(Ensemble):
     )
 
     def resolve(self, shape: Shape) -> Self:
+        for_numbers = "poisson" if shape.has_exposure else "squared_error"
         learner = self.with_defaults(
-            loss="log_loss"
-            if shape.n_classes
-            else "poisson"
-            if shape.has_exposure
-            else "squared_error",
+            loss="log_loss" if shape.n_classes else for_numbers,
             quantile=0.5 if self.loss == "quantile" else None,
             power=1.5 if self.loss == "tweedie" else None,
             early_stopping=True if self.n_iter_no_change else None,

@@ -71,7 +71,11 @@ def _split_number(
             while fewest < most and order[fewest] <= threshold:
                 fewest += 1
             most = fewest
-        better, n_left = best_cut(h, node, params, order, fewest, most, direction, gain)
+        if direction:
+            better, n_left = best_cut(h, node, params, order, fewest, most, direction, gain)
+        else:
+            # The constant compiles to a loop without the check.
+            better, n_left = best_cut(h, node, params, order, fewest, most, 0, gain)
         if not n_left:
             continue
         low, high = signed(order[n_left - 1]), signed(order[n_left])
