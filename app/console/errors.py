@@ -8,7 +8,7 @@ from fastapi.routing import APIRoute
 
 from app.console.rendering import render
 from app.web.gateway import wants_a_page
-from app.web.problems import EXPECTED, explain
+from app.web.problems import EXPECTED, explain, route_path
 
 
 class PageRoute(APIRoute):
@@ -21,7 +21,7 @@ def install(app: FastAPI) -> None:
 
 
 async def _handle(request: Request, error: Exception) -> Response:
-    problem = explain(request.url.path, error)
+    problem = explain(route_path(request.scope), error)
     is_page = isinstance(request.scope.get("route"), PageRoute)
     if not (is_page or wants_a_page(request.scope)):
         return problem

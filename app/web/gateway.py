@@ -21,7 +21,7 @@ from app.web.access import SIGN_IN_PATH, Guard, Headers
 from app.web.answers import json_reply
 from app.web.bodies import INLINE_BYTES, Payload
 from app.web.predicting import PATH, question_in
-from app.web.problems import EXPECTED, explain
+from app.web.problems import EXPECTED, explain, route_path
 
 PREFIX = "/api/v1"
 
@@ -38,7 +38,7 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        path = route_path(scope)
         headers = dict(scope["headers"])
         try:
             if session_id := self._guard.check(scope, path, headers):
@@ -85,7 +85,7 @@ async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None
 
 def wants_a_page(scope: Scope) -> bool:
     """Whether a person in a browser opened this address, and not a program or a page's script."""
-    path = scope["path"].removeprefix(scope.get("root_path", ""))
+    path = route_path(scope)
     # Some programs that call the API accept text/html by default. Only browsers name XHTML.
     page_type = b"application/xhtml+xml" if path.startswith((PREFIX, "/v2")) else b"text/html"
     return scope["method"] == "GET" and page_type in dict(scope["headers"]).get(b"accept", b"")

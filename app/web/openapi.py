@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from app.schemas.common import Problem
+from app.schemas.datasets import Revision
 from app.schemas.inference import InferenceRequest
 from app.schemas.jobs import JobRequest
 from app.schemas.predictions import RowsByName, RowsByPosition
@@ -42,6 +43,7 @@ _UNSEEN_BY_FASTAPI = (
     Problem,
     JobRequest,
     ScoringRequest,
+    Revision,
     RowsByName,
     RowsByPosition,
     InferenceRequest,

@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from app.errors import Busy, Refusal, Unauthorized, Unavailable
 from app.schemas.common import Fault, Problem
@@ -113,9 +114,14 @@ def explain(path: str, error: Exception) -> Response:
     return problem(path, 500, detail)
 
 
+def route_path(scope: Scope) -> str:
+    """The path without the prefix that a proxy serves it under."""
+    return str(scope["path"].removeprefix(scope.get("root_path", "")))
+
+
 def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        return explain(request.url.path.removeprefix(request.scope.get("root_path", "")), error)
+        return explain(route_path(request.scope), error)
 
     for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, handle)

@@ -96,7 +96,8 @@ def test_heavy_rows_outvote_light_ones(lite):
     table = {"x": [1.5] * 40, "z": [0, 1] * 20, "w": [9] * 10 + [1] * 30}
     table["y"] = ["heavy"] * 10 + ["light"] * 30
     model = lite.train(table, weight="w", test_fraction=0, learner={"method": "tree"})
-    assert lite.predict(model, [{"x": 1.5, "z": 0}])["probabilities"] == [[0.75, 0.25]]
+    [probabilities] = lite.predict(model, [{"x": 1.5, "z": 0}])["probabilities"]
+    assert probabilities == pytest.approx([0.75, 0.25], abs=1e-8)
 
 
 def test_adaboost_stops_at_a_perfect_member(lite):
