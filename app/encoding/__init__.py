@@ -5,10 +5,11 @@ and an `Encoder` reads new rows by that schema.
 """
 
 from app.encoding.encoder import Encoder, Inputs
-from app.encoding.planning import Ignored, Plan, plan
+from app.encoding.planning import Plan, plan
 from app.encoding.samples import Encoded, encode
 from app.encoding.schema import Feature, Label, Schema, Task
 from app.encoding.selection import Selection
+from app.encoding.usable import Ignored
 
 __all__ = [
     "Encoded",

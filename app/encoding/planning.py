@@ -1,33 +1,22 @@
 """From a dataset's profile and a job's fields to what will be learnt, without reading a row."""
 
-import re
-from collections.abc import Sized
 from dataclasses import replace
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from app.encoding import checks
 from app.encoding.schema import Feature, Label, Task
 from app.encoding.selection import Selection
+from app.encoding.usable import Candidates, Ignored, choose_features, find_candidates
 from app.errors import Invalid
 from app.ingest import Column, Profile, ReadAs
 from app.ingest.messages import listed, quoted
 from core.data.table import Shape
-from core.evaluation.leaks import FEWEST_ENTITIES
 from core.evaluation.thresholds import Costs
 from core.objectives.metric import MetricName
 from core.objectives.task import task_named
 
-COUNTS_ROWS = "It counts the rows."
-
 _MOST_AMBIGUOUS_VALUES = 20
-_FEWEST_IDS = 20
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number|index))\.?$|[a-z](Id|ID)$|^(?i:id)[\W_]")
-
-
-class Ignored(BaseModel):
-    name: str = Field(description="The column's name.", examples=["id"])
-    reason: str = Field(description="Why it is not a feature.", examples=["It counts the rows."])
 
 
 class Size(BaseModel):
@@ -35,14 +24,6 @@ class Size(BaseModel):
     n_levels: tuple[int, ...]
     n_classes: int
     n_characters: int = 0
-
-
-class Candidates(BaseModel):
-    """Columns that only their values can tell more about."""
-
-    times: list[str]
-    ids: list[str]
-    entities: list[str]
 
 
 class Plan(BaseModel):
@@ -87,7 +68,7 @@ def plan(
     checks.check_names(selection, columns)
     target = None if selection.target is None else columns[selection.target]
     task = _task(target, selection, max_classes)
-    features, ignored = _features(profile, selection)
+    features, ignored = choose_features(profile, selection)
     exposure = [] if selection.exposure is None else [columns[selection.exposure]]
     checks.check_no_stray_words(features)
     for column in exposure:
@@ -136,7 +117,7 @@ def plan(
         group=selection.group,
         test_fraction=test_fraction,
         time=selection.time or None,
-        candidates=_candidates(profile, selection, features),
+        candidates=find_candidates(profile, selection, features),
         **selection.model_dump(include={"seed", "refit", "cv", "metric", "positive", "costs"}),
         read_as=profile.read_as,
         max_classes=max_classes,
@@ -186,85 +167,3 @@ def _task(target: Column | None, selection: Selection, max_classes: int) -> Task
     else:
         checks.check_magnitude(target)
     return task
-
-
-def _features(profile: Profile, selection: Selection) -> tuple[list[Column], list[Ignored]]:
-    if selection.features is not None:
-        columns = {column.name: column for column in profile.columns}
-        names = [name for name in dict.fromkeys(selection.features) if name != selection.exposure]
-        check_features_left(names, [])
-        return [columns[name] for name in names], []
-    left_out = {
-        selection.target,
-        selection.weight,
-        selection.group,
-        selection.exposure,
-        *selection.exclude,
-    }
-    features, ignored = [], []
-    for column in profile.columns:
-        if column.name in left_out:
-            continue
-        if column.name != selection.time and (reason := _reason_to_ignore(column, profile.n_rows)):
-            ignored.append(Ignored(name=column.name, reason=reason))
-        else:
-            features.append(column)
-    check_features_left(features, ignored)
-    return features, ignored
-
-
-def check_features_left(features: Sized, ignored: list[Ignored]) -> None:
-    if not len(features):
-        reasons = "".join(f" {quoted(one.name)}: {one.reason}" for one in ignored[:5])
-        raise Invalid(
-            f"No column is left to learn from.{reasons} Name the columns to use in `features`."
-        )
-
-
-def _candidates(profile: Profile, selection: Selection, features: list[Column]) -> Candidates:
-    n_rows, roles = (
-        profile.n_rows,
-        (selection.target, selection.weight, selection.time, selection.exposure),
-    )
-    others = [column for column in profile.columns if column.name not in roles]
-    times = [
-        column.name
-        for column in others
-        if column.type == "datetime" and column.n_distinct > 2 and column.n_missing < n_rows / 10
-    ]
-    entities = [
-        column.name
-        for column in others
-        if column.type != "datetime"
-        and (column.whole or column.type != "numeric")
-        and FEWEST_ENTITIES <= column.n_distinct <= (n_rows - column.n_missing) / 1.2
-    ]
-    ids = [c.name for c in features if c.name not in roles and _may_be_id(c, n_rows)]
-    return Candidates(
-        times=times if selection.time is None and selection.target is not None else [],
-        ids=ids if selection.features is None else [],
-        entities=entities if selection.group is None else [],
-    )
-
-
-def _may_be_id(column: Column, n_rows: int) -> bool:
-    if column.type != "numeric" or not column.whole or "year" in column.name.lower():
-        return False
-    return column.n_distinct >= max(0.9 * n_rows, _FEWEST_IDS)
-
-
-def _reason_to_ignore(column: Column, n_rows: int) -> str | None:
-    if column.row_labels:
-        return "It is an unnamed index column."
-    if column.n_distinct == 0:
-        return "It has no values."
-    all_different = column.whole and column.n_distinct == n_rows
-    consecutive = all_different and column.max == (column.min or 0) + n_rows - 1
-    if consecutive and (column.min in (0, 1) or _may_be_id(column, n_rows)):
-        return COUNTS_ROWS
-    if _may_be_id(column, n_rows) and _ID_NAME.search(column.name):
-        return "It is named as an id, and nearly every row has its own."
-    is_code = column.type == "categorical" and not column.stray_words
-    if is_code and column.n_distinct > 0.9 * (n_rows - column.n_missing):
-        return "It holds codes or names that are over 90% distinct."
-    return None

@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from app.encoding.planning import COUNTS_ROWS, Candidates, Ignored, Plan, check_features_left
+from app.encoding.planning import Plan
 from app.encoding.source import Source
+from app.encoding.usable import COUNTS_ROWS, Candidates, Ignored, check_features_left
 from app.ingest.dates import DAY
 from app.ingest.messages import quoted
 from core.arrays import Floats, Ints
