@@ -65,12 +65,12 @@ class Schema(BaseModel):
         return tuple(feature.column for feature in self.features)
 
     @cached_property
-    def _exposure(self) -> int | None:
+    def exposure_place(self) -> int | None:
         return next((i for i, feature in enumerate(self.features) if feature.is_exposure), None)
 
     def table(self, values: Floats, texts: Mapping[int, Sequence[str]]) -> Table:
         """Rows as the core takes them. A text feature's values are places in its `texts`."""
-        if (at := self._exposure) is not None and not (allowed := values[:, at] > 0).all():
+        if (at := self.exposure_place) is not None and not (allowed := values[:, at] > 0).all():
             raise Invalid(
                 f"The exposure {quoted(self.features[at].name)} is missing or not above 0 in row "
                 f"{allowed.argmin()}. Send 1 to get the rate."

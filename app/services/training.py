@@ -1,5 +1,6 @@
 """The training job, as a worker runs it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise, starmap
 from typing import Any
@@ -49,14 +50,19 @@ def run_training(work: Work) -> Publish:
 
     assessment = Assessment(plan.cv, plan.costs, order.test_dataset_id is not None)
     samples = encoded.training, encoded.test
-    outcome = train(order.learner, *samples, plan.seed, next(stages), work.post_curves, assessment)
+    # A durable write takes as long as a small fit, so the two overlap.
+    with ThreadPoolExecutor(1) as pool:
+        partition = pool.submit(work.store, to_bytes(choice.partition))
+        outcome = train(
+            order.learner, *samples, plan.seed, next(stages), work.post_curves, assessment
+        )
     reported = outcome.metrics.test or outcome.metrics.oob
     trained = choice.partition.training
     tried = [
         try_suspicion(each, order.learner, encoded, trained, reported, plan.seed, next(stages))
         for each in suspicions
     ]
-    parts = {PARTITION: work.store(to_bytes(choice.partition))}
+    parts = {PARTITION: partition.result()}
     if encoded.refit:
         parts[MEASURED] = work.store(to_bytes(outcome.fitted))
         outcome = refit(outcome, encoded.refit.training, plan.seed, next(stages))

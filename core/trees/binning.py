@@ -54,8 +54,8 @@ class Binner(Stored, tag="binner"):
         return counts
 
     @cached_property
-    def has_levels(self) -> bool:
-        return bool(self.n_levels.any())
+    def most_levels(self) -> int:
+        return int(self.n_levels.max(initial=0))
 
     @cached_property
     def _digest(self) -> bytes:

@@ -121,7 +121,7 @@ class Forest(Members, tag="forest"):
             context.check()
             roots = self.roots[first : first + step + 1]
             leaves = np.empty((len(roots) - 1, stop - start), np.uint32)
-            find_leaves(self.nodes, roots, self.binner.has_levels, bins, start, leaves)
+            find_leaves(self.nodes, roots, self.binner.most_levels, bins, start, leaves)
             yield slice(first, first + len(leaves)), leaves
 
 

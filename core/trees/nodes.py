@@ -84,6 +84,11 @@ def set_words(n_bins: int) -> int:
 
 
 @inline
+def may_be_listed(n_bins: int) -> bool:
+    return set_words(n_bins) > _WORDS_ALWAYS_AS_BITS
+
+
+@inline
 def above_threshold(word: int, bin_: int) -> int:
     """If missing values go right, 1 is taken off both sides, so that bin 0 wraps to the top."""
     shift = missing_goes_right(word)

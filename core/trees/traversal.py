@@ -10,18 +10,23 @@ _WALKERS = 2048
 _STEPS_BETWEEN_CHECKS = 4
 _SWEEP_MAX_WORDS = 160
 _SWEEP_MIN_ROWS = 64
+# What a walk must be ready for. The narrower the case, the quicker its loop.
+_THRESHOLDS, _UNLISTED, _ANY_SPLITS = range(3)
 
 
 @kernel
 def find_leaves(
-    nodes: Ints, roots: Ints, has_sets: bool, bins: Bins, start: int, leaves: Indices
+    nodes: Ints, roots: Ints, most_levels: int, bins: Bins, start: int, leaves: Indices
 ) -> None:
     """Fill (trees, rows) `leaves` with the positions in `nodes` reached by rows from `start` on.
 
-    `roots` has each tree's first position, and then the end of the last.
+    `roots` has each tree's first position, and then the end of the last. `most_levels` is
+    that of the largest category, or 0.
     """
     n_trees, n_rows = leaves.shape
-    plain = not has_sets and not _any_missing(bins, start, n_rows)
+    splits = _ANY_SPLITS if node.may_be_listed(most_levels + 2) else _UNLISTED
+    if not most_levels and not _any_missing(bins, start, n_rows):
+        splits = _THRESHOLDS
     cells, found = bins.reshape(-1)[start:], leaves.reshape(-1)
     walkers = np.empty((3, max(_WALKERS, n_rows)), np.uint32)
     places, pending = np.empty(n_rows, np.uint16), np.empty(_SWEEP_MAX_WORDS, np.uint16)
@@ -35,14 +40,14 @@ def find_leaves(
             continue
         # A small batch walks many trees at once, to keep as many loads in flight as a large one.
         if n_walkers + n_rows > walkers.shape[1]:
-            _walk(nodes, cells, bins.shape[1], plain, walkers, n_walkers, found)
+            _walk(nodes, cells, bins.shape[1], splits, walkers, n_walkers, found)
             n_walkers = 0
         for row in range(n_rows):
             walker = unsigned(n_walkers + row)
             walkers[0, walker], walkers[1, walker] = root, row
             walkers[2, walker] = tree * n_rows + row
         n_walkers += n_rows
-    _walk(nodes, cells, bins.shape[1], plain, walkers, n_walkers, found)
+    _walk(nodes, cells, bins.shape[1], splits, walkers, n_walkers, found)
 
 
 @inline
@@ -56,25 +61,28 @@ def _any_missing(bins: Bins, start: int, n_rows: int) -> bool:
 
 @inline
 def _walk(
-    nodes: Ints, cells: Bins, stride: int, plain: bool, walkers: Indices, n: int, found: Indices
+    nodes: Ints, cells: Bins, stride: int, splits: int, walkers: Indices, n: int, found: Indices
 ) -> None:
     """Step all walkers down together, and now and then drop those that have arrived."""
     positions, rows, slots = walkers[0], walkers[1], walkers[2]
     while n:
         for _ in range(_STEPS_BETWEEN_CHECKS):
-            if plain:
+            if splits == _THRESHOLDS:
                 for i in range(n):
                     word = nodes[positions[i]]
                     bin_ = cells[unsigned(node.feature_of(word) * stride + rows[i])]
                     positions[i] += node.distance_of(word) + (bin_ > node.threshold_of(word))
+            elif splits == _ANY_SPLITS:
+                for i in range(n):
+                    word = nodes[positions[i]]
+                    bin_ = signed(cells[unsigned(node.feature_of(word) * stride + rows[i])])
+                    left = positions[i] + node.distance_of(word)
+                    positions[i] = left + node.goes_right(word, nodes, left + 2, bin_)
             else:
                 for i in range(n):
                     word = nodes[positions[i]]
                     bin_ = signed(cells[unsigned(node.feature_of(word) * stride + rows[i])])
                     left, by_levels = positions[i] + node.distance_of(word), node.is_by_levels(word)
-                    if node.is_listed(word):
-                        positions[i] = left + node.goes_right(word, nodes, left + 2, bin_)
-                        continue
                     # As `goes_right`, but a mix of numbers and categories costs no branch.
                     bit = node.in_set(nodes, left + 2 * by_levels, bin_ * by_levels) & by_levels
                     positions[i] = left + (bit | node.above_threshold(word, bin_))

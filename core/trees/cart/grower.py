@@ -83,7 +83,7 @@ def grow_tree(
     if refined and len(by_row):
         by_row = by_row.copy()
         by_row[:, refined] = bins[refined].T
-    words_per_row = 8 if binner.has_levels else 2
+    words_per_row = 8 if binner.most_levels else 2
     while True:
         tree = _allocate_and_grow(
             (
