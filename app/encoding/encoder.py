@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Raw
 
 from app.budget import claim
 from app.encoding.features import Findings, reader_of
@@ -35,6 +36,8 @@ class Inputs:
     warnings: list[str]
     kept: dict[str, list[Any]] = field(default_factory=dict)
     """The columns that the caller wants back, as they were sent."""
+    is_cell_by_cell: bool = True
+    """Whether each row was read as it would be in a request of its own."""
 
 
 class Encoder:
@@ -52,20 +55,26 @@ class Encoder:
         self._expected = _expected(schema, max_rows)
 
     def from_json(self, body: bytes, keep: Sequence[str] = ()) -> Inputs:
-        rows, columns = parse_request(body, self.max_rows)
+        return self.from_rows(*parse_request(body, self.max_rows), keep)
+
+    def from_rows(
+        self, rows: list[Raw], columns: tuple[str, ...] | None, keep: Sequence[str] = ()
+    ) -> Inputs:
         width, n_others = len(self._names), len(self._others)
         # Beside other features, the numbers are copied once more.
         row_bytes = (17 if n_others else 9) * width + 8 * n_others + 16 * len(keep)
         claim(len(rows) * (row_bytes + 2 * OBJECT_BYTES))
         batches = decode_rows(rows, columns)
-        first = next(batches)
+        first, found = next(batches), Findings()
         plain, others = self._plain_names, [*self._other_names, *keep]
         if not all(map(first.names.__contains__, plain + others)):
+            found.is_cell_by_cell = False
             given = set(chain.from_iterable(batch.names for batch in decode_rows(rows, columns)))
             names = match_names([*self._names, *keep], given, "The request")
             plain = [names[place] for place in self._plain]
             others = [names[place] for place in self._others] + names[width:]
-        cells, found = RequestCells(chain([first], batches), plain, others), Findings()
+        cells = RequestCells(chain([first], batches), plain, others)
+        found.is_cell_by_cell &= not cells.lacks_keys
         if cells.has_gaps:
             self._read_gaps(cells, found)
         values = cells.block
@@ -168,7 +177,8 @@ class Encoder:
     def _inputs(
         self, values: Floats, found: Findings, kept: dict[str, list[Any]] | None = None
     ) -> Inputs:
-        return Inputs(self._schema.table(values, found.texts), found.warnings, kept or {})
+        table = self._schema.table(values, found.texts)
+        return Inputs(table, found.warnings, kept or {}, found.is_cell_by_cell)
 
 
 def _is_plain(feature: Feature) -> bool:

@@ -28,7 +28,7 @@ from core.data.table import UNSEEN
 
 Encoded: TypeAlias = Floats | list[float]
 
-_FEW = 16
+FEW_CELLS = 16
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -41,6 +41,8 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
     texts: dict[int, list[str]] = field(default_factory=dict)
     """The strings of each text feature, by its place. Its values are positions among them."""
+    is_cell_by_cell: bool = True
+    """Whether each value is what it would be in a request of its own."""
 
 
 class FeatureReader(ABC):
@@ -56,6 +58,7 @@ class FeatureReader(ABC):
     def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
         """From JSON's values, which may be of mixed types."""
         self._check_scalars(cells)
+        found.is_cell_by_cell = False  # The form of dates and decimals is judged from them all.
         column = narrowed(mixed_column(cells))
         return self.from_arrow(column, format_in_request(self.feature, column), found)
 
@@ -116,7 +119,7 @@ class DateReader(FeatureReader):
         return self.check(as_floats(stamps), found)
 
     def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
-        if self._takes_iso and len(cells) <= _FEW:
+        if self._takes_iso and len(cells) <= FEW_CELLS:
             with suppress(TypeError, ValueError):
                 return list(map(self._milliseconds, cells))
         return super().from_list(cells, found)
@@ -185,7 +188,7 @@ class TextReader(FeatureReader):
         return self.check(np.where(places < len(distinct), places, np.nan), found)
 
     def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
-        if len(cells) <= _FEW and all(isinstance(cell, str) for cell in cells):
+        if len(cells) <= FEW_CELLS and all(isinstance(cell, str) for cell in cells):
             texts = list(map(clean, cells))
             if all(texts) and not self.feature.spelling.missing:
                 self._keep(texts, found)

@@ -1,44 +1,54 @@
-"""Small requests that arrive in the same turn of the event loop share one call to the model.
+"""Small requests that arrive in the same turn of the event loop share one piece of work.
 
 A call costs several times as much as one more row in it. No request waits for others to come, and
 since no row affects another's result, each gets what it would have got alone.
 """
 
 import asyncio
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import Generic, TypeVar
 
 from core.arrays import Floats
 from core.data.table import Table
 from core.model.learner import Model
 from core.runtime.context import Context
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 ONE_THREAD = Context()
 
 
-class MicroBatcher:
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._waiting: list[tuple[Table, asyncio.Future[Floats]]] = []
+class MicroBatcher(Generic[Item, Result]):
+    def __init__(self, work: Callable[[list[Item]], Sequence[Result]]) -> None:
+        """`work` gives a result for each item."""
+        self._work = work
+        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
 
-    def predict(self, table: Table) -> asyncio.Future[Floats]:
+    def submit(self, item: Item) -> asyncio.Future[Result]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._answer_all)
-        outputs: asyncio.Future[Floats] = loop.create_future()
-        self._waiting.append((table, outputs))
-        return outputs
+        result: asyncio.Future[Result] = loop.create_future()
+        self._waiting.append((item, result))
+        return result
 
     def _answer_all(self) -> None:
-        waiting = [(table, future) for table, future in self._waiting if not future.cancelled()]
+        waiting = [(item, future) for item, future in self._waiting if not future.cancelled()]
         self._waiting = []
         if not waiting:
             return
         try:
-            outputs = self._model.predict(Table.join([table for table, _ in waiting]), ONE_THREAD)
+            results = self._work([item for item, _ in waiting])
         except Exception as error:
             for _, future in waiting:
                 future.set_exception(error)
             return
-        stop = 0
-        for table, future in waiting:
-            start, stop = stop, stop + len(table.values)
-            future.set_result(outputs[start:stop])
+        for (_, future), result in zip(waiting, results, strict=True):
+            future.set_result(result)
+
+
+def predict_together(model: Model, tables: list[Table]) -> list[Floats]:
+    outputs = model.predict(Table.join(tables), ONE_THREAD)
+    return [outputs[start:stop] for start, stop in pairwise([0, *accumulate(map(len, tables))])]

@@ -2,17 +2,19 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.encoding import Encoder, Schema
 from app.errors import Invalid
-from app.services.batching import MicroBatcher
+from app.services.batching import MicroBatcher, predict_together
 from app.services.loading import LoadedModel, load_model
 from app.services.references import find_model
 from app.settings import Settings
 from app.storage.database import Database
+from core.arrays import Floats
 from core.data.columns import Texts
 from core.data.table import Table
 from core.runtime.context import Context
@@ -25,7 +27,7 @@ BYTES_PER_LEVEL = 250
 class Served:
     model: LoadedModel
     encoder: Encoder
-    batcher: MicroBatcher
+    batcher: MicroBatcher[Table, Floats]
     labels: NDArray[np.object_] | None
     """The classes, to be indexed by their numbers."""
     longest_label: int
@@ -50,7 +52,7 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
     return Served(
         model=model,
         encoder=Encoder(model.schema, settings.max_predict_rows),
-        batcher=MicroBatcher(model.fitted.model),
+        batcher=MicroBatcher(partial(predict_together, model.fitted.model)),
         labels=None if classes is None else np.array(classes, object),
         longest_label=max((len(str(label)) for label in classes or ()), default=0),
         inline_rows=int(INLINE_SECONDS / seconds),

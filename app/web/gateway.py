@@ -16,11 +16,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.errors import Refusal, Unauthorized
 from app.services.context import Service
 from app.services.predictions import NO_OPTIONS, predict
+from app.services.predictions.single_rows import answer_single_row
 from app.services.sessions import check_not_ended
 from app.web.access import SIGN_IN_PATH, Guard, Headers
-from app.web.answers import json_reply
+from app.web.answers import JSON, json_reply
 from app.web.bodies import INLINE_BYTES, Payload
-from app.web.predicting import PATH, question_in
+from app.web.predicting import PATH, is_json_request, question_in
 from app.web.problems import EXPECTED, explain, route_path
 
 PREFIX = "/api/v1"
@@ -72,9 +73,12 @@ async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None
                 raise ClientDisconnect
             body += message["body"]
             more = message.get("more_body", False)
-        payload = Payload(len(body), lambda: body)
-        question = question_in(payload, "application/json", NO_OPTIONS, service.settings)
-        reply = await predict(service, ref, question, partial(json_reply, service))
+        if is_json_request(body, JSON) and (answer := await answer_single_row(service, ref, body)):
+            reply = json_reply(service, [answer])
+        else:
+            payload = Payload(len(body), lambda: body)
+            question = question_in(payload, JSON, NO_OPTIONS, service.settings)
+            reply = await predict(service, ref, question, partial(json_reply, service))
     except Exception as error:
         await explain(_ROUTE, error)(scope, receive, send)
         if isinstance(error, EXPECTED):

@@ -20,7 +20,7 @@ _FILE_START = re.compile(
 )
 
 
-def _is_json_request(body: bytes, content_type: str) -> bool:
+def is_json_request(body: bytes, content_type: str) -> bool:
     """Or else it is a file. `curl -d` calls both a form, and JSON records are a file."""
     if _REQUEST_START.match(body):
         return True
@@ -32,7 +32,7 @@ def question_in(
 ) -> Question:
     def read(served: Served) -> Inputs:
         body = payload.load()
-        if _is_json_request(body, content_type):
+        if is_json_request(body, content_type):
             if options is not NO_OPTIONS:
                 _refuse_read_options(options)
             return served.encoder.from_json(body, options.keep)
@@ -40,7 +40,7 @@ def question_in(
         with scratch(settings) as folder:
             return served.encoder.from_file(body, options, limits, folder, options.keep)
 
-    is_quick = payload.is_small and _is_json_request(payload.load(), content_type)
+    is_quick = payload.is_small and is_json_request(payload.load(), content_type)
     return Question(read, payload.size, options, is_quick)
 
 

@@ -95,7 +95,7 @@ def test_requests_that_share_a_call_get_their_own_answers_though_one_leaves(data
         served = await ModelCache(database, Settings(), Budget(2**30)).get(models[0]["id"])
         parts = [served.encoder.from_json(body).table for body in bodies]
         alone = [served.model.fitted.model.predict(part, Context()).tolist() for part in parts]
-        first, leaving, *others = [served.batcher.predict(part) for part in [parts[0], *parts]]
+        first, leaving, *others = [served.batcher.submit(part) for part in [parts[0], *parts]]
         leaving.cancel()
         assert [(await outputs).tolist() for outputs in [first, *others]] == alone
 

@@ -53,7 +53,7 @@ async def predict(
     if question.is_quick and predictor.is_quick:
         inputs = if_tiny(read)
         if inputs and len(inputs.table) <= served.inline_rows:
-            outputs = await served.batcher.predict(inputs.table)
+            outputs = await served.batcher.submit(inputs.table)
             return counted(inputs, write([predictor.answer(inputs, outputs, ONE_THREAD)]))
 
     def work() -> Reply:

@@ -49,6 +49,12 @@ class Answer:
         """Those of the whole request."""
         return self.inputs.warnings
 
+    def of_row(self, row: int) -> "Answer":
+        """One row's part of an answer that has no extras."""
+        part = slice(row, row + 1)
+        decided = None if self.decided is None else self.decided[part]
+        return Answer(self.model, [], self.inputs, self.outputs[part], self.labels, decided)
+
     def columns(self) -> dict[str, Column]:
         """The answer as a table, for a CSV reply or a scoring."""
         columns: dict[str, Column] = {"prediction": self.predictions}
