@@ -31,6 +31,8 @@ AT_ONCE = 8
 """Work takes at least one such part of its share, which also bounds the threads."""
 TINY_BYTES = 1 << 20
 
+_WORTH_RELEASING = 32 << 20
+"""Memory that is handed back must be faulted in again, which doubles the cost of modest work."""
 _M_ARENA_MAX = -8
 
 
@@ -147,7 +149,7 @@ class _Grant:
             _drop_locals(error)
             raise
         finally:
-            if self._share:
+            if self.claimed > _WORTH_RELEASING:
                 _release_freed()
 
     def claim(self, n_bytes: int) -> None:

@@ -47,7 +47,8 @@ LEARNERS: dict[str, dict[str, Any]] = {
     "linear": {},
     "logistic": {},
     "svm": {},
-    "search": {"estimator": _FOREST, "n_trials": 2},
+    # A search is estimated by the largest model in its space, so these two are of one size.
+    "search": {"estimator": _FOREST, "n_trials": 2, "space": {"max_features": [0.5, 0.7]}},
     "trend": {"estimator": _FOREST},
     "auto": {},
     "isolation_forest": {},

@@ -40,6 +40,8 @@ class _Sequel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 _REQUEST, _SEQUEL, _ANY = Decoder(Request), Decoder(_Sequel), Decoder()
 _MEMORY_PER_BYTE = 20
+_BATCH_BYTES = 1 << 15
+"""So little text that its objects stay in the processor's cache."""
 _OPENING, _CLOSING = b'{"more":[', b"]}"
 _LONGEST_PIECE = 16 * PIECE_BYTES
 
@@ -64,7 +66,7 @@ def decode_rows(rows: list[Raw], columns: tuple[str, ...] | None) -> Iterator[Js
     """A few at a time, which bounds the memory and lets other threads run."""
     longest = max(map(len, rows))
     claim(_MEMORY_PER_BYTE * longest)
-    height = PIECE_BYTES // longest + 1
+    height = _BATCH_BYTES // longest + 1
     for first in range(0, len(rows), height):
         text = b"[%b]" % b",".join(rows[first : first + height])
         try:

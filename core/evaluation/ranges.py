@@ -49,13 +49,14 @@ class Ranges(Stored, tag="ranges"):
 
 
 def _limits(kind: Kind, values: Floats, n_rows: int) -> tuple[float, float]:
-    some = np.sort(values[:: 1 + len(values) // _MOST_SORTED])
-    some = some[~np.isnan(some)]
-    if kind not in ("number", "date") or not len(some):
+    if kind not in ("number", "date"):
         return -np.inf, np.inf
-    least, median, most = np.nanmin(values), some[len(some) // 2], np.nanmax(values)
-    up = _reach(some[some > median] - median, most - median)
-    down = _reach(median - some[some < median][::-1], median - least)
+    some = np.sort(values[:: 1 + len(values) // _MOST_SORTED])
+    if not len(some := some[: some.searchsorted(np.nan)]):
+        return -np.inf, np.inf
+    least, median, most = np.fmin.reduce(values), some[len(some) // 2], np.fmax.reduce(values)
+    up = _reach(some[some.searchsorted(median, "right") :] - median, most - median)
+    down = _reach(median - some[: some.searchsorted(median)][::-1], median - least)
     either = max(up, down) or 10 * max(abs(median), 1)
     low, high = median - (down or either), median + (up or either)
     if kind == "date":

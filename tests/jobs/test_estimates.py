@@ -8,6 +8,9 @@ import pytest
 from benchmarks import job_memory
 from core.catalogue import METHODS
 
+REUSED_MEGABYTES = 16
+"""So much may come from memory that the process had freed, and not show in its peak."""
+
 
 def test_every_method_is_measured():
     assert set(job_memory.LEARNERS) == set(METHODS)
@@ -21,5 +24,7 @@ def test_estimates(table):
         measured = pool.submit(job_memory.compare, table).result()
     assert len(measured) >= 2
     assert {
-        method: pair for method, pair in measured.items() if not 0.5 < pair[0] / pair[1] < 2
+        method: pair
+        for method, pair in measured.items()
+        if max(pair) > 2 * min(pair) + REUSED_MEGABYTES
     } == {}

@@ -49,6 +49,8 @@ class JsonRows:
         if not names:
             return ()
         places = self._places
+        if places is not None and list(places) == names:
+            return list(chain.from_iterable(self._rows))
         keys: Sequence[Any] = names if places is None else [places[name] for name in names]
         try:
             picked = map(itemgetter(*keys), self._rows)

@@ -19,6 +19,7 @@ from core.runtime.context import Context
 Reply = TypeVar("Reply")
 
 USUAL_MEMORY_PER_BYTE = 3
+SHORT_CELL_BYTES = 4
 
 
 @dataclass(slots=True)
@@ -60,7 +61,10 @@ async def predict(
         rows = inputs or read()
         return counted(rows, write(predictor.answers(rows, Context(service.settings.threads))))
 
-    return await service.budget.run(work, USUAL_MEMORY_PER_BYTE * question.n_bytes)
+    # Too low an estimate would have the request read once as light work, and again as heavy.
+    likely_rows = question.n_bytes // (SHORT_CELL_BYTES * len(served.model.schema.features))
+    estimate = USUAL_MEMORY_PER_BYTE * question.n_bytes + predictor.memory(likely_rows)
+    return await service.budget.run(work, estimate)
 
 
 def _check_reply(n_rows: int, row_bytes: int, limit: int) -> None:
