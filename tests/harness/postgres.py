@@ -1,10 +1,12 @@
 """A PostgreSQL server of the tests' own, on loopback."""
 
 import os
+import secrets
 import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import suppress
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -18,8 +20,11 @@ def programs() -> Path | None:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Below the range that the system hands out, or another process might get it in a restart."""
+    while True:
+        address = "127.0.0.1", 20_000 + secrets.randbelow(12_000)
+        with suppress(OSError), socket.create_server(address):
+            return address[1]
 
 
 class Postgres:
