@@ -152,3 +152,11 @@ def test_a_damaged_file_is_read_or_refused(kind, encoder):
             error.add_note(f"FUZZ_SEED={seed} repeats this.")
             raise
     print(f"{kind}: {seed - FIRST_SEED:,} files")
+
+
+@pytest.mark.parametrize("rows_before", [0, 6200])
+def test_an_integer_that_python_refuses_does_not_reach_the_parser(rows_before):
+    """After 6,200 rows, it lies across the end of the parser's first piece."""
+    content = b"[" + b'{"x": 1}, ' * rows_before + b'{"x": ' + b"9" * 5000 + b"}]"
+    with pytest.raises(Refusal, match="4,300 digits"):
+        upload(content)

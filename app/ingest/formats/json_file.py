@@ -27,6 +27,9 @@ _BATCH_BYTES = 1 << 20
 _LONGEST_VALUE = 1 << 27
 _MEMORY_PER_BYTE = 20
 _DEEPEST = 100
+_MOST_DIGITS = 4300
+"""Python refuses a longer integer. ijson's parser misses that refusal, and crashes the process."""
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _OPENINGS = {"start_map": dict, "start_array": list}
 _CLOSINGS = {"end_map", "end_array"}
 _FAULTS = (ijson.JSONError, ArithmeticError, ValueError)
@@ -179,9 +182,14 @@ class _Meter:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self.held = self._most = 0
+        self._tail = b""
 
     def read(self, size: int) -> bytes:
         piece = self._file.read(size)
+        digits = self._tail + piece.translate(_AS_ZEROS)
+        self._tail = digits[-_MOST_DIGITS:]
+        if b"0" * _MOST_DIGITS in digits:
+            raise not_a_table(f"has a number of {_MOST_DIGITS:,} digits or more")
         self.held += len(piece)
         if self.held > _LONGEST_VALUE:
             raise not_a_table(f"holds an object of over {_LONGEST_VALUE:,} bytes")
