@@ -24,7 +24,6 @@ from benchmarks import (
     predicting,
     published,
     serving,
-    truth,
     upload,
     wrong_rows,
 )
@@ -40,7 +39,6 @@ PARTS: dict[str, Callable[[Path | None], None]] = {
     "command_line": lambda _: command_line.main(),
     "outliers": outliers.main,
     "wrong_rows": wrong_rows.main,
-    "truth": truth.main,
     "figures": figures.main,
     "columns": columns.main,
     "counts": counts.main,
