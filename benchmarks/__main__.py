@@ -30,8 +30,8 @@ from benchmarks import (
 from benchmarks.contenders import THREADS
 
 PARTS: dict[str, Callable[[Path | None], None]] = {
-    **{work: partial(fitting.main, work=work) for work in fitting.PEERS},
-    "jobs": jobs.main,
+    **{work: partial(jobs.main, work=work) for work in jobs.PEERS},
+    "other_methods": fitting.main,
     "predicting": predicting.main,
     "explaining": explaining.main,
     "serving": lambda _: serving.main(),

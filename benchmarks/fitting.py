@@ -8,9 +8,9 @@ from statistics import geometric_mean
 from benchmarks.contenders import CONTENDERS
 from benchmarks.race import Result, print_heading, print_row, race, timed
 from benchmarks.tables import (
+    SET_ASIDE,
     Generated,
     Source,
-    all_tables,
     load,
     named,
     score,
@@ -18,39 +18,15 @@ from benchmarks.tables import (
     split,
 )
 
-PEERS = {
-    "random_forest": ["oneDAL"],
-    "extra_trees": ["oneDAL"],
-    "gradient_boosting": ["LightGBM", "XGBoost"],
-    "adaboost": ["scikit-learn"],
-    "bagging": ["scikit-learn"],
-    "stacking": ["scikit-learn"],
-    "logistic": ["scikit-learn"],
-    "svm": ["scikit-learn"],
-}
-
-# Shapes that no tuning has seen, to show that it carries over.
-SET_ASIDE = [
-    Generated(30_000, 120, 5),
-    Generated(200_000, 6, 0),
-    Generated(60_000, 20, 2, 8),
-    Generated(8_000, 60, 0, 10),
-    Generated(15_000, 15, 8, 3),
-]
+METHODS = ["adaboost", "bagging", "stacking", "logistic", "svm"]
+"""Those whose peer is scikit-learn. `jobs` has forests and boosting."""
 
 
 def sources(work: str, folder: Path | None) -> list[Source]:
-    def real(*names: str) -> list[Source]:
-        return [named(folder, name) for name in names]
-
-    if work in ("random_forest", "extra_trees", "gradient_boosting"):
-        large = [Generated(100_000), Generated(1_000_000), *SET_ASIDE]
-        return [*real("german_credit", "concrete"), *all_tables(folder, 4000), *large]
-    if work == "svm":
-        return real("ionosphere", "vowel", "mammography", "letters")
-    if work == "logistic":
-        return [*real("ionosphere", "vowel", "letters", "mnist_5k"), Generated(100_000)]
-    return [*real("german_credit", "vowel", "letters", "adult"), Generated(50_000)]
+    names = (
+        ["ionosphere", "vowel", "mammography"] if work == "svm" else ["vowel", "letters", "adult"]
+    )
+    return [*(named(folder, name) for name in names), SET_ASIDE[0]]
 
 
 def fit_turn(name: str, work: str, source: Source) -> Result:
@@ -88,5 +64,6 @@ def compare(
     )
 
 
-def main(folder: Path | None, work: str) -> None:
-    compare(f"Fit `{work}`", fit_turn, PEERS[work], work, sources(work, folder))
+def main(folder: Path | None) -> None:
+    for work in METHODS:
+        compare(f"Fit `{work}`", fit_turn, ["scikit-learn"], work, sources(work, folder))

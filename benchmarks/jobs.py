@@ -1,18 +1,43 @@
-"""A whole job, from POST to a stored model with its metrics and curves, against a bare `fit`."""
+"""Forests and boosting against the fastest peer's bare `fit`: our fit, and our whole job.
 
+A job runs from the POST to a stored model with its checks, metrics and curves.
+"""
+
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
 from benchmarks.contenders import options
-from benchmarks.fitting import PEERS, fit_turn
-from benchmarks.race import Result, best_of, print_heading, print_row, race
+from benchmarks.fitting import fit_turn
+from benchmarks.race import Result, in_process, print_heading, print_row, take_turns
 from benchmarks.service import running_service, timed_in
-from benchmarks.tables import Generated, Source, load, named
+from benchmarks.tables import MILLIONS, SET_ASIDE, Generated, Source, named, score_ratio
 from tests.harness import Server, calls
 
+PEERS = {
+    "random_forest": ["oneDAL"],
+    "extra_trees": ["oneDAL"],
+    "gradient_boosting": ["LightGBM", "XGBoost"],
+}
+_TUNED_ON = ["german_credit", "letters", "adult", "california_housing", "mnist_5k", "flights"]
+_KINDS: dict[str, Callable[[Generated], bool]] = {
+    "all": lambda table: True,
+    "many classes": lambda table: table.n_classes > 2,
+    "regression": lambda table: table.n_classes == 0,
+    "from 40,000 training rows": lambda table: table.n_rows >= 50_000,
+    "a million rows": lambda table: table in MILLIONS,
+}
 
-def job_turns(server: Server, work: str, source: Source) -> Result:
+
+class Ratios(NamedTuple):
+    fit: float
+    job: float
+    score: float
+
+
+def job_turn(server: Server, work: str, source: Source) -> Callable[[], Result]:
     frame, target, has_classes = source.frame()
     tested = frame.index % 5 == 0
     ids = [
@@ -20,34 +45,45 @@ def job_turns(server: Server, work: str, source: Source) -> Result:
     ]
     fields = {"target": target, "test_dataset_id": ids[1]}
     fields["task"] = "classification" if has_classes else "regression"
-    train = partial(calls.train, server, ids[0], options(work, load(source).n_classes), **fields)
+    learner = options(work, frame[target].nunique() if has_classes else 0)
+    train = partial(calls.train, server, ids[0], learner, **fields)
 
     def turn() -> Result:
         model_id, seconds, megabytes = timed_in(server, train)
         test = calls.ok(server.client.get(f"/api/v1/models/{model_id}"))["metrics"]["test"]
         return Result(seconds, megabytes, test["brier" if has_classes else "error"], has_classes)
 
-    return best_of([turn() for _ in range(5)])
+    return turn
 
 
-def compare(server: Server, work: str, peers: list[str], tables: list[Source]) -> None:
-    title = f"A whole `{work}` job, against the bare fit of {' or '.join(peers)}"
-    print_heading(title, ["Table", "Job: s, MB, score", "Peer: s, MB, score", "Speed-up"])
-    speed_ups = []
-    for source in tables:
-        ours = job_turns(server, work, source)
-        peer = min(race(fit_turn, peers, work, source).values())
-        speed_ups.append(peer.seconds / ours.seconds)
-        print_row(source, ours, peer, f"{speed_ups[-1]:.1f}×")
-    print(f"\nGeometric mean **{geometric_mean(speed_ups):.1f}×**.")
+def compare(server: Server, work: str, source: Source) -> Ratios:
+    fits = {name: in_process(fit_turn, name, work, source) for name in ["ensembled", *PEERS[work]]}
+    results = take_turns({"job": job_turn(server, work, source)} | fits)
+    job, fit, *peers = results.values()
+    peer = min(peers)
+    ratios = Ratios(
+        peer.seconds / fit.seconds,
+        peer.seconds / job.seconds,
+        score_ratio(fit.score, peer.score, fit.has_classes),
+    )
+    print_row(source, fit, f"{job.seconds:.3f}", *peers, f"{ratios.fit:.1f}×", f"{ratios.job:.1f}×")
+    return ratios
 
 
-def main(folder: Path | None) -> None:
-    large = [named(folder, "shuttle"), Generated(100_000), Generated(60_000, 20, 2, 8)]
-    small = [named(folder, name) for name in ("german_credit", "vowel", "concrete")]
+def main(folder: Path | None, work: str) -> None:
+    set_aside = SET_ASIDE + MILLIONS if work == "gradient_boosting" else SET_ASIDE
+    tuned_on = [named(folder, name) for name in _TUNED_ON]
+    if work == "extra_trees":
+        set_aside, tuned_on = set_aside[::2], []
+    peers = [f"{name}: s, MB, score" for name in PEERS[work]]
+    print_heading(f"`{work}`", ["Table", "Fit: s, MB, score", "Job: s", *peers, "Fit", "Job"])
     with running_service() as server:
-        compare(server, "random_forest", ["scikit-learn"], small)
-        for work in ("random_forest", "extra_trees"):
-            compare(server, work, PEERS[work], large)
-        boosted = [*large, named(folder, "flights")]
-        compare(server, "gradient_boosting", PEERS["gradient_boosting"], boosted)
+        calls.train(server, calls.upload(server), options(work, 2))
+        found = {source: compare(server, work, source) for source in [*set_aside, *tuned_on]}
+
+    groups = {f"Set aside: {k}": list(filter(is_, set_aside)) for k, is_ in _KINDS.items()}
+    print_heading(f"`{work}`, by geometric mean", ["Tables", "Fit", "Job", "Score over the peer's"])
+    for name, tables in (groups | {"Tuned on": tuned_on}).items():
+        if tables:
+            fit, job, score = map(geometric_mean, zip(*map(found.get, tables), strict=True))
+            print_row(name, f"{fit:.2f}×", f"{job:.2f}×", f"{score:.3f}")

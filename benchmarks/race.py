@@ -5,7 +5,7 @@ import gc
 import re
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from multiprocessing import active_children, get_context
@@ -34,10 +34,18 @@ class Result:
 
 def race(turn: Callable[..., Result], names: Sequence[str], *arguments: Any) -> dict[str, Result]:
     """Call `turn(name, *arguments)` for each name, again and again while that stays quick."""
-    results: dict[str, list[Result]] = {name: [] for name in names}
+    return take_turns({name: in_process(turn, name, *arguments) for name in names})
+
+
+def in_process(turn: Callable[..., Result], name: str, *arguments: Any) -> Callable[[], Result]:
+    return lambda: _process(name).submit(turn, name, *arguments).result()
+
+
+def take_turns(turns: Mapping[str, Callable[[], Result]]) -> dict[str, Result]:
+    results: dict[str, list[Result]] = {name: [] for name in turns}
     for _ in range(_MAX_TURNS):
-        for name in names:
-            results[name].append(_process(name).submit(turn, name, *arguments).result())
+        for name, turn in turns.items():
+            results[name].append(turn())
         if sum(one.seconds for own in results.values() for one in own) > _SECONDS_FOR_A_RACE:
             break
     return {name: best_of(own) for name, own in results.items()}

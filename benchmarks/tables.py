@@ -61,7 +61,74 @@ class Generated:
         return frame.assign(y=target), "y", self.n_classes > 0
 
 
+@dataclass(frozen=True)
+class Mixed(Generated):
+    """Related columns such as a business has: amounts, counts, ratings, flags, gaps and categories.
+
+    The target comes from steps and products of them, drawn anew for each shape. Classes are uneven.
+    """
+
+    def frame(self) -> tuple[pd.DataFrame, str, bool]:
+        random = np.random.default_rng([self.n_rows, self.n_features, self.n_classes])
+        factors = random.normal(size=(4, self.n_rows))
+        hidden = 0.3 * random.normal(size=(self.n_features, 4)) @ factors
+        hidden += random.normal(size=hidden.shape)
+        frame = pd.DataFrame(
+            {
+                f"x{index}": _category(x, random)
+                if index < self.n_categories
+                else _number(x, index)
+                for index, x in enumerate(hidden)
+            }
+        )
+        signals = np.array([_signal(hidden, random) for _ in range(max(self.n_classes, 1))])
+        signals += random.normal(scale=0.4, size=signals.shape)
+        if self.n_classes:
+            target = (signals - np.linspace(0, 1, self.n_classes)[:, None]).argmax(axis=0)
+        else:
+            target = (100 * np.exp(signals[0] / 3)).round(2)
+        return frame.assign(y=target), "y", self.n_classes > 0
+
+
+def _number(x: Floats, index: int) -> Floats:
+    amount, count, rating = np.exp(4 + x).round(2), np.exp(x).round(), x.round().clip(-2, 2)
+    measure, flag, often_zero = x.round(3), 1.0 * (x > 1), np.maximum(x, 0).round(2)
+    with_gaps = np.where(np.arange(len(x)) % 11 == index % 11, np.nan, x)
+    return [amount, measure, count, with_gaps, rating, often_zero, flag][index % 7]
+
+
+def _category(x: Floats, random: np.random.Generator) -> pd.Categorical:
+    """A few levels hold most of the rows."""
+    n_levels = random.choice([3, 6, 15, 40, 120])
+    shares = np.cumsum(random.permutation(1 / np.arange(1, n_levels + 1)))
+    places = np.searchsorted(np.quantile(x, shares[:-1] / shares[-1]), x)
+    names = [f"level {number}" for number in random.permutation(n_levels)]
+    return pd.Categorical.from_codes(places, names)
+
+
+def _signal(hidden: Floats, random: np.random.Generator) -> Floats:
+    signal = np.zeros(hidden.shape[1])
+    for rank in range(1, 9):
+        a, b, c = hidden[random.integers(len(hidden), size=3)]
+        signal += (np.tanh(a) + b * (c > random.normal())) * random.choice([-1, 1]) / rank**0.5
+    return signal / signal.std()
+
+
 Source = Real | Generated
+
+SET_ASIDE = [
+    Mixed(3_000, 22, 2, 5),
+    Mixed(6_000, 35, 0),
+    Mixed(12_000, 200, 2),
+    Mixed(25_000, 45, 12),
+    Mixed(52_000, 11, 0),
+    Mixed(70_000, 13, 6, 9),
+    Mixed(120_000, 33, 2, 6),
+    Mixed(150_000, 18, 0, 4),
+]
+"""Shapes that no tuning may see, so that their figures are those of a user's tables."""
+MILLIONS = [Mixed(1_250_000, 16, 2, 2), Mixed(1_250_000, 10, 0)]
+"""Set aside too. Each has a million training rows."""
 
 # With no folder, a generated table of the same shape takes a real one's place.
 _STAND_INS = {
@@ -73,6 +140,7 @@ _STAND_INS = {
     "mnist_5k": Generated(5_000, 784, 10),
     "mammography": Generated(11_183, 6),
     "letters": Generated(20_000, 16, 26),
+    "california_housing": Generated(20_640, 9, 0, 1),
     "adult": Generated(48_842, 14, 2, 8),
     "shuttle": Generated(58_000, 9, 7),
     "flights": Generated(327_346, 14, 0, 4),
