@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -115,8 +115,27 @@ class NewMembers:
     out_of_bag: Callable[[int], Mask] | None = None
     """The training rows that a member did not see, by its number among the new ones."""
     trace: dict[str, list[Any]] = field(default_factory=dict)
-    """Further curves' new points."""
+    """As `NewPoints.points`. The members are not run over a sample whose curve is here."""
     link: Link = "identity"
+
+
+@dataclass(frozen=True)
+class NewPoints:
+    """From an ensemble that scores its own members: the listener runs nothing."""
+
+    points: dict[str, list[Any]]
+    """By the name of a field of `Curves`: one for each member since the last call."""
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What the finished model would predict, where the ensemble knows that already."""
+
+    name: str
+    """Of the rows: `train`, `test` or `oob`."""
+    outputs: Floats
+    rows: Mask | None = None
+    """The rows that have one, if not all."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +148,17 @@ class OutOfFold:
     of_ensemble: Floats
 
 
-Listener: TypeAlias = Callable[[NewMembers | OutOfFold], None]
+News: TypeAlias = NewMembers | NewPoints | Predictions | OutOfFold
+
+
+class Listener(Protocol):
+    """Keeps the curves, and the predictions by which the model will be measured."""
+
+    @property
+    def test(self) -> Sample | None:
+        """Rows that an ensemble may score for the listener, and must never learn from."""
+
+    def __call__(self, news: News) -> None: ...
 
 
 class Ensemble(Learner):

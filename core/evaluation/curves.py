@@ -53,12 +53,17 @@ class CurveScorer:
     def curves(self) -> Curves:
         return Curves(**self.points)
 
-    def add(self, new: NewMembers) -> None:
-        for name, points in new.trace.items():
+    def add_points(self, new: dict[str, list[Any]]) -> None:
+        for name, points in new.items():
             self.points[name] += points
+
+    def add(self, new: NewMembers) -> None:
+        self.add_points(new.trace)
         if new.baseline is None:
             return
         for name, sample in self._samples.items():
+            if name in new.trace:
+                continue
             names = [name, "oob"] if name == "train" and new.out_of_bag else [name]
             for each in set(names) - set(self.stages):
                 self.stages[each] = StagedScores(sample, new.baseline, new.averaged, new.link)

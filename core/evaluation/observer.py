@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Floats
 from core.data.table import Sample
-from core.ensembles.base import NewMembers, OutOfFold, Summed
+from core.ensembles.base import NewMembers, NewPoints, News, OutOfFold, Predictions, Summed
 from core.ensembles.median import MedianBoosted
 from core.evaluation.curves import Curves, CurveScorer
 from core.model.learner import Model
@@ -31,33 +31,40 @@ class Observer:
             on_curves,
         )
         self.out_of_fold: OutOfFold | None = None
-        self.seconds = 0.0
+        self.test, self.seconds = test, 0.0
+        self._told: dict[str, tuple[Sample, Floats]] = {}
 
-    def hear(self, news: NewMembers | OutOfFold) -> None:
-        if isinstance(news, OutOfFold):
-            self.out_of_fold = news
-            return
+    def __call__(self, news: News) -> None:
         started = time.perf_counter()
-        self._scorer.add(news)
-        if self._on_curves:
+        match news:
+            case OutOfFold():
+                self.out_of_fold = news
+            case Predictions(name, outputs, rows):
+                sample = self._samples.get(name, self._samples["train"])
+                self._told[name] = sample if rows is None else sample.only(rows), outputs
+            case NewPoints(points):
+                self._scorer.add_points(points)
+            case NewMembers():
+                self._scorer.add(news)
+        if self._on_curves and self._scorer.points:
             self._on_curves(self._scorer.curves())
         self.seconds += time.perf_counter() - started
 
     def predictions(self, model: Model) -> dict[str, tuple[Sample, Floats]]:
         """The outputs on the training, test and out-of-bag rows, where there are any."""
-        # The running sums are of no use if they hold rounds that the model has dropped.
-        if not isinstance(model, Summed) or len(self._scorer.points["train"]) > model.n_members:
-            return {
-                name: (s, model.predict(s.table, self._context))
-                for name, s in self._samples.items()
-            }
         scored = {}
         for name, staged in self._scorer.stages.items():
-            voted = staged.n_votes > 0
-            if (sample := staged.sample.only(voted)).weights.any():
+            # The running sums are of no use if they hold rounds that the model has dropped.
+            if isinstance(model, Summed) and len(self._scorer.points[name]) == model.n_members:
+                voted = staged.n_votes > 0
                 sums = np.where(voted[:, None], staged.sums, 1.0)
-                scored[name] = sample, model.finish(sums, np.maximum(staged.n_votes, 1)[:, None])
-        return scored
+                outputs = model.finish(sums, np.maximum(staged.n_votes, 1)[:, None])
+                scored[name] = staged.sample.only(voted), outputs
+        scored |= self._told
+        for name, sample in self._samples.items():
+            if name not in scored:
+                scored[name] = sample, model.predict(sample.table, self._context)
+        return {name: each for name, each in scored.items() if each[0].weights.any()}
 
     def final_curves(self, model: Model) -> Curves | None:
         for points in self._scorer.points.values():

@@ -99,7 +99,7 @@ def train(
     fitting, fitting_context = features.of(training, context), context.part(tuning, share)
     observer = Observer(fitting, test and features.of(test, context), context.inner(), on_curves)
     if isinstance(learner, Ensemble):
-        model = learner.grow(fitting.normalised(), seed, fitting_context, observer.hear)
+        model = learner.grow(fitting.normalised(), seed, fitting_context, observer)
     else:
         model = learner.fit(fitting.normalised(), seed, fitting_context)
     # A cluster goes on fitting while this machine scores, so there the time is not taken off.
