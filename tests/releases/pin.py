@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from tests.harness import Process, Server
-from tests.harness.calls import model_of, ok
+from tests.harness.calls import model_of, ok, outcome
 from tests.harness.processes import run
 
 PINS = Path(__file__).parent
@@ -27,10 +27,14 @@ DATABASE, ANSWERS = "ensembled.db.xz", "answers.json.xz"
 # With -P, the release is imported from PYTHONPATH and not from the working folder.
 RELEASE = (sys.executable, "-P", "-m", "app.cli")
 FEATURES = ["size", "age", "colour", "shop", "opened", "member", "share"]
+WORDS = ["worn", "plain", "sound", "fresh", "très bon", "fine", "rare", "perfect"]
 FEW = {"n_estimators": 6}
 FOREST = {"method": "random_forest", "min_samples_leaf": 3, **FEW}
 BOOSTING = {"method": "gradient_boosting", **FEW}
 TREE = {"method": "tree", "max_depth": 4}
+TREND = {"method": "trend", "estimator": BOOSTING}
+SEARCH = {"method": "search", "estimator": TREE, "n_trials": 3}
+COSTS = {"false_positive": 1, "false_negative": 4}
 LEARNERS = {
     "tree": TREE,
     "svm": {"method": "svm"},
@@ -74,6 +78,18 @@ MODELS = {
     "sold-boosting": {"target": "sold", "learner": {**BOOSTING, "early_stopping": True}},
     "sold-adaboost": {"target": "sold", "learner": {"method": "adaboost", **FEW}},
     "price-european": {"target": "price", "learner": FOREST, "dataset_id": "european"},
+    "price-typed": {"target": "price", "learner": FOREST, "dataset_id": "typed"},
+    "price-appended": {"target": "price", "learner": BOOSTING, "dataset_id": "appended"},
+    "price-dated": {"target": "price", "learner": BOOSTING, "time": "opened"},
+    "price-trend": {"target": "price", "learner": TREND, "time": "opened"},
+    "price-monotone": {"target": "price", "learner": {**FOREST, "monotonic_cst": {"age": 1}}},
+    "price-search": {"target": "price", "learner": SEARCH},
+    "price-text": {"target": "price", "learner": BOOSTING, "features": [*FEATURES, "note"]},
+    "kind-text": {"target": "kind", "learner": {"method": "logistic"}, "features": ["note"]},
+    "kind-crossed": {"target": "kind", "learner": BOOSTING, "cv": 3, "metric": "log_loss"},
+    "sold-costs": {"target": "sold", "learner": FOREST, "costs": COSTS, "refit": True},
+    "claims": {"target": "claims", "learner": BOOSTING, "exposure": "years"},
+    "unusual": {"task": "anomaly", "learner": {"method": "isolation_forest", **FEW}},
 }
 QUEUED = {
     "queued-forest": MODELS["kind-grouped"],
@@ -81,9 +97,18 @@ QUEUED = {
 }
 QUEUED_REPORT = "/api/v1/models/kind-extra/outliers?limit=5"
 STORED_REPORTS = [
-    f"/api/v1/models/{model}/{report}"
-    for model in ("kind-forest", "price-forest")
-    for report in ("outliers", "map", "importance", "diversity", "bias-variance?rounds=3")
+    *(
+        f"/api/v1/models/{model}/{report}"
+        for model in ("kind-forest", "price-forest")
+        for report in (
+            *("outliers", "map", "importance", "diversity", "bias-variance?rounds=3"),
+            *("evaluation", "contributions", "dependence?feature=age", "drift?dataset_id=test"),
+        )
+    ),
+    "/api/v1/models/sold-costs/thresholds",
+    "/api/v1/models/sold-costs/calibration",
+    "/api/v1/models/price-dated/outliers",
+    "/api/v1/models/unusual/outliers",
 ]
 
 
@@ -110,6 +135,9 @@ def table(n_rows: int, seed: int) -> pd.DataFrame:
         "kind": with_gaps(np.array(["low", "middle", "high"])[np.digitize(signal, [3.3, 4.8])]),
         "price": with_gaps((10 * signal).round(2)),
         "sold": (signal > 5.3).astype(int),
+        "years": (years := random.uniform(0.5, 3, n_rows).round(2)),
+        "claims": random.poisson(years * np.exp(signal / 5)),
+        "note": [f"{' '.join(random.choice(WORDS, 4))} {WORDS[int(s) % 8]}" for s in signal],
     }
     return pd.DataFrame(columns)
 
@@ -131,8 +159,17 @@ def fill(server: Server) -> None:
     for seed, (name, n_rows) in enumerate(sizes.items()):
         content = as_csv(table(n_rows, seed), name)
         ok(server.client.post(f"/api/v1/datasets?name={name}", content=content), 201)
+    content = table(120, seed=4).to_parquet(index=False)
+    ok(server.client.post("/api/v1/datasets?name=typed", content=content), 201)
+    revision = {"append": "test", "name": "appended"}
+    ok(server.client.post("/api/v1/datasets/main/revisions", json=revision), 201)
     for name, request in MODELS.items():
         model_of(server, submit(server, name, request))
+    scoring = {"dataset_id": "test", "name": "scored", "reasons": 2}
+    outcome(
+        server,
+        ok(server.client.post("/api/v1/models/kind-forest/scorings", json=scoring), 202)["id"],
+    )
     ok(server.client.put("/api/v1/models/kind-tree@1/aliases/production"))
     model_of(server, submit(server, "second", MODELS["kind-forest"] | {"name": "kind-tree"}))
     for path in STORED_REPORTS:
@@ -141,12 +178,13 @@ def fill(server: Server) -> None:
 
 def questions() -> list[tuple[str, str | None]]:
     """Paths to get, or to post a body to. Some are refused, as a report that does not apply is."""
-    new_rows = table(8, seed=9)[FEATURES]
+    new_rows = table(8, seed=9)[[*FEATURES, "note", "years"]]
     new_rows.loc[0, "colour"], new_rows.loc[1, "age"] = "never seen", np.nan
     records = json.loads(new_rows.astype({"opened": "string"}).to_json(orient="records"))
     paths = [*STORED_REPORTS, QUEUED_REPORT, "/api/v1/models/kind-tree@latest"]
-    for name in ("main", "test", "european"):
+    for name in ("main", "test", "european", "typed", "appended", "scored"):
         paths += [f"/api/v1/datasets/{name}", f"/api/v1/datasets/{name}/rows?limit=40"]
+    paths.append("/api/v1/datasets/appended/rows?offset=290&limit=20")
     posts = [("/api/v1/models/kind-forest/predict", json.dumps({"rows": records}))]
     for name, request in MODELS.items():
         model, body = f"/api/v1/models/{name}", as_csv(new_rows, request.get("dataset_id", ""))

@@ -4,6 +4,7 @@ import json
 import lzma
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import pytest
@@ -27,6 +28,7 @@ KINDS = {
     "reports": lambda path: path.count("/") == 5,
     "models": lambda path: True,
 }
+INVERSE_LINKS = {"log_odds": partial(softmax, axis=1), "log": np.exp}
 
 
 @pytest.fixture(scope="module", params=sorted(path.parent.name for path in PINS.glob("*/*.db.xz")))
@@ -138,7 +140,7 @@ def test_every_model_explains_the_predictions_that_it_gave(upgraded, recorded):
         found = calls.ok(ask(upgraded, answer["path"] + "?explain=true", answer["body"]))
         explanation, then = found["explanation"], answer["reply"]
         total = explanation["base"] + np.sum(explanation["contributions"], axis=1)
-        outputs = softmax(total, axis=1) if explanation["scale"] == "log_odds" else total
+        outputs = INVERSE_LINKS.get(explanation["scale"], np.asarray)(total)
         wanted = then["probabilities"] or np.transpose([then["predictions"]])
         np.testing.assert_allclose(outputs, wanted, atol=1e-8, err_msg=answer["path"])
 
