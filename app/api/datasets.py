@@ -98,7 +98,7 @@ async def download_dataset(
         name = quote(f"{datasets.stem(dataset.name)}.{options.format}", safe="")
         headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
         with replying(service) as spool:
-            write(datasets.open_table(service.database, dataset), spool)
+            write(datasets.open_table(service.database, dataset.id), spool)
             return spool.reply(media_type, headers=headers)
 
     return await service.budget.run(reply)

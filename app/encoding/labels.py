@@ -11,9 +11,9 @@ from app.encoding.levels import Levels, distinct_values
 from app.encoding.planning import Plan
 from app.encoding.schema import Label
 from app.errors import Invalid
+from app.ingest import StoredTable
 from app.ingest.dates import TIMESTAMP
 from app.ingest.messages import counted, listed, quoted
-from app.ingest.stored import StoredColumns
 from app.ingest.text import Values
 from core.arrays import Floats, Ints, Mask
 from core.data.table import UNSEEN, Sample, Table
@@ -60,10 +60,10 @@ class Labelled:
 
 
 def read_labels(
-    columns: StoredColumns, plan: Plan, warnings: list[str], noun: str = "row"
+    columns: StoredTable, plan: Plan, warnings: list[str], noun: str = "row"
 ) -> Labelled:
     if plan.target is None:
-        n_rows = len(columns[plan.features[0].name])
+        n_rows = len(columns)
         everyone = np.arange(n_rows)
         return Labelled(everyone, np.zeros(n_rows), None, np.ones(n_rows), None, has_target=False)
     target = columns[plan.target]
@@ -85,7 +85,7 @@ def read_labels(
     )
     if plan.task == "regression":
         return Labelled(rows, as_floats(target)[rows], None, weights[rows], groups)
-    classes, numbers = _ranked(columns.labels(plan.target), rows)
+    classes, numbers = _ranked(columns[columns.label_column(plan.target)], rows)
     return Labelled(rows, numbers.astype(np.float64), classes.to_pylist(), weights[rows], groups)
 
 

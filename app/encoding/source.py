@@ -13,7 +13,6 @@ from app.errors import Invalid
 from app.ingest import StoredTable
 from app.ingest.convert import to_numbers
 from app.ingest.messages import quoted
-from app.ingest.stored import StoredColumns
 from app.ingest.text import Values
 from core.arrays import Floats, Mask
 
@@ -32,8 +31,7 @@ class Source:
         self, table: StoredTable, plan: Plan, test_table: StoredTable | None, threads: int
     ) -> None:
         self.warnings: list[str] = []
-        self._columns = StoredColumns(table)
-        self._test_columns = None if test_table is None else StoredColumns(test_table)
+        self._columns, self._test_columns = table, test_table
         self._features = {feature.name: feature for feature in plan.features}
         self.labelled = own = read_labels(self._columns, plan, self.warnings)
         if own.classes is not None and len(own.classes) < 2:
@@ -45,6 +43,8 @@ class Source:
             own, test = share_classes(own, test, plan, self.warnings)
             self.labelled = own.followed_by(test)
         self.n_own = len(own)
+        self._fetched = _fetched(table, list(self._features), threads)
+        self._test_fetched = _fetched(test_table, list(self._features), threads)
         with ThreadPoolExecutor(threads) as pool:
             self._cells = dict(
                 zip(self._features, pool.map(self._read, self._features), strict=True)
@@ -71,7 +71,8 @@ class Source:
         return self._cells.pop(name)
 
     def _read(self, name: str) -> Cells:
-        column, distinct = self._columns[name], None
+        column = self._fetched.pop(name) if name in self._fetched else self._columns[name]
+        distinct = None
         if pa.types.is_dictionary(column.type):
             distinct, places = distinct_values(column)
             values = np.where(places < len(distinct), places, np.nan)
@@ -92,17 +93,23 @@ class Source:
         feature = self._features.get(name)
         if distinct is None or self._test_columns is None or not feature or feature.type != "text":
             return distinct
-        theirs = distinct_values(self._test_columns[name])[0].cast(distinct.type)
+        theirs = distinct_values(self._test_fetched[name])[0].cast(distinct.type)
         return pa.concat_arrays([distinct, theirs]).unique()
 
     def _read_test(self, name: str, distinct: Values | None) -> Floats | None:
         """A feature of the test dataset, as the dataset would have it."""
         if self._test_columns is None or name not in self._features:
             return None
-        column, feature = self._test_columns[name], self._features[name]
+        column, feature = self._test_fetched[name], self._features[name]
         if column.null_count == len(column):
             return None
         if distinct is not None:
             return Levels(distinct.to_pylist(), feature.spelling.missing).encode(column)
         is_number = feature.type == "numeric"
         return as_floats(to_numbers(column, feature.spelling) if is_number else column)
+
+
+def _fetched(table: StoredTable | None, names: list[str], threads: int) -> dict[str, Values]:
+    if table is None:
+        return {}
+    return dict(zip(names, table.read(columns=names, threads=threads).columns, strict=True))

@@ -7,7 +7,8 @@ shares all but the inference, whose answers it takes from training.
 
 from app.ingest.options import ColumnType, ReadAs, ReadLimits, ReadOptions
 from app.ingest.profile import Column, Profile
-from app.ingest.stored import StoredTable, read_rows
+from app.ingest.stored import read_rows
+from app.ingest.stored_table import StoredTable
 from app.ingest.upload import ingest
 
 __all__ = [

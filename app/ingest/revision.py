@@ -21,7 +21,8 @@ from app.ingest.options import ReadLimits, ReadOptions
 from app.ingest.profile import Column, ParseFormat, Profile
 from app.ingest.reading import Reading
 from app.ingest.schema_inference import infer_schema
-from app.ingest.stored import StoredTable, as_cells, as_written, read_groups, write_table
+from app.ingest.stored import as_cells, as_written, read_groups, write_table
+from app.ingest.stored_table import StoredTable
 from app.ingest.text import Values, is_text, joined
 
 _PLAIN = ParseFormat()

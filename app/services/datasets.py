@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from io import BufferedReader, RawIOBase
+from functools import partial
+from io import RawIOBase
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from app.errors import Invalid, NotFound
-from app.ingest import Profile, ReadLimits, ReadOptions, ingest, read_rows
+from app.ingest import Profile, ReadLimits, ReadOptions, StoredTable, ingest, read_rows
 from app.ingest.stored import stream_rows
 from app.schemas.common import Paging
 from app.schemas.datasets import (
@@ -100,7 +101,7 @@ def page_in_parts(database: Database, ref: str, paging: Paging) -> Iterator[dict
     rows = range(dataset.n_rows)[paging.offset : paging.offset + paging.limit]
     _check_page(len(rows), dataset)
     yield {"items": [], "total": dataset.n_rows}
-    for items in stream_rows(open_table(database, dataset), rows):
+    for items in stream_rows(open_table(database, dataset.id), rows):
         yield {"items": items}
 
 
@@ -108,19 +109,14 @@ def dataset_rows(database: Database, dataset_id: str, rows: Sequence[int]) -> li
     with database.read() as connection:
         dataset = find_dataset(connection, dataset_id)
     _check_page(len(rows), dataset)
-    return read_rows(open_table(database, dataset), rows)
+    return read_rows(open_table(database, dataset.id), rows)
 
 
-def open_table(database: Database, dataset: sa.Row[Any]) -> BufferedReader:
-    """The dataset's Parquet, of which only what is read is fetched."""
-    return BufferedReader(blobs.Reader(database, dataset.blob_id, dataset.size_bytes))
-
-
-def read_table(database: Database, dataset_id: str) -> memoryview:
-    """The dataset's Parquet."""
+def open_table(database: Database, dataset_id: str) -> StoredTable:
+    """Only what is then read of it is fetched."""
     with database.read() as connection:
-        blob_id = find_dataset(connection, dataset_id).blob_id
-    return blobs.read(database, blob_id)
+        dataset = find_dataset(connection, dataset_id)
+    return StoredTable([partial(blobs.Fetcher(database).open, dataset.blob_id, dataset.size_bytes)])
 
 
 def find_dataset(connection: sa.Connection, ref: str) -> sa.Row[Any]:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.ingest.stored import StoredTable, as_written, dates_as_text, read_groups
+from app.ingest import StoredTable
+from app.ingest.stored import as_written, dates_as_text, read_groups
 from app.ingest.text import Values
 from app.writers.spreadsheet import Column, csv_header, csv_lines
 

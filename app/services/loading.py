@@ -9,7 +9,7 @@ from app.budget import claim
 from app.encoding import Encoded, Plan, Schema, encode
 from app.encoding.splitting import Partition
 from app.schemas.models import ModelDetails
-from app.services.datasets import read_table
+from app.services.datasets import open_table
 from app.services.references import find_model
 from app.storage import blobs
 from app.storage.database import Database
@@ -88,9 +88,9 @@ def _encode_again(database: Database, model: LoadedModel, context: Context) -> E
     shape = model.plan.expected_shape()
     claim(shape.n_rows * (ENCODING_PER_CELL * shape.n_features + ENCODING_PER_ROW))
     return encode(
-        read_table(database, model.dataset_id),
+        open_table(database, model.dataset_id),
         model.plan,
-        read_table(database, model.test_dataset_id) if model.test_dataset_id else None,
+        open_table(database, model.test_dataset_id) if model.test_dataset_id else None,
         context.threads,
         model.learner.loss_function(),
         _part(database, model.id, PARTITION, Partition),

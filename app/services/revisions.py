@@ -20,7 +20,7 @@ def create_revision(database: Database, settings: Settings, ref: str, wanted: Re
         except NotFound as error:
             raise Invalid(f"'append': {error}") from None
     own, *more = (
-        Part(open_table(database, row), Profile(**row.profile)) for row in [parent, *appended]
+        Part(open_table(database, row.id), Profile(**row.profile)) for row in [parent, *appended]
     )
     cells = [(cell.row, cell.column, cell.value) for cell in wanted.set]
     changes = Changes(next(iter(more), None), cells, wanted.drop)

@@ -16,7 +16,7 @@ from app.encoding.source import Source
 from app.encoding.splitting import Choice, choose
 from app.jobs.handler import Made, Publish, Work
 from app.schemas.models import ModelDetails, Suspect
-from app.services.datasets import read_table
+from app.services.datasets import open_table
 from app.services.loading import MEASURED, PARTITION, Encoding
 from app.services.ranking import Standing
 from app.services.suspects import try_suspicion, warning_about
@@ -91,8 +91,8 @@ def run_training(work: Work) -> Publish:
 
 def _prepare(order: Training, work: Work) -> tuple[Choice, Encoded, list[Suspicion]]:
     threads, test_id = work.context.threads, order.test_dataset_id
-    test_table = read_table(work.database, test_id) if test_id else None
-    source = Source(read_table(work.database, order.dataset_id), order.plan, test_table, threads)
+    test_table = open_table(work.database, test_id) if test_id else None
+    source = Source(open_table(work.database, order.dataset_id), order.plan, test_table, threads)
     choice = choose(source, order.plan)
     suspicions = find_suspicions(source, choice.plan)
     loss = order.learner.resolve(order.plan.expected_shape()).loss_function()

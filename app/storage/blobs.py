@@ -6,7 +6,7 @@ that names the blob. Until it does, nothing can see the value, and a crash leave
 
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
@@ -24,6 +24,7 @@ from app.storage.tables import blobs, chunks, metadata
 
 # Part of the stored format: `Reader` finds an offset's chunk by it.
 CHUNK_BYTES = 4 << 20
+_KEPT_CHUNKS = 4
 
 
 def write(database: Database, data: bytes) -> str:
@@ -93,12 +94,25 @@ def read(database: Database, blob_id: str) -> memoryview:
     return whole[:size].data
 
 
+class Fetcher:
+    """Reads blobs as files. They share the last few chunks, so a small blob is fetched once."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._chunk = lru_cache(_KEPT_CHUNKS)(partial(_chunk, database))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fetcher, (self._database,)
+
+    def open(self, blob_id: str, size: int) -> "Reader":
+        return Reader(lambda position: self._chunk(blob_id, position)[0], size)
+
+
 class Reader(io.RawIOBase):
     """A seekable file over a blob of known size, which fetches only the chunks that are read."""
 
-    def __init__(self, database: Database, blob_id: str, size: int) -> None:
-        self._fetch = lru_cache(maxsize=2)(partial(_chunk, database, blob_id))
-        self._size, self._offset = size, 0
+    def __init__(self, fetch: Callable[[int], bytes], size: int) -> None:
+        self._fetch, self._size, self._offset = fetch, size, 0
 
     def readable(self) -> bool:
         return True
@@ -110,14 +124,14 @@ class Reader(io.RawIOBase):
         self._offset = offset + (0, self._offset, self._size)[whence]
         return self._offset
 
-    def readinto(self, buffer: Any) -> int:
-        target, n_read = memoryview(buffer).cast("B"), 0
-        while n_read < len(target) and self._offset < self._size:
+    def read(self, size: int = -1) -> bytes:
+        stop = self._size if size < 0 else min(self._offset + size, self._size)
+        pieces = []
+        while self._offset < stop:
             position, start = divmod(self._offset, CHUNK_BYTES)
-            piece = memoryview(self._fetch(position)[0])[start : start + len(target) - n_read]
-            target[n_read : n_read + len(piece)] = piece
-            n_read, self._offset = n_read + len(piece), self._offset + len(piece)
-        return n_read
+            pieces.append(memoryview(self._fetch(position))[start : start + stop - self._offset])
+            self._offset += len(pieces[-1])
+        return b"".join(pieces)
 
 
 def discard(database: Database, blob_id: str) -> None:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from app.errors import Refusal
-from app.ingest import Profile, ReadLimits, ReadOptions, ingest, read_rows
+from app.ingest import Profile, ReadLimits, ReadOptions, StoredTable, ingest, read_rows
 
 LIMITS = ReadLimits(max_bytes=1 << 30, max_columns=1000, threads=2)
 
@@ -17,7 +17,7 @@ LIMITS = ReadLimits(max_bytes=1 << 30, max_columns=1000, threads=2)
 @dataclass
 class Upload:
     profile: Profile
-    table: bytes
+    table: StoredTable
 
     @property
     def rows(self) -> list[dict]:
@@ -41,7 +41,7 @@ def upload(content: str | bytes, limits: ReadLimits = LIMITS, **options) -> Uplo
         source.write_bytes(content.encode() if isinstance(content, str) else content)
         profile = ingest(source, destination, ReadOptions(**options), limits)
         assert set(Path(folder).iterdir()) == {source, destination}
-        return Upload(profile, destination.read_bytes())
+        return Upload(profile, StoredTable.of(destination.read_bytes()))
 
 
 def refusal(content: str | bytes, limits: ReadLimits = LIMITS, **options) -> str:

@@ -1,13 +1,11 @@
 """The formats other than CSV."""
 
 import gzip
-import io
 import json
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from app.ingest import read_rows
@@ -143,7 +141,6 @@ def test_rows_are_read_back_by_position_across_row_groups():
     width, height = 900, 3000
     text = as_csv([[f"c{i}" for i in range(width)], *([row] * width for row in range(height))])
     table = upload(text).table
-    assert pq.ParquetFile(io.BytesIO(table)).num_row_groups > 1
+    assert len(table.edges) > 2
     wanted = [2999, 0, 2500, 0, height, 10**30]
-    for source in (table, io.BytesIO(table)):
-        assert [row["c7"] for row in read_rows(source, wanted)] == wanted[:4]
+    assert [row["c7"] for row in read_rows(table, wanted)] == wanted[:4]

@@ -46,7 +46,7 @@ def test_a_reader_seeks_and_reads_like_a_file(database):
     chance = random.Random(0)
     value = chance.randbytes(10 * CHUNK + 5)
     file = io.BytesIO(value)
-    reader = blobs.Reader(database, blobs.write(database, value), len(value))
+    reader = blobs.Fetcher(database).open(blobs.write(database, value), len(value))
     for _ in range(100):
         place = chance.choice([(chance.randrange(200), 0), (3, 1), (-chance.randrange(100), 2)])
         size = chance.choice([-1, 0, 1, CHUNK, chance.randrange(100)])
@@ -71,7 +71,7 @@ def test_damage_is_reported_and_never_read(database, harm, words, position):
 
 def test_a_value_deleted_while_it_is_read_is_gone_and_not_damaged(database):
     blob_id = blobs.write(database, bytes(20 * CHUNK))
-    reader = blobs.Reader(database, blob_id, 20 * CHUNK)
+    reader = blobs.Fetcher(database).open(blob_id, 20 * CHUNK)
     reader.read(CHUNK)
     blobs.discard(database, blob_id)
     with pytest.raises(NotFound):

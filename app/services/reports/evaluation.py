@@ -11,11 +11,10 @@ from app.charts.style import data, number, printed, short, titled
 from app.encoding import Label
 from app.errors import Invalid
 from app.ingest.messages import listed, quoted
-from app.ingest.stored import StoredColumns
 from app.schemas.common import Page
 from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery, PageQuery
-from app.services.datasets import read_table
+from app.services.datasets import open_table
 from app.services.reports.judged import Judged, JudgedOn, JudgingReport, judge
 from app.services.reports.report import Written
 from app.services.reports.segments import segments_of
@@ -127,7 +126,7 @@ class Evaluation(JudgingReport[EvaluationQuery, EvaluationReport, Written]):
 
 
 def _segments(source: ReportSource, judged: Judged, by: str) -> list[tuple[Label | None, Ints]]:
-    columns = StoredColumns(read_table(source.database, judged.dataset_id))
+    columns = open_table(source.database, judged.dataset_id)
     if by not in columns.names:
         raise Invalid(
             f"'by' is {quoted(by)}, but the columns are {listed(list(columns.names), 20)}."

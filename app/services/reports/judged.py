@@ -14,11 +14,11 @@ from app.encoding.labels import Labelled, as_floats, read_labels
 from app.encoding.levels import Levels
 from app.encoding.screening import as_times
 from app.errors import Invalid
+from app.ingest import StoredTable
 from app.ingest.messages import counted, listed, quoted
-from app.ingest.stored import StoredColumns
 from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery, MeasuredOn, RowCount, RowKind
-from app.services.datasets import read_table
+from app.services.datasets import open_table
 from app.services.reports.report import ComputedReport, Reply, Result
 from app.services.reports.source import ReportSource, has_unseen_rows
 from core.arrays import Floats, Ints, Mask
@@ -126,7 +126,7 @@ def judge(source: ReportSource, context: Context) -> Judged:
 def _on_dataset(source: ReportSource, dataset_id: str, context: Context) -> Judged:
     fitted, read = source.model.fitted, source.features()
     warnings = list(read.warnings)
-    labelled = _labelled(source, StoredColumns(read_table(source.database, dataset_id)), warnings)
+    labelled = _labelled(source, open_table(source.database, dataset_id), warnings)
     table = read.table.take(labelled.rows)
     sample = replace(labelled.sample(table), judged_by=source.samples.training.metric)
     outputs = fitted.model.predict(table, context)
@@ -154,7 +154,7 @@ def _on_dataset(source: ReportSource, dataset_id: str, context: Context) -> Judg
     )
 
 
-def _labelled(source: ReportSource, columns: StoredColumns, warnings: list[str]) -> Labelled:
+def _labelled(source: ReportSource, columns: StoredTable, warnings: list[str]) -> Labelled:
     plan, known = source.model.plan, source.model.schema.classes
     if plan.target not in columns.names:
         raise Invalid(f"The dataset lacks the target, {quoted(plan.target)}.")

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from app.encoding import Encoded, Encoder
-from app.ingest.stored import open_by_groups
 from app.schemas.models import Model
 from app.schemas.reports import RowKind
-from app.services.datasets import read_table
+from app.services.datasets import open_table
 from app.services.loading import LoadedModel, load_measured, load_samples
 from app.storage.database import Database
 from core.data.table import Table
@@ -49,8 +48,7 @@ class ReportSource:
             if test := self.measured[1].test:
                 return ChosenRows(test.table, "test", [])
             return ChosenRows(self.measured[1].training.table, "train", [])
-        with open_by_groups(read_table(self.database, self.dataset_id)) as file:
-            cells = file.read()
+        cells = open_table(self.database, self.dataset_id).read(threads=self.context.threads)
         read = Encoder(self.model.schema, len(cells)).from_table(cells)
         return ChosenRows(read.table, "dataset", read.warnings)
 

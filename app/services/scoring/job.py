@@ -20,7 +20,7 @@ from app.services.cache import ModelCache
 from app.services.datasets import get_dataset, store_table
 from app.services.predictions import PredictOptions
 from app.services.predictions.predictor import Predictor
-from app.services.scoring.scorer import Block, Scored, Scorer
+from app.services.scoring.scorer import Scored, Scorer
 from app.storage.folder import scratch
 from app.storage.tables import datasets
 from app.writers.parquet import SpillFile, write_parquet
@@ -49,7 +49,7 @@ async def prepare(scoring: Scoring, models: ModelCache) -> Predictor:
 
 def memory_needed(scorer: Scorer, threads: int) -> int:
     n_blocks = sum(1 for _ in scorer.blocks())
-    n_rows: int = scorer.metadata.num_rows
+    n_rows = len(scorer.table)
     # The answers wait to be written, and are then profiled as an upload is, column by column.
     held = 3 * min(n_rows * scorer.row_bytes, ROUND_BYTES) + PROFILING_PER_ROW * n_rows
     return 2 * scorer.predictor.model.size_bytes + min(threads, n_blocks) * scorer.memory() + held
@@ -79,7 +79,7 @@ def run_scoring(work: Work) -> Publish:
 def _slices(scorer: Scorer, warnings: dict[str, str], context: Context) -> Iterator[pa.Table]:
     """The result, in order. `warnings` gets the first of each kind: its text up to any figure."""
     blocks = list(scorer.blocks())
-    block_bytes = max(len(block.rows) for block in blocks) * scorer.row_bytes
+    block_bytes = max(len(block) for block in blocks) * scorer.row_bytes
     length = max(ROUND_BYTES // block_bytes, 1)
     for start in range(0, len(blocks), length):
         some = blocks[start : start + length]
@@ -92,7 +92,7 @@ def _slices(scorer: Scorer, warnings: dict[str, str], context: Context) -> Itera
             yield from scored.slices
 
 
-def _score(shared: tuple[Scorer, list[Block]], index: int, context: Context) -> Scored:
+def _score(shared: tuple[Scorer, list[range]], index: int, context: Context) -> Scored:
     scorer, blocks = shared
     try:
         return scorer.score(blocks[index], context)
@@ -100,8 +100,8 @@ def _score(shared: tuple[Scorer, list[Block]], index: int, context: Context) -> 
         raise Invalid(f"{_where(blocks[index])}{error}") from None
 
 
-def _where(block: Block) -> str:
-    return f"Among rows {block.rows.start:,} to {block.rows.stop - 1:,}: "
+def _where(block: range) -> str:
+    return f"Among rows {block.start:,} to {block.stop - 1:,}: "
 
 
 def _types(work: Work, scoring: Scoring, schema: pa.Schema) -> dict[str, ColumnType]:

@@ -15,7 +15,7 @@ from app.services.context import Service
 from app.services.jobs import named_dataset, shown
 from app.services.predictions.options import QUERIES
 from app.services.scoring.job import Scoring, memory_needed, prepare
-from app.services.scoring.scorer import Block, Scorer
+from app.services.scoring.scorer import Scorer
 from core.runtime.context import Context
 
 
@@ -61,8 +61,8 @@ async def submit_scoring(
 
     def submit() -> Job:
         scorer = Scorer.of(database, dataset.id, predictor, scoring.keep)
-        claim(scorer.group_bytes)
-        [trial] = scorer.score(Block(0, 0, range(1)), Context()).slices
+        claim(scorer.table.group_memory())
+        [trial] = scorer.score(range(1), Context()).slices
         if trial.num_columns > settings.max_columns:
             raise Invalid(
                 f"The result would have {trial.num_columns:,} columns; the limit is "

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from io import BufferedReader
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from app.encoding import Encoder
-from app.ingest.stored import as_written, group_memory, open_by_groups
-from app.services.datasets import find_dataset
+from app.ingest import StoredTable
+from app.ingest.stored import as_written
+from app.services.datasets import open_table
 from app.services.predictions.option import with_kept
 from app.services.predictions.predictor import Predictor
-from app.storage import blobs
 from app.storage.database import Database
 from app.writers.parquet import as_table
 from core.runtime.context import Context
@@ -22,14 +20,6 @@ from core.runtime.context import Context
 BLOCK_BYTES = 4 << 20
 """The size of one block's answer."""
 BYTES_PER_KEPT = 16
-
-
-class Block(NamedTuple):
-    group: int
-    offset: int
-    """Within its row group."""
-    rows: range
-    """In the dataset."""
 
 
 class Scored(NamedTuple):
@@ -41,38 +31,28 @@ class Scored(NamedTuple):
 class Scorer:
     predictor: Predictor
     keep: list[str]
-    reader: partial[blobs.Reader]
-    metadata: pq.FileMetaData
-    group_bytes: int
+    table: StoredTable
 
     @classmethod
     def of(cls, database: Database, dataset_id: str, predictor: Predictor, keep: list[str]) -> Self:
-        with database.read() as connection:
-            dataset = find_dataset(connection, dataset_id)
-        reader = partial(blobs.Reader, database, dataset.blob_id, dataset.size_bytes)
-        with open_by_groups(BufferedReader(reader())) as file:
-            return cls(predictor, keep, reader, file.metadata, group_memory(file))
+        return cls(predictor, keep, open_table(database, dataset_id))
 
     @property
     def row_bytes(self) -> int:
         return self.predictor.row_bytes + BYTES_PER_KEPT * len(self.keep)
 
-    def blocks(self) -> Iterator[Block]:
-        height, stop = max(BLOCK_BYTES // self.row_bytes, 1), 0
-        for group in range(self.metadata.num_row_groups):
-            start, stop = stop, stop + self.metadata.row_group(group).num_rows
+    def blocks(self) -> Iterator[range]:
+        height = max(BLOCK_BYTES // self.row_bytes, 1)
+        for start, stop in pairwise(self.table.edges.tolist()):
             for first in range(start, stop, height):
-                yield Block(group, first - start, range(first, min(first + height, stop)))
+                yield range(first, min(first + height, stop))
 
     def memory(self) -> int:
         """What one thread takes: a row group, also as the model's table, and its answer."""
-        return 2 * self.group_bytes + self.predictor.memory(self.metadata.num_rows) + BLOCK_BYTES
+        return 2 * self.table.group_memory() + self.predictor.memory(len(self.table)) + BLOCK_BYTES
 
-    def score(self, block: Block, context: Context) -> Scored:
-        source, columns = BufferedReader(self.reader()), range(self.metadata.num_columns)
-        with pq.ParquetFile(source, metadata=self.metadata, read_dictionary=columns) as file:
-            cells = file.read_row_group(block.group, use_threads=False)
-        cells = cells.slice(block.offset, len(block.rows))
+    def score(self, block: range, context: Context) -> Scored:
+        cells = self.table.read(block)
         inputs = Encoder(self.predictor.model.schema, len(cells)).from_table(cells)
         self.predictor.add_warnings(inputs)
         slices, done, written = [], 0, as_written(cells)
