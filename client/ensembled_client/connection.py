@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -41,6 +42,8 @@ class Connection:
         self.http = httpx.Client(
             base_url=base,
             headers={b"Authorization": f"Bearer {key.strip()}".encode()} if key else {},
+            # Loading the certificates is slow, so plain HTTP gets a context that trusts nobody.
+            verify=base.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             # A proxy that is set for the internet cannot reach this machine.
             trust_env=base.host not in ("127.0.0.1", "localhost", "::1"),
         )

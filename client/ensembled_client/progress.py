@@ -2,11 +2,20 @@
 
 import shutil
 import sys
+from contextlib import nullcontext
 from typing import Any
 
-from tqdm import tqdm
-
 _OF_A_JOB = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+
+
+class _Hidden:
+    """Stands in for a bar that nobody would see, and spares a script the import of tqdm."""
+
+    def update(self, n_bytes: int) -> None:
+        pass
+
+    def set_description_str(self, activity: str) -> None:
+        pass
 
 
 def is_watched() -> bool:
@@ -23,6 +32,10 @@ def bytes_bar(shown: bool, activity: str, size: int | None) -> Any:
 
 
 def _bar(shown: bool, **look: Any) -> Any:
+    if not shown:
+        return nullcontext(_Hidden())
+    from tqdm import tqdm
+
     # Some terminals give their size as zero, and tqdm would then draw nothing.
     columns, lines = shutil.get_terminal_size()
-    return tqdm(ncols=min(columns, 80), nrows=lines, leave=False, disable=not shown, **look)
+    return tqdm(ncols=min(columns, 80), nrows=lines, leave=False, **look)

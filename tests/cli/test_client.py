@@ -193,6 +193,18 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"httpx", "numpy", "rich.console"}
 
 
+def test_a_list_in_a_pipe_loads_only_what_it_needs(url, trained):
+    loaded = run(url, "models", PYTHONPROFILEIMPORTTIME=1).stderr.splitlines()
+    names = {line.rpartition("|")[2].strip() for line in loaded}
+    assert "httpx" in names and not names & {"numpy", "pydantic", "rich.console", "tqdm"}
+
+
+def test_export_writes_the_services_onnx(url, trained, sqlite_server, tmp_path):
+    assert run(url, "export", "cli-plants", "--output", tmp_path / "m.onnx").returncode == 0
+    served = sqlite_server.client.get("/api/v1/models/cli-plants/onnx")
+    assert (tmp_path / "m.onnx").read_bytes() == served.raise_for_status().content
+
+
 def test_the_example_is_what_its_generator_makes():
     rows, _ = GENERATOR["generate"]()
     assert [list(row.values()) for row in rows_of(PLANTS.read_text())] == [

@@ -13,6 +13,7 @@ def register(commands: typer.Typer) -> None:
         reports.report,
         reports.outliers,
         changes.promote,
+        changes.export,
         tables.upload,
         tables.download,
         tables.revise,

@@ -1,5 +1,7 @@
-"""`ensembled promote`, `cancel` and `delete`."""
+"""`ensembled promote`, `export`, `cancel` and `delete`."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -21,6 +23,17 @@ def promote(
         version = client.model(f"{model}@latest" if is_bare else model)
         (version.demote if remove else version.promote)(alias)
     say(f"{version.name}@{version.version} is {'no longer' if remove else 'now'} {alias}.")
+
+
+def export(
+    model: options.ModelRef,
+    output: Annotated[Path | None, typer.Option(dir_okay=False, help="The file to write.")] = None,
+) -> None:
+    """Write a tree model as ONNX, to a file or a pipe."""
+    if output is None and sys.stdout.isatty():
+        raise typer.BadParameter("ONNX is not text. Give --output FILE.")
+    with connect() as client:
+        client.model(model).download(output or sys.stdout.buffer)
 
 
 def cancel(job: Annotated[str, typer.Argument(help="A job's id, or its model's name.")]) -> None:

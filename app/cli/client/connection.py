@@ -1,6 +1,8 @@
 """The Python client, with every failure as one line and an exit code."""
 
+import gc
 import logging
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +34,8 @@ class _Notes(logging.Handler):
 @contextmanager
 def connect() -> Iterator["Client"]:
     """A client for ENSEMBLED_URL, whose calls either succeed or end the command."""
+    # Where Rich is installed, httpx loads it for a command line of its own, which doubles its cost.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # The service ships its own copy under this path, so that it shares no file with the
     # ensembled-client distribution. It is loaded here, so that `--help` is quick.
     from client import ensembled_client as library
@@ -44,6 +48,7 @@ def connect() -> Iterator["Client"]:
         client = library.Client()
     except ValueError as error:
         _fail(str(error), Exit.USAGE)
+    gc.freeze()  # Or the exit would search all that was imported for garbage.
     try:
         with client:
             yield client

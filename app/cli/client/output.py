@@ -8,6 +8,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from app.writers.cells import csv_line
+
 Document: TypeAlias = dict[str, Any]
 
 
@@ -38,11 +40,8 @@ def print_rows(columns: Mapping[str, Sequence[Any]]) -> None:
     if sys.stdout.isatty():
         print_table(columns)
     else:
-        from app.writers.spreadsheet import (
-            to_csv,  # It loads NumPy, which most commands do not need.
-        )
-
-        print_bytes(to_csv({name: list(map(_as_cell, cells)) for name, cells in columns.items()}))
+        rows = [columns, *zip(*columns.values(), strict=True)]
+        print_bytes(b"".join(csv_line(map(_as_cell, row)) for row in rows))
 
 
 def print_bytes(data: bytes) -> None:
