@@ -21,7 +21,7 @@ from tests.harness import Server, calls
 N_ROWS = 10_000
 FOREST_TREES = 2
 # These peers take the same time for every row, so a few rows tell their time for all.
-ROWS_TIMED = {"gradient_boosting": 1000, "random_forest": 200}
+ROWS_TIMED = {"gradient_boosting": 400, "random_forest": 100}
 
 
 def _batch(sample: Sample) -> Sample:
@@ -98,7 +98,7 @@ def _post(server: Server, model_id: str, body: str, explain: bool) -> float:
 
 def _extra_for(server: Server, model_id: str, body: str) -> float:
     post = partial(_post, server, model_id, body)
-    return median(post(True) - post(False) for _ in range(200))
+    return median(post(True) - post(False) for _ in range(100))
 
 
 def main(folder: Path | None) -> None:
@@ -113,5 +113,5 @@ def main(folder: Path | None) -> None:
     columns = ["Table", "ensembled, s", "LightGBM, s", "XGBoost, s", "Speed-up"]
     print_heading(title, [*columns, "One row: extra ms", "The same, default options"])
     with running_service() as server:
-        for source in tables:
+        for source in [*tables, named(folder, "vowel")]:
             print_row(source, *over_http(server, source))

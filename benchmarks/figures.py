@@ -13,19 +13,23 @@ from benchmarks.race import print_heading, print_row
 from benchmarks.service import running_service
 from benchmarks.tables import all_tables
 from tests.api.calls import V1, Api
-from tests.harness.calls import ok
+from tests.harness.calls import ok, upload_file
 
 COVERAGE = 0.9
 METHODS = ["random_forest", "gradient_boosting"]
-_ALL_FOLDS_BELOW_ROWS, _MOST_ROWS = 5000, 100_000
+_ALL_FOLDS_BELOW_ROWS, _MOST_ROWS = 5000, 60_000
 
 
-def _ask(api: Api, known: pd.DataFrame, fresh: pd.DataFrame, **job: object) -> tuple[dict, dict]:
-    """The model of the known rows, and its answer on the fresh ones."""
-    dataset = ok(api.client.post(f"{V1}/datasets", content=known.to_csv(index=False)), 201)
-    model = api.train(dataset["id"], **job)
-    path, query = f"{V1}/models/{model['id']}/predict", {"coverage": COVERAGE}
-    return model, ok(api.client.post(path, content=fresh.to_csv(index=False), params=query))
+def _ask(
+    api: Api, known: pd.DataFrame, fresh: pd.DataFrame, **job: object
+) -> dict[str, tuple[dict, dict]]:
+    """By method: the model of the known rows, and its answer on the fresh ones."""
+    dataset_id, found = upload_file(api.server, known.to_parquet(index=False)), {}
+    sent = {"content": fresh.to_parquet(index=False), "params": {"coverage": COVERAGE}}
+    for method in METHODS:
+        model = api.train(dataset_id, learner={"method": method}, **job)
+        found[method] = model, ok(api.client.post(f"{V1}/models/{model['id']}/predict", **sent))
+    return found
 
 
 def _covered(answer: dict, truth: pd.Series) -> np.ndarray:
@@ -56,15 +60,18 @@ def dated(api: Api, folder: Path | None) -> None:
         return
     columns = ["Table", "Method", "Reported RMSE", "On the last fifth", "Ratio", "Covered"]
     print_heading("Dated tables, trained on their first four fifths", columns)
+    asked = []
+    for name, frame, target in tables:
+        known, fresh = frame[: len(frame) * 4 // 5], frame[len(frame) * 4 // 5 :]
+        asked.append((name, fresh[target], _ask(api, known, fresh, target=target)))
     for method in METHODS:
         ratios, shares = [], []
-        for name, frame, target in tables:
-            known, fresh = frame[: len(frame) * 4 // 5], frame[len(frame) * 4 // 5 :]
-            model, answer = _ask(api, known, fresh, target=target, learner={"method": method})
+        for name, truth, found in asked:
+            model, answer = found[method]
             reported = model["metrics"]["test"]["error"]
-            real = math.sqrt(((fresh[target] - answer["predictions"]) ** 2).mean())
+            real = math.sqrt(((truth - answer["predictions"]) ** 2).mean())
             ratios.append(real / reported)
-            shares.append(_covered(answer, fresh[target]).mean())
+            shares.append(_covered(answer, truth).mean())
             figures = f"{reported:.4g}", f"{real:.4g}", f"{ratios[-1]:.2f}", f"{shares[-1]:.1%}"
             print_row(name, f"`{method}`", *figures)
         summary = f"**{geometric_mean(ratios):.2f}**", f"**{mean(shares):.1%}**"
@@ -86,18 +93,17 @@ def plain(api: Api, folder: Path | None) -> None:
         frame, target, has_classes = source.frame()
         frame, cells = frame.sample(min(len(frame), _MOST_ROWS), random_state=0), []
         job = {"target": target, "task": "classification" if has_classes else "regression"}
-        for method in METHODS:
-            parts = []
-            for fold in range(5 if len(frame) < _ALL_FOLDS_BELOW_ROWS else 1):
-                is_fresh = np.arange(len(frame)) % 5 == fold
-                fresh = frame[is_fresh]
-                _, answer = _ask(api, frame[~is_fresh], fresh, learner={"method": method}, **job)
+        parts: dict[str, list[pd.DataFrame]] = {method: [] for method in METHODS}
+        for fold in range(5 if len(frame) < _ALL_FOLDS_BELOW_ROWS else 1):
+            is_fresh = np.arange(len(frame)) % 5 == fold
+            truth = frame[target][is_fresh]
+            for method, (_, answer) in _ask(api, frame[~is_fresh], frame[is_fresh], **job).items():
                 ranks = pd.Series(answer["predictions"]).rank(method="first")
-                part = fresh[target].to_numpy() if has_classes else pd.qcut(ranks, 5, labels=False)
-                parts.append(
-                    pd.DataFrame({"part": part, "covered": _covered(answer, fresh[target])})
+                part = truth.to_numpy() if has_classes else pd.qcut(ranks, 5, labels=False)
+                parts[method].append(
+                    pd.DataFrame({"part": part, "covered": _covered(answer, truth)})
                 )
-            whole = pd.concat(parts)
+        for whole in map(pd.concat, parts.values()):
             cells += [f"{whole['covered'].mean():.1%}", _worst_part(whole)]
         print_row(source, *cells)
 

@@ -1,5 +1,9 @@
-"""A forest and its outlier report, beside R's randomForest, which needs about 11 GB for it."""
+"""A forest and its outlier report, beside R's randomForest if R is installed.
 
+R needs about 11 GB for it.
+"""
+
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -60,10 +64,13 @@ def main(folder: Path | None) -> None:
     with running_service() as server:
         ours = best_of([in_the_service(server, letters) for _ in range(3)])
         large = in_the_service(server, labelled_frame(million))
-    r_seconds, r_megabytes = in_r(letters)
-    print_row(source, "R randomForest", f"{r_seconds:.2f}", f"{r_megabytes:,.0f}")
     for table, result in ((source, ours), (million, large)):
         print_row(table, "ensembled", f"{result.seconds:.2f}", f"{result.megabytes:,.0f}")
+    if not shutil.which("Rscript"):
+        print("\nR is not installed, so its randomForest is left out.")
+        return
+    r_seconds, r_megabytes = in_r(letters)
+    print_row(source, "R randomForest", f"{r_seconds:.2f}", f"{r_megabytes:,.0f}")
     print(
         f"\nOn `{source}`, **{r_seconds / ours.seconds:.0f}×** R's speed in "
         f"1/{r_megabytes / ours.megabytes:.0f} of its memory."

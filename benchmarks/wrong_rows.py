@@ -10,7 +10,7 @@ from sklearn.ensemble import IsolationForest as Peer
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.contenders import THREADS
-from benchmarks.race import best_seconds, print_heading, print_row
+from benchmarks.race import print_heading, print_row, timed
 from benchmarks.service import running_service
 from benchmarks.tables import Generated, Real, Source, all_tables
 from core.arrays import Floats, Mask
@@ -32,11 +32,7 @@ def doubts(
     server: Server, frame: pd.DataFrame, target: str, task: str
 ) -> tuple[list[Floats], float]:
     """Each method's label doubt by row, and the first one's test error."""
-    dataset_id, found, errors = (
-        calls.upload_file(server, frame.to_csv(index=False).encode()),
-        [],
-        [],
-    )
+    dataset_id, found, errors = calls.upload_file(server, frame.to_parquet(index=False)), [], []
     for method in METHODS:
         model_id = calls.train(server, dataset_id, {"method": method}, target=target, task=task)
         model, query = f"/api/v1/models/{model_id}", {"sort": "label_doubt", "limit": len(frame)}
@@ -128,10 +124,9 @@ def anomalies(sources: list[Real]) -> None:
     areas = []
     for name, (values, odd) in tables.items():
         values = np.asfortranarray(values)
-        areas.append(
-            [np.mean([roc_auc_score(odd, f(values, s)) for s in SEEDS]) for f in (ours, theirs)]
-        )
-        times = [1000 * best_seconds(partial(f, values, 0)) for f in (ours, theirs)]
+        runs = [[timed(partial(f, values, seed)) for seed in SEEDS] for f in (ours, theirs)]
+        areas.append([np.mean([roc_auc_score(odd, run[0]) for run in own]) for own in runs])
+        times = [1000 * min(run[1] for run in own) for own in runs]
         cells = [f"{area:.3f}" for area in areas[-1]] + [f"{time:.1f}" for time in times]
         print_row(name, *cells, f"{times[1] / times[0]:.1f}")
     if sources:
@@ -142,8 +137,11 @@ def anomalies(sources: list[Real]) -> None:
 def main(folder: Path | None) -> None:
     index = json.loads((folder / "index.json").read_text()) if folder else []
     unlabelled = [Real(folder, entry["name"]) for entry in index if entry["task"] == "anomaly"]
-    labelled = [source for source in all_tables(folder) if source not in unlabelled]
-    anomalies(unlabelled)
-    with running_service() as server:
-        slipped_targets(server, labelled)
-        flipped_labels(server, labelled)
+    if unlabelled or not folder:
+        anomalies(unlabelled)
+    # A table of some `kind` is there for its dates, text or counts, and is slow to refit in folds.
+    special = [Real(folder, entry["name"]) for entry in index if "kind" in entry]
+    if plain := [source for source in all_tables(folder) if source not in special + unlabelled]:
+        with running_service() as server:
+            slipped_targets(server, plain)
+            flipped_labels(server, plain)
