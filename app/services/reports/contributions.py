@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # It loads `scipy.stats` at first use, which spares every process a slow import.
 from pydantic import BaseModel, Field, PrivateAttr
-from scipy.stats import rankdata
 
 from app.charts import style
 from app.charts.drawing import Spec
@@ -25,7 +25,7 @@ from core.model.stored import Stored
 from core.runtime.context import Context
 
 _MIN_ROWS = 20
-_EXACT_ROWS, _EXACT_CELLS, _EXACT_SECONDS = 2000, 2_000_000, 60
+_EXACT_ROWS, _EXACT_CELLS, _EXACT_SECONDS = 2000, 2_000_000, (3, 30)
 _SAMPLED_ROWS, _SAMPLED_CELLS = 200, 6000
 _FIGURES_AT_ONCE = 1 << 22
 _ROWS_DRAWN, _FEATURES_DRAWN, _SLOTS = 300, 15, 80
@@ -168,14 +168,19 @@ def _affordable_rows(explainer: Explainer, n_columns: int) -> int:
     """A sampled explainer's seconds are measured and vary, so they may not decide a result."""
     limits = [_SAMPLED_ROWS, _SAMPLED_CELLS // n_columns]
     if explainer.is_exact:
-        in_time = int(_EXACT_SECONDS / max(explainer.seconds_per_row, 1e-9))
+        per_second = 1 / max(explainer.seconds_per_row, 1e-9)
+        # A mean over a few hundred rows ranks the features, so only those are worth a long wait.
+        usual, longest = (int(seconds * per_second) for seconds in _EXACT_SECONDS)
+        in_time = max(usual, min(longest, _ROWS_DRAWN))
         limits = [_EXACT_ROWS, _EXACT_CELLS // n_columns, in_time]
     return max(min(limits), _MIN_ROWS)
 
 
 def _ranks(table: Table) -> Singles:
     is_ordered = [column.kind not in ("category", "text") for column in table.columns]
-    ranks = rankdata(np.where(is_ordered, table.values, np.nan), axis=0, nan_policy="omit")
+    ranks = scipy.stats.rankdata(
+        np.where(is_ordered, table.values, np.nan), axis=0, nan_policy="omit"
+    )
     n_known = np.count_nonzero(~np.isnan(ranks), axis=0)
     shares: Singles = ((ranks - 0.5) / np.maximum(n_known, 1)).astype(np.float32)
     return shares
@@ -184,7 +189,7 @@ def _ranks(table: Table) -> Singles:
 def _swarm(places: Floats) -> list[float]:
     """An offset from −1 to 1 for each dot. Those in one slot fan out from the middle."""
     slots = np.round(places)
-    earlier = rankdata(slots, "ordinal") - rankdata(slots, "min")
+    earlier = scipy.stats.rankdata(slots, "ordinal") - scipy.stats.rankdata(slots, "min")
     steps = (earlier + 1) // 2 * (-1.0) ** earlier
     offsets: list[float] = (steps / max(np.abs(steps).max(), 6)).tolist()
     return offsets
