@@ -48,6 +48,15 @@ def permutation(n: int, seed: int) -> Ints:
     return order
 
 
+def scattered(n: int, most: int, seed: int = 0) -> Ints:
+    """At most so many of `n` rows, in order: one at random from each of as many equal stretches."""
+    if n <= most:
+        return np.arange(n)
+    starts = np.arange(most + 1) * n // most
+    rows: Ints = starts[:-1] + permutation(most, seed) * np.diff(starts) // most
+    return rows
+
+
 @kernel
 def count_draws(counts: Floats, candidates: Ints, n_draws: int, seed: int) -> None:
     """Draw candidates with replacement, and add 1 to the count of each one drawn."""

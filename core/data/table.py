@@ -10,8 +10,11 @@ import numpy as np
 
 from core.arrays import Floats, Ints, Mask
 from core.data.columns import Column, Texts, unnamed_columns
+from core.data.randomness import scattered
+from core.data.store import Selection
 from core.objectives.metric import Metric, Predicted
 from core.objectives.task import Task
+from core.runtime.context import Context
 
 T = TypeVar("T")
 
@@ -20,10 +23,17 @@ UNSEEN = -1.0
 LARGEST_TARGET = 1e100
 """The squared errors of larger ones could not be added up."""
 
+_CELLS_PER_STRETCH = 1 << 17
+_EXCERPT_CELLS, _EXCERPT_ROWS = 1 << 24, (30_000, 200_000)
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Encoded columns.
+    """Encoded columns, which are held in memory or left in a store.
+
+    A stored table reads nothing until it is asked for cells, and pickles as a reference. Asking for
+    `values` reads and holds all of them, so code for large tables goes by `stretches`, by `column`
+    or by the `excerpt`.
 
     `values` is (rows, columns), in either memory order, though by column suits training. NaN is
     missing, nothing is infinite, and a date is its epoch milliseconds. A category is its level's
@@ -31,7 +41,7 @@ class Table:
     `n_levels` is 0 for all but a category.
     """
 
-    values: Floats
+    cells: Floats | Selection
     n_levels: Ints
     columns: tuple[Column, ...] = ()
     """By default, numbers and categories named x0, x1 and so on."""
@@ -41,14 +51,25 @@ class Table:
     _locks: dict[Hashable, Lock] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.cells, Selection):
+            vars(self)["values"] = self.cells
         if not self.columns:
             object.__setattr__(self, "columns", unnamed_columns(tuple(self.n_levels.tolist())))
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.cells)
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
-        return type(self), (self.values, self.n_levels, self.columns, self.texts)
+        return type(self), (self.cells, self.n_levels, self.columns, self.texts)
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.derived(Selection, lambda: self.read(np.arange(self.n_features)))
+
+    @property
+    def stored(self) -> Selection | None:
+        """Where the cells are, unless they are held."""
+        return None if "values" in vars(self) else cast(Selection, self.cells)
 
     @property
     def n_features(self) -> int:
@@ -62,7 +83,7 @@ class Table:
     @cached_property
     def exposure(self) -> Floats | None:
         places = [i for i, column in enumerate(self.columns) if column.kind == "exposure"]
-        return self.values[:, places[0]] if places else None
+        return self.column(places[0]) if places else None
 
     @cached_property
     def sources(self) -> Ints:
@@ -70,12 +91,63 @@ class Table:
         first: dict[str, int] = {}
         return np.array([first.setdefault(c.name, i) for i, c in enumerate(self.columns)], np.int64)
 
-    def with_values(self, values: Floats) -> "Table":
+    def read(self, columns: Ints) -> Floats:
+        """(rows, columns): a copy, which the table does not keep."""
+        return self.values[:, columns] if self.stored is None else self.stored.read(columns)
+
+    def column(self, index: int) -> Floats:
+        """One column's cells, which are not to be changed."""
+        return self.values[:, index] if self.stored is None else self.read(np.array([index]))[:, 0]
+
+    def stretches(self) -> list[tuple[int, int]]:
+        """The (start, stop) of the pieces in which to go through the rows. No result may depend on
+        them, since they differ between a held table and a stored one."""
+        if self.stored is not None:
+            return self.stored.stretches()
+        step = max(64, _CELLS_PER_STRETCH // max(self.n_features, 1))
+        return [(start, min(start + step, len(self))) for start in range(0, len(self), step)]
+
+    def held(self) -> "Table":
+        """The same rows in memory. A stored table itself stays as it is."""
+        stored = self.stored
+        return self if stored is None else self.with_values(self.read(np.arange(self.n_features)))
+
+    def map_stretches(self, task: Callable[["Table", Context], T], context: Context) -> list[T]:
+        """The task's result for each stretch, which it gets as a held table.
+
+        A cluster's workers share the stretches of a stored table, so the task can be pickled.
+        """
+        stretches = self.stretches()
+        context = context.inner() if self.stored is None else context
+        return context.gather(_on_stretch, (self, stretches, task), len(stretches))
+
+    @cached_property
+    def excerpt_rows(self) -> Ints:
+        """Rows from all over a large table, which stand for it. All the rows of a small one."""
+        most = np.clip(_EXCERPT_CELLS // max(self.n_features, 1), *_EXCERPT_ROWS)
+        return scattered(len(self), int(most))
+
+    def excerpt(self, context: Context) -> "Table":
+        """The `excerpt_rows`. Those of a large table are read once, and held."""
+        if len(self.excerpt_rows) == len(self):
+            return self
+        return self.derived("excerpt", lambda: self.take(self.excerpt_rows).gathered(context))
+
+    def gathered(self, context: Context) -> "Table":
+        """Like `held`, with the reading shared out."""
+        if self.stored is None:
+            return self
+        parts = self.map_stretches(_cells_of, context)
+        return self.with_values(np.concatenate([part.T for part in parts], axis=1).T)
+
+    def with_values(self, values: Floats | Selection) -> "Table":
         """The same columns with other rows, which are made from this table's cells."""
         return Table(values, self.n_levels, self.columns, self.texts)
 
     def take(self, rows: Ints | slice) -> "Table":
-        """Some rows, in the same memory order."""
+        """Some rows, in the same memory order. Those of a stored table are not read."""
+        if self.stored is not None:
+            return self.with_values(self.stored[rows])
         if isinstance(rows, slice) or self.values.flags.c_contiguous:
             return self.with_values(self.values[rows])
         return self.with_values(self.values.T.take(rows, axis=1).T)
@@ -100,6 +172,19 @@ class Table:
                 if key not in self._derived:
                     self._derived[key] = compute()
         return cast(T, self._derived[key])
+
+
+def _on_stretch(
+    shared: tuple[Table, list[tuple[int, int]], Callable[[Table, Context], T]],
+    index: int,
+    context: Context,
+) -> T:
+    table, stretches, task = shared
+    return task(table.take(slice(*stretches[index])).held(), context)
+
+
+def _cells_of(table: Table, context: Context) -> Floats:
+    return table.values
 
 
 @dataclass(frozen=True)
@@ -155,6 +240,8 @@ class Sample:
     """When each row happened, if that matters. Rows that are held out then come after the rest."""
     judged_by: Metric | None = None
     """The job's metric. See `metric`."""
+    true_target: Floats | None = None
+    """What the rows are judged against out of bag or out of fold, if not what is learnt."""
 
     def __len__(self) -> int:
         return len(self.target)
@@ -207,6 +294,9 @@ class Sample:
     def reweighted(self, weights: Floats) -> Self:
         return replace(self, weights=weights)
 
+    def as_judged(self) -> Self:
+        return self if self.true_target is None else replace(self, target=self.true_target)
+
     def normalised(self) -> Self:
         """With a mean weight of 1, so that the weights' scale cannot act as a penalty."""
         weights = self.weights[self.rows]
@@ -228,4 +318,5 @@ class Sample:
             weights=self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             times=None if self.times is None else self.times[rows],
+            true_target=None if self.true_target is None else self.true_target[rows],
         )

@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 from typing import Self
 
 import numpy as np
@@ -17,13 +18,13 @@ from core.data.table import Table
 from core.model.stored import Stored
 from core.runtime.context import Context
 from core.runtime.jit import inline, kernel, unsigned
+from core.trees.bin_columns import BinColumns, empty_columns, extent, is_wide
 
 MISSING = 0
 MAX_LEVELS = 65_000
 """Rarer levels than the first so many share a bin."""
 
-_CELLS_PER_TASK = 1 << 17
-_BINNINGS_KEPT = 4
+_BINNINGS_KEPT = 3
 """Members with edges of their own must not each leave a copy of a table's bins."""
 
 
@@ -65,71 +66,116 @@ class Binner(Stored, tag="binner"):
     def identity(self) -> object:
         return self._digest
 
-    def bins(self, table: Table, context: Context) -> Bins:
-        """(features, rows). The table keeps them for the next call."""
-        if (bins := _kept_bins(table).get(self._digest)) is None:
-            self.keep(table, bins := self._assign(table.values, context))
+    def columns(self, table: Table, context: Context) -> BinColumns:
+        """Like `fill`, but the table keeps them for the next call."""
+        if (bins := self.kept(table)) is None:
+            # Threads that ask at once must not each fill a copy.
+            with table.derived((Binner, Lock), Lock):
+                if (bins := self.kept(table)) is None:
+                    self.keep(table, bins := self.fill(table, context))
         return bins
 
-    def keep(self, table: Table, bins: Bins) -> None:
+    def fill(self, table: Table, context: Context) -> BinColumns:
+        """A table's bins. Of a stored table, each thread holds one stretch of floats at a time."""
+        bins = empty_columns(self.n_bins, len(table))
+        context.map(lambda rows: self._assign(table, rows, bins, rows[0]), table.stretches())
+        return bins
+
+    def block(self, table: Table, rows: tuple[int, int]) -> Bins:
+        """(features, rows) at two bytes a cell: from the kept bins, or else binned now."""
+        if (bins := self.kept(table)) is not None:
+            return bins.block(*rows)
+        n_rows = rows[1] - rows[0]
+        block = np.empty((len(self.n_levels), n_rows), np.uint16)
+        wide = BinColumns(block.reshape(-1).view(np.uint8), self._wide_offsets, n_rows, n_rows)
+        self._assign(table, rows, wide, 0)
+        return block
+
+    def bins(self, table: Table, context: Context) -> Bins:
+        """(features, rows) at two bytes a cell. The table keeps them for the next call."""
+        kept: dict[bytes, Bins] = table.derived("wide bins", dict)
+        if (bins := kept.get(self._digest)) is None:
+            if len(table) > 4096:
+                self.columns(table, context)
+            kept[self._digest] = bins = self.block(table, (0, len(table)))
+            for oldest in list(kept)[:-_BINNINGS_KEPT]:
+                kept.pop(oldest, None)
+        return bins
+
+    def kept(self, table: Table) -> BinColumns | None:
+        return _kept_bins(table).get(self._digest)
+
+    def keep(self, table: Table, bins: BinColumns) -> None:
         kept = _kept_bins(table)
         kept[self._digest] = bins
-        for oldest in list(kept)[:-_BINNINGS_KEPT]:
+        # The first are those that the members share.
+        for oldest in list(kept)[1:-_BINNINGS_KEPT]:
             kept.pop(oldest, None)
 
-    def _assign(self, values: Floats, context: Context) -> Bins:
-        n_rows, n_features = values.shape
-        if n_features != len(self.n_levels):
-            raise ValueError(f"the trees read {len(self.n_levels)} features, not {n_features}")
-        bins = np.empty((n_features, n_rows), np.uint16)
+    @cached_property
+    def _wide_offsets(self) -> Ints:
+        return 2 * np.arange(len(self.n_levels) + 1)
+
+    def _assign(self, table: Table, rows: tuple[int, int], bins: BinColumns, to: int) -> None:
+        """Bin a stretch of the table's rows into those of `bins` from `to` on."""
+        if table.n_features != len(self.n_levels):
+            raise ValueError(
+                f"the trees read {len(self.n_levels)} features, not {table.n_features}"
+            )
+        if table.stored is None and table.values.flags.forc:
+            values = table.values
+        else:
+            values, rows = (
+                np.asfortranarray(table.take(slice(*rows)).values),
+                (0, rows[1] - rows[0]),
+            )
         by_column = values.flags.f_contiguous
         cells = values.ravel("F" if by_column else "C")
-        down, across = (1, n_rows) if by_column else (n_features, 1)
-
-        def assign(rows: tuple[int, int]) -> None:
-            _assign_rows(cells, down, across, self.edges, self.starts, self.n_levels, *rows, bins)
-
-        context.map_blocks(assign, n_rows, max(64, _CELLS_PER_TASK // n_features))
-        return bins
+        strides = (1, len(values)) if by_column else (table.n_features, 1)
+        _assign_rows(
+            cells, strides, rows, (self.edges, self.starts, self.n_levels), bins, to - rows[0]
+        )
 
 
-def _kept_bins(table: Table) -> dict[bytes, Bins]:
+def _kept_bins(table: Table) -> dict[bytes, BinColumns]:
     return table.derived(Binner, dict)
-
-
-def bin_column(column: Floats, edges: Floats, n_levels: int, bins: Bins) -> None:
-    """Fill in one feature's bins."""
-    starts, levels = np.array([0, len(edges)]), np.array([n_levels])
-    _assign_rows(column, 1, 0, edges, starts, levels, 0, len(column), bins[None])
 
 
 @kernel
 def _assign_rows(
     cells: Floats,
-    row_stride: int,
-    feature_stride: int,
-    edges: Floats,
-    starts: Ints,
-    n_levels: Ints,
-    start: int,
-    stop: int,
-    bins: Bins,
+    strides: tuple[int, int],
+    rows: tuple[int, int],
+    binner: tuple[Floats, Ints, Ints],
+    bins: BinColumns,
+    shift: int,
 ) -> None:
+    """Bin some rows of flat cells. A row's place in `bins` is its own plus `shift`."""
+    (row_stride, feature_stride), (start, stop), (edges, starts, n_levels) = strides, rows, binner
     values, places = np.empty(64), np.empty(64, np.uint32)
-    for first in range(start, stop, 64):
-        n = min(64, stop - first)
+    # Cells that lie by column are read a column at a time, and others 64 rows at a time.
+    span = max(stop - start, 1) if row_stride == 1 else 64
+    for top in range(start, stop, span):
         for feature in range(len(n_levels)):
-            origin = first * row_stride + feature * feature_stride
-            for i in range(n):
-                values[i] = cells[unsigned(origin + i * row_stride)]
-            if n_levels[feature]:
+            column = bins.cells[extent(bins, feature)]
+            for first in range(top, min(top + span, stop), 64):
+                n, origin = min(64, stop - first), first * row_stride + feature * feature_stride
                 for i in range(n):
-                    known = 0 <= values[i] < n_levels[feature]
-                    places[i] = values[i] if known else n_levels[feature]
-            else:
-                _count_below(edges[starts[feature] : starts[feature + 1]], values, n, places)
-            for i in range(n):
-                bins[feature, unsigned(first + i)] = (places[i] + 1) * (values[i] == values[i])
+                    values[i] = cells[unsigned(origin + i * row_stride)]
+                if n_levels[feature]:
+                    for i in range(n):
+                        known = 0 <= values[i] < n_levels[feature]
+                        places[i] = values[i] if known else n_levels[feature]
+                else:
+                    _count_below(edges[starts[feature] : starts[feature + 1]], values, n, places)
+                if is_wide(bins, feature):
+                    wide = column.view(np.uint16)[first + shift :]
+                    for i in range(n):
+                        wide[i] = (places[i] + 1) * (values[i] == values[i])
+                else:
+                    narrow = column[first + shift :]
+                    for i in range(n):
+                        narrow[i] = (places[i] + 1) * (values[i] == values[i])
 
 
 @inline

@@ -2,6 +2,7 @@
 
 All folds and bootstraps of a table share edges that are chosen without the target. A sample adds
 edges of its own where its own rows' target steps inside a bin, so no held-out label reaches it.
+Both are chosen from the table's excerpt, so choosing them bins no other row.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 from core.arrays import Bins, Floats, Ints
 from core.data.table import Sample, Table
 from core.runtime.context import Context
-from core.trees.binning import MAX_LEVELS, Binner, bin_column
+from core.trees.bin_columns import BinColumns, empty_columns
+from core.trees.binning import MAX_LEVELS, Binner
 from core.trees.edges import choose_edges, hidden_steps, may_step
 
 _ROWS_WORTH_THREADS = 3000
@@ -19,9 +21,8 @@ _ROWS_PER_PROBE = 16
 _FEWEST_PROBES, _MOST_PROBES = 128, 2048
 
 
-class SharedBins(NamedTuple):
+class _Shared(NamedTuple):
     binner: Binner
-    bins: Bins
     coarse: Ints
     """The features that have a bin with several values in it."""
     probes: Ints
@@ -32,70 +33,108 @@ class SharedBins(NamedTuple):
 
 class SampleBins(NamedTuple):
     binner: Binner
-    bins: Bins
+    bins: BinColumns
     refined: list[int]
     """The features whose bins are not the shared ones."""
 
 
-def shared_bins(table: Table, max_bins: int, context: Context) -> SharedBins:
-    return table.derived((SharedBins, max_bins), lambda: _choose(table, max_bins, context))
+def shared_binner(table: Table, max_bins: int, context: Context) -> Binner:
+    return _shared(table, max_bins, context).binner
 
 
-def binned(sample: Sample, max_bins: int, context: Context, quickly: bool = False) -> SampleBins:
+def sample_binner(sample: Sample, max_bins: int, context: Context, quickly: bool = False) -> Binner:
     """`quickly` is for one tree among many: only features that step among the probes are read."""
-    shared = shared_bins(sample.table, max_bins, context)
-    if not len(shared.coarse):
-        return SampleBins(shared.binner, shared.bins, [])
+    shared = _shared(sample.table, max_bins, context)
+    if not len(features := shared.coarse):
+        return shared.binner
     if sample.weights.min() > 0:
-        key = SampleBins, max_bins
-        return sample.table.derived(key, lambda: _refine(shared, sample, shared.coarse, context))
-    features = shared.coarse
+        key = Binner, max_bins
+        return sample.table.derived(key, lambda: _refine(shared.binner, sample, features, context))
     if quickly:
         probes = shared.probes
         features = features[may_step(shared.probe_order, probes, sample.target, sample.weights)]
-    return _refine(shared, sample, features, context)
+    return _refine(shared.binner, sample, features, context)
 
 
-def _choose(table: Table, max_bins: int, context: Context) -> SharedBins:
-    n_levels = np.minimum(table.n_levels, MAX_LEVELS)
-    bins = np.empty((table.n_features, len(table)), np.uint16)
+def sample_bins(
+    sample: Sample, max_bins: int, context: Context, quickly: bool = False
+) -> SampleBins:
+    """The `sample_binner`, with the bins of all the table's rows, which the table keeps."""
+    table, shared = sample.table, shared_binner(sample.table, max_bins, context)
+    binner = sample_binner(sample, max_bins, context, quickly)
+    refined = [] if binner is shared else np.flatnonzero(binner.n_bins != shared.n_bins).tolist()
+    if refined and binner.kept(table) is None and (known := shared.kept(table)) is not None:
+        bins, edges = empty_columns(binner.n_bins, len(table)), binner.edges_by_feature()
+        for feature in range(table.n_features):
+            if feature in refined:
+                one = Table(table.read(np.array([feature])), table.n_levels[[feature]])
+                column = Binner.of([edges[feature]], one.n_levels).fill(one, context).column(0)
+            else:
+                column = known.column(feature)
+            bins.column(feature)[:] = column
+        binner.keep(table, bins)
+    return SampleBins(binner, binner.columns(table, context), refined)
+
+
+class WideBins(NamedTuple):
+    binner: Binner
+    bins: Bins
+    refined: list[int]
+
+
+def shared_bins(table: Table, max_bins: int, context: Context) -> WideBins:
+    """For a grower that does not yet read `BinColumns`."""
+    binner = shared_binner(table, max_bins, context)
+    return WideBins(binner, binner.bins(table, context), [])
+
+
+def binned(sample: Sample, max_bins: int, context: Context, quickly: bool = False) -> WideBins:
+    """For a grower that does not yet read `BinColumns`."""
+    binner, _, refined = sample_bins(sample, max_bins, context, quickly)
+    return WideBins(binner, binner.bins(sample.table, context), refined)
+
+
+def _shared(table: Table, max_bins: int, context: Context) -> _Shared:
+    return table.derived((_Shared, max_bins), lambda: _choose(table, max_bins, context))
+
+
+def _choose(table: Table, max_bins: int, context: Context) -> _Shared:
+    excerpt, n_levels = table.excerpt(context), np.minimum(table.n_levels, MAX_LEVELS)
+    values, n_rows = excerpt.values, len(excerpt)
 
     def choose(feature: int) -> tuple[Floats, bool]:
-        column = np.ascontiguousarray(table.values[:, feature])
-        edges, exact = (np.empty(0), True) if n_levels[feature] else choose_edges(column, max_bins)
-        bin_column(column, edges, n_levels[feature], bins[feature])
-        return edges, exact
+        if n_levels[feature]:
+            return np.empty(0), True
+        return choose_edges(values[:, feature], max_bins)
 
     edges, exact = zip(*_threads(table, context).map(choose, range(table.n_features)), strict=True)
     binner, coarse = Binner.of(edges, n_levels), np.flatnonzero(np.logical_not(exact))
-    binner.keep(table, bins)
-    n_probes = min(max(len(table) // _ROWS_PER_PROBE, _FEWEST_PROBES), _MOST_PROBES, len(table))
-    probes = np.arange(n_probes) * len(table) // n_probes
-    order = np.argsort(bins[np.ix_(coarse, probes)], axis=1, kind="stable")
-    return SharedBins(binner, bins, coarse, probes, np.ascontiguousarray(order))
+    n_probes = min(max(n_rows // _ROWS_PER_PROBE, _FEWEST_PROBES), _MOST_PROBES, n_rows)
+    probes = np.arange(n_probes) * n_rows // n_probes
+    probed = binner.block(excerpt.take(probes), (0, n_probes))
+    order = np.argsort(probed[coarse], axis=1, kind="stable")
+    return _Shared(binner, coarse, table.excerpt_rows[probes], order)
 
 
-def _refine(shared: SharedBins, sample: Sample, features: Ints, context: Context) -> SampleBins:
-    binner, table = shared.binner, sample.table
-
-    def column(feature: int) -> Floats:
-        return np.ascontiguousarray(table.values[:, feature])
+def _refine(binner: Binner, sample: Sample, features: Ints, context: Context) -> Binner:
+    if not len(features):
+        return binner
+    excerpt, chosen = sample.table.excerpt(context), sample.table.excerpt_rows
+    bins = binner.columns(excerpt, context)
+    target, rows = sample.target[chosen], np.flatnonzero(sample.weights[chosen])
 
     def find(feature: int) -> Floats:
-        bins, n_bins = shared.bins[feature], binner.n_bins[feature]
-        return hidden_steps(column(feature), bins, n_bins, sample.target, sample.rows)
+        column = np.ascontiguousarray(excerpt.column(feature))
+        wide = bins.column(feature).astype(np.uint16)
+        return hidden_steps(column, wide, binner.n_bins[feature], target, rows)
 
-    found = _threads(table, context).map(find, features.tolist()) if len(features) else []
-    steps = {f: each for f, each in zip(features.tolist(), found, strict=True) if len(each)}
-    if not steps:
-        return SampleBins(binner, shared.bins, [])
-    edges, bins = binner.edges_by_feature(), shared.bins.copy()
-    for feature, added in steps.items():
-        edges[feature] = np.union1d(edges[feature], added)
-        bin_column(column(feature), edges[feature], 0, bins[feature])
-    refined = Binner.of(edges, binner.n_levels)
-    refined.keep(table, bins)
-    return SampleBins(refined, bins, list(steps))
+    found = _threads(excerpt, context).map(find, features.tolist())
+    if not any(map(len, found)):
+        return binner
+    edges = binner.edges_by_feature()
+    for feature, steps in zip(features, found, strict=True):
+        edges[feature] = np.union1d(edges[feature], steps)
+    return Binner.of(edges, binner.n_levels)
 
 
 def _threads(table: Table, context: Context) -> Context:
