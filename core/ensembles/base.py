@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from core.arrays import Floats, Mask
+from core.arrays import Floats, Ints, Mask
 from core.data.table import Sample, Table
 from core.learners.tree import TreeModel
 from core.model.learner import Learner, Model
@@ -139,12 +139,23 @@ class Predictions:
 
 
 @dataclass(frozen=True)
+class HeldOutMember:
+    """What one member of a stack says out of fold."""
+
+    method: str
+    outputs: Floats
+    labels: Ints
+    weight: float | None = None
+    """Its share, if the stack is a weighted average."""
+
+
+@dataclass(frozen=True)
 class OutOfFold:
     """Predictions on training rows by fits that did not see them."""
 
     rows: Mask
     """The rows that have one. Looking forward, the earliest do not."""
-    of_members: list[Floats]
+    members: list[HeldOutMember]
     of_ensemble: Floats
 
 

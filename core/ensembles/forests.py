@@ -1,5 +1,6 @@
 """Random forests (Breiman, 2001) and extra trees (Geurts and others, 2006): bagging of trees."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field
@@ -9,10 +10,12 @@ from core.ensembles.bagging import Bagged, BaggingOptions
 from core.ensembles.base import Listener
 from core.errors import Unsuitable
 from core.learners.tree import Tree, TreeOptions
-from core.model.learner import Learner, filled
+from core.model.learner import Learner, Part, Rehearsal, filled
 from core.runtime.context import Context
 
 _SMALL_TABLE_ROWS = 500
+_REHEARSED_SHARE = 4
+"""A quarter of the trees have nearly the error of all."""
 
 
 class ForestOptions(BaggingOptions, TreeOptions):
@@ -46,6 +49,11 @@ class ForestOptions(BaggingOptions, TreeOptions):
 
     def nested(self) -> list[tuple[Learner, int]]:
         return [(self.tree(), filled(self.n_estimators))]
+
+    def rehearse(self, parts: Sequence[Part], seed: int, context: Context) -> Rehearsal:
+        n_trees = -(-filled(self.n_estimators) // _REHEARSED_SHARE)
+        few = self.model_copy(update={"n_estimators": n_trees})
+        return Rehearsal(Learner.rehearse(few, parts, seed, context).models, self)
 
     def grow(
         self, sample: Sample, seed: int, context: Context, listener: Listener | None

@@ -1,5 +1,6 @@
 """Gradient boosting (Friedman, 2001), with histogram trees and Newton leaf values."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field
@@ -9,10 +10,10 @@ from core.data.splitters import split
 from core.data.table import Sample, Shape
 from core.ensembles.base import Boosted, Ensemble, Listener
 from core.ensembles.boosting_defaults import SMALL_TABLE_ROWS, boosting_defaults
-from core.ensembles.pilot import advise
+from core.ensembles.pilot import advise, run_pilots
 from core.ensembles.rounds import Stopping, run_rounds
 from core.errors import Unsuitable
-from core.model.learner import Capability, filled
+from core.model.learner import Capability, Part, Rehearsal, filled
 from core.model.options import (
     FeatureCount,
     MaxBins,
@@ -210,6 +211,18 @@ class GradientBoosting(Ensemble):
         booster = Booster(sample, fold, recipe, seed, context)
         booster.baseline += shift
         return run_rounds(booster, stopping, context, listener)
+
+    def rehearse(self, parts: Sequence[Part], seed: int, context: Context) -> Rehearsal:
+        """The folds serve as the pilots, so that the fit to all rows needs none of its own."""
+        if not self.pilot_folds:
+            return super().rehearse(parts, seed, context)
+        sample, _ = parts[0]
+        recipe = self._recipe(sample)
+        recipe.loss.check_target(float(sample.target[sample.rows].min()))
+        pilots = run_pilots(parts, recipe, filled(self.n_estimators), seed, context)
+        settled = self.model_copy(update={"n_estimators": pilots.advice.n_rounds, "pilot_folds": 0})
+        # No option holds a quantile's shift, so there the fit runs pilots again.
+        return Rehearsal([*pilots.models()], self if pilots.advice.shift else settled)
 
     def _recipe(self, sample: Sample) -> Recipe:
         loss, signs = self.loss_function(), directions(self.monotonic_cst, sample.table)

@@ -5,6 +5,8 @@ steps find where it starts to overfit in a fraction of the time, and the model c
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +15,9 @@ import numpy as np
 from core.data.randomness import derive
 from core.data.splitters import Fold, cross_validation, split
 from core.data.table import Sample
+from core.ensembles.base import Boosted
+from core.ensembles.rounds import model_after
+from core.model.learner import Part
 from core.runtime.context import Context
 from core.trees.gbdt.booster import Booster, Recipe
 
@@ -30,17 +35,36 @@ class Advice(NamedTuple):
     """To add to every prediction, so that a quantile holds on new rows."""
 
 
+class Pilots(NamedTuple):
+    boosters: list[Booster]
+    best_round: int
+    advice: Advice
+
+    def models(self) -> list[Boosted]:
+        """Each fold's pilot, as it was at the best round."""
+        models = [model_after(booster, self.best_round, "") for booster in self.boosters]
+        return [replace(each, baseline=each.baseline + self.advice.shift) for each in models]
+
+
 def advise(
     sample: Sample, recipe: Recipe, n_folds: int, most_rounds: int, seed: int, context: Context
 ) -> Advice:
     folds = _folds(sample, n_folds, seed)
     if not folds:
         return Advice(most_rounds)
+    return run_pilots([(sample, fold) for fold in folds], recipe, most_rounds, seed, context).advice
+
+
+def run_pilots(
+    parts: Sequence[Part], recipe: Recipe, most_rounds: int, seed: int, context: Context
+) -> Pilots:
+    """One for each fold, in step, until their loss on the folds' test rows stops falling."""
+    sample, folds = parts[0][0], [fold for _, fold in parts]
     params = recipe.params._replace(learning_rate=max(recipe.params.learning_rate, _LEARNING_RATE))
     margin = 1.0 if recipe.loss.link == "log" else _MARGIN
     stretch = margin * params.learning_rate / recipe.params.learning_rate
     quick, inner = recipe._replace(params=params), context.for_one_of(len(folds))
-    pilots = [Booster(sample, fold, quick, derive(seed, k), inner) for k, fold in enumerate(folds)]
+    pilots = [Booster(*part, quick, derive(seed, k), inner) for k, part in enumerate(parts)]
 
     n_rounds = best_round = 0
     least, shift = math.inf, 0.0
@@ -54,7 +78,8 @@ def advise(
         if loss < least:
             least, best_round = loss, n_rounds
             shift = _shift(sample, folds, pilots, recipe.loss.leaf_quantile)
-    return Advice(min(most_rounds, math.ceil(best_round * stretch or 1)), shift)
+    advice = Advice(min(most_rounds, math.ceil(best_round * stretch or 1)), shift)
+    return Pilots(pilots, max(best_round, 1), advice)
 
 
 def _folds(sample: Sample, n_folds: int, seed: int) -> list[Fold]:

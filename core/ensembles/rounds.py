@@ -50,5 +50,10 @@ def run_rounds(
                 NewMembers(forest, np.ones(len(forest)), baseline, False, per_round, link=link)
             )
             n_told = stopping.best_round
-    forest = booster.forest(range(stopping.best_round))
-    return Boosted(forest, np.ones(len(forest)), baseline, per_round, 1.0, stopping.reason, link)
+    return model_after(booster, stopping.best_round, stopping.reason)
+
+
+def model_after(booster: Booster, n_rounds: int, stop_reason: str) -> Boosted:
+    forest, link = booster.forest(range(n_rounds)), booster.loss.link
+    weights = np.ones(len(forest))
+    return Boosted(forest, weights, booster.baseline, booster.n_scores, 1.0, stop_reason, link)

@@ -12,7 +12,7 @@ from core.arrays import Floats, Ints
 from core.data.randomness import derive
 from core.data.splitters import cross_validation
 from core.data.table import Sample, Shape, Table
-from core.ensembles.base import Ensemble, Listener, OutOfFold
+from core.ensembles.base import Ensemble, HeldOutMember, Listener, OutOfFold
 from core.ensembles.blending import Blend
 from core.ensembles.cross_fitting import CrossFit, cross_fit
 from core.ensembles.forests import RandomForest
@@ -132,9 +132,14 @@ class StackingOptions(Ensemble):
         combined = cross_fit(
             [combiner], stacked, folds, derive(seed, -2), replace(context, cluster=None)
         )
+        model = Stacked(tuple(members.models), combined.models[0])
         if combined.tested.any():
-            listener(OutOfFold(combined.tested, members.outputs, combined.outputs[0]))
-        return Stacked(tuple(members.models), combined.models[0])
+            methods = [each.method_name for each in filled(self.estimators)]
+            shares = model.member_shares()
+            weights = [None] * len(methods) if shares is None else shares.tolist()
+            told = list(map(HeldOutMember, methods, members.outputs, members.labels, weights))
+            listener(OutOfFold(combined.tested, told, combined.outputs[0]))
+        return model
 
     def _cross_fit(
         self, learners: Sequence[Learner], sample: Sample, seed: int, context: Context

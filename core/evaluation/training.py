@@ -12,9 +12,7 @@ from core.data.randomness import derive
 from core.data.splitters import Fold, cross_validation, split
 from core.data.table import LARGEST_TARGET, Sample
 from core.ensembles.base import Ensemble, OutOfFold
-from core.ensembles.blending import Blended
 from core.ensembles.cross_fitting import cross_fit
-from core.ensembles.stacking import Stacked
 from core.errors import Unsuitable
 from core.evaluation.conformal import Conformal
 from core.evaluation.curves import Curves
@@ -120,8 +118,8 @@ def train(
     metrics = MetricSet.model_validate(
         {name: _measure(fitted, *predicted) for name, predicted in scored.items()}
     )
-    if held_out and isinstance(model, Stacked):
-        metrics.out_of_fold = _stack_errors(learner, fitted, model, training, held_out)
+    if held_out:
+        metrics.out_of_fold = _stack_errors(fitted, training, held_out)
     if folds:
         outputs = crossed.outputs[0]
         labels = crossed.labels[0] if fitted.threshold is None else fitted.decide(outputs)
@@ -181,20 +179,11 @@ def _folds(training: Sample, n_folds: int | None, seed: int) -> list[Fold]:
     return folds
 
 
-def _stack_errors(
-    learner: Learner, fitted: Fitted, model: Stacked, training: Sample, held_out: OutOfFold
-) -> StackErrors:
+def _stack_errors(fitted: Fitted, training: Sample, held_out: OutOfFold) -> StackErrors:
     sample = training.only(held_out.rows)
-    weights = model.final.weights.tolist() if isinstance(model.final, Blended) else None
     members = [
-        MemberError(
-            method=options.method_name,
-            error=error(sample, outputs, member.decide(outputs)),
-            weight=weights[index] if weights else None,
-        )
-        for index, ((options, _), member, outputs) in enumerate(
-            zip(learner.nested(), model.members, held_out.of_members, strict=False)
-        )
+        MemberError(method=m.method, error=error(sample, m.outputs, m.labels), weight=m.weight)
+        for m in held_out.members
     ]
     combined = held_out.of_ensemble
     return StackErrors(error=error(sample, combined, fitted.decide(combined)), members=members)

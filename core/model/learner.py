@@ -1,11 +1,14 @@
 """The one interface: a learner fits a weighted sample and gives an immutable model."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from core.arrays import Floats, Ints
+from core.data.randomness import derive
+from core.data.splitters import Fold
 from core.data.table import Sample, Shape, Table
 from core.model.stored import Stored
 from core.model.trials import Trial
@@ -85,6 +88,17 @@ class Model(Stored, ABC):
         return self, table
 
 
+Part: TypeAlias = tuple[Sample, Fold]
+"""A fold, with the sample that it divides. Folds may each have derived features of their own."""
+
+
+class Rehearsal(NamedTuple):
+    models: list[Model]
+    """For each fold, a quick fit to its training rows that is nearly as good as a real one."""
+    learner: "Learner"
+    """For the fit to all rows, with any option that the folds have settled."""
+
+
 class Learner(BaseModel, ABC):
     """A method and its options. An option that is `None` takes its default from the table."""
 
@@ -113,6 +127,15 @@ class Learner(BaseModel, ABC):
     @abstractmethod
     def fit(self, sample: Sample, seed: int, context: Context) -> Model:
         """Fit a resolved learner. The model depends on the sample and the seed alone."""
+
+    def rehearse(self, parts: Sequence[Part], seed: int, context: Context) -> Rehearsal:
+        """Show cheaply how well this learner does on some folds. By default, by real fits."""
+
+        def fit(number: int) -> Model:
+            (sample, fold), inner = parts[number], context.for_one_of(len(parts))
+            return self.fit(sample.only(fold.training), derive(seed, number), inner)
+
+        return Rehearsal(context.map(fit, range(len(parts))), self)
 
     @abstractmethod
     def memory(self, shape: Shape) -> tuple[int, int]:
