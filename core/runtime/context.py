@@ -12,6 +12,7 @@ import numpy as np
 
 from core.arrays import Ints
 from core.errors import Cancelled
+from core.runtime.sharding import Sharding
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -49,6 +50,8 @@ class Context:
     cluster: Cluster | None = None
     stop_flag: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
     """An array, so that a kernel can watch it with `core.runtime.intrinsics.load_shared`."""
+    sharding: Sharding | None = None
+    """If set, workers each hold a stretch of the rows, for whatever goes through `Shards`."""
 
     def cancel(self) -> None:
         """From any thread: make the computation raise `Cancelled` soon."""
@@ -71,8 +74,8 @@ class Context:
         return replace(self, on_progress=lambda f: self.on_progress(start + f * (stop - start)))
 
     def inner(self, threads: int | None = None) -> Self:
-        """A context for a nested computation, which stays on this machine and reports nothing."""
-        return type(self)(threads or self.threads, stop_flag=self.stop_flag)
+        """A context for a nested computation, which shares out no tasks and reports nothing."""
+        return type(self)(threads or self.threads, stop_flag=self.stop_flag, sharding=self.sharding)
 
     def for_one_of(self, n_tasks: int) -> Self:
         """The inner context of tasks that share this one's threads."""

@@ -97,6 +97,18 @@ def _yield_processor(_context: Any) -> Any:
     return types.void(), generate
 
 
+def _call_on_cells(_context: Any, address: Any, array: Any, number: Any) -> Any:
+    """Call a C function of an array's start, its length in 8-byte cells, and one more number."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        word, cells = ir.IntType(64), context.make_array(array)(context, builder, arguments[1])
+        function = builder.inttoptr(arguments[0], ir.FunctionType(word, [word] * 3).as_pointer())
+        n_cells = builder.lshr(builder.mul(cells.nitems, cells.itemsize), word(3))
+        return builder.call(function, [builder.ptrtoint(cells.data, word), n_cells, arguments[2]])
+
+    return types.int64(types.int64, array, types.int64), generate
+
+
 def _of_word(emit: Callable[[Any, Any], Any]) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return emit(builder, arguments[0])
@@ -125,3 +137,4 @@ highest_bit = _of_word(
 )
 
 yield_processor = intrinsic(_yield_processor)
+call_on_cells = intrinsic(_call_on_cells)

@@ -4,18 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Floats, Ints, Mask, Words
+from core.arrays import Array, Floats, Ints, Mask, Words
 from core.data.randomness import below
+from core.runtime.intrinsics import call_on_cells
 from core.runtime.jit import inline, kernel, routine
 from core.trees import nodes
-from core.trees.gbdt import row_tasks, team
+from core.trees.gbdt import quantiles, row_tasks, team
 from core.trees.gbdt.histogram import BinnedFeatures
 from core.trees.gbdt.monotone import bounded_value, divide_bounds, restore_order
 from core.trees.gbdt.packing import count_of, gradient_of, hessian_of, scales
-from core.trees.gbdt.splitter import can_split, search_tile
+from core.trees.gbdt.splitter import can_split, fill_tile, search_tile
 from core.trees.gbdt.state import FITTED, BoostingParams, ScoredRows, Workspace
 
-_GRADIENTS, _PACK, _SEARCH, _PARTITION, _QUANTILE, _UPDATE = range(6)
+_GRADIENTS, _PACK, _FILL, _SEARCH, _PARTITION, _QUANTILE, _UPDATE = range(7)
 _ROWS_WORTH_SHARING = 1500
 
 
@@ -37,7 +38,7 @@ def work(grower: Grower, thread: int, output: int, seed: int) -> tuple[Ints, Flo
     max_leaves, n_set_words = grower.space.level_sets.shape
     room = 0 if thread else max_leaves * (2 + n_set_words)
     words, values = np.empty(room, np.int64), np.zeros(room)
-    gains, n_words = np.zeros(len(grower.features.numbers)), 0
+    gains, n_words = np.zeros(grower.features.n_all), 0
     if thread:
         phase = team.await_next(grower.space.queue, 0)
         while phase != team.DISMISSED:
@@ -66,7 +67,7 @@ def _grow(grower: Grower, words: Ints, values: Floats, gains: Floats, random_sta
         if leaf.gain <= 0:
             break
         feature = nodes.feature_of(leaf.split)
-        gains[feature] += leaf.gain * step.per_hessian / step.per_gradient**2
+        gains[features.numbers[feature]] += leaf.gain * step.per_hessian / step.per_gradient**2
         split, n_set = leaf.split - feature + features.numbers[feature], 0
         if nodes.is_by_levels(split):
             bits = space.level_sets[best][: nodes.set_words(features.n_bins[feature])]
@@ -94,34 +95,56 @@ def _set_values(grower: Grower) -> None:
         newton = min(max(newton, leaf.lower * scale), leaf.upper * scale)
         newton = min(max(newton, -params.max_step), params.max_step)
         leaf.value, leaf.first_row = params.learning_rate * newton, n_rows
-        for shard in range(len(space.spans)):
-            span = space.spans[shard, slot, FITTED]
+        for block in range(len(space.spans)):
+            span = space.spans[block, slot, FITTED]
             n_rows += span.stop - span.start
     if params.leaf_quantile:
-        _run_phase(grower, _QUANTILE, step.n_leaves, True)
+        _take_quantiles(grower)
         if params.monotone:
             restore_order(space.leaves[: step.n_leaves], params.packing)
 
 
 @inline
+def _take_quantiles(grower: Grower) -> None:
+    params, space, step = grower.params, grower.space, grower.space.step[0]
+    for shift in range(quantiles.FIRST_SHIFT, -1, -8):
+        step.shift = shift
+        _run_phase(grower, _QUANTILE, step.n_leaves, shift >= quantiles.FIRST_SHIFT - 16)
+        _add_up(grower, space.byte_weights[: step.n_leaves])
+        for slot in range(step.n_leaves):
+            sums = space.byte_weights[slot]
+            quantiles.choose_byte(space.leaves[slot], sums, shift, params.leaf_quantile)
+    for slot in range(step.n_leaves):
+        leaf = space.leaves[slot]
+        leaf.value = params.learning_rate * quantiles.chosen_residual(leaf)
+
+
+@inline
 def _make_root(grower: Grower) -> None:
     """Pack this tree's gradients, and make its root."""
-    space, n_shards = grower.space, len(grower.space.spans)
+    space, n_blocks = grower.space, len(grower.space.spans)
     step, root = space.step[0], space.leaves[0]
-    _run_phase(grower, _GRADIENTS, n_shards, True)
+    # Other shards' blocks are 0 here, so adding the floats' bits as integers only shares them.
+    for block in range(len(space.block_sums)):
+        sums = space.block_sums[block]
+        sums.rising = sums.falling = sums.hessian = sums.packed = 0
+    _run_phase(grower, _GRADIENTS, n_blocks, True)
+    _add_up(grower, space.block_sums)
     rising = falling = hessian = 0.0
-    for shard in range(n_shards):
-        sums = space.shard_sums[shard]
+    for block in range(len(space.block_sums)):
+        sums = space.block_sums[block]
         rising, falling = rising + sums.rising, falling + sums.falling
         hessian += sums.hessian
     step.per_gradient, step.per_hessian = scales(
         grower.params.packing, max(rising, falling), hessian
     )
-    _run_phase(grower, _PACK, n_shards, True)
-    root.position = root.depth = root.total = 0
+    _run_phase(grower, _PACK, n_blocks, True)
+    space.root_total[0] = 0
+    for block in range(len(space.block_sums)):
+        space.root_total[0] += space.block_sums[block].packed
+    _add_up(grower, space.root_total)
+    root.position, root.depth, root.total = 0, 0, space.root_total[0]
     root.lower, root.upper = -np.inf, np.inf
-    for shard in range(n_shards):
-        root.total += space.shard_sums[shard].packed
     step.n_leaves, step.smaller, step.larger = 1, 0, -1
 
 
@@ -131,6 +154,9 @@ def _search_newest(grower: Grower, random_state: Words) -> None:
     space, params, step = grower.space, grower.params, grower.space.step[0]
     n_children = 1 + (step.larger >= 0)
     worthwhile = can_split(space.leaves[max(step.larger, 0)], params)
+    if worthwhile and params.exchange_address:
+        _run_phase(grower, _FILL, len(space.found), True)
+        worthwhile = _add_up(grower, space.histograms[step.smaller])
     if worthwhile:
         if params.max_features < space.drawn.shape[1]:
             for child in range(n_children):
@@ -180,6 +206,14 @@ def _split_leaf(grower: Grower, slot: int, left_position: int) -> None:
 
 
 @inline
+def _add_up(grower: Grower, cells: Array) -> bool:
+    """Sum integers over all shards. After a failure it always says no, and the tree is dropped."""
+    address, channel = grower.params.exchange_address, grower.space.step[0].output
+    succeeded: bool = address == 0 or call_on_cells(address, cells, channel) != 0
+    return succeeded
+
+
+@inline
 def _run_phase(grower: Grower, kind: int, n_tasks: int, shared: bool) -> None:
     if shared and len(grower.space.scratch.gains) > 1:
         phase = team.announce(grower.space.queue, kind, n_tasks)
@@ -208,11 +242,15 @@ def _run_task(grower: Grower, kind: int, task: int, thread: int) -> None:
         row_tasks.find_gradients(rows, params, space, task)
     elif kind == _PACK:
         row_tasks.pack_rows(rows, params, space, task)
+    elif kind == _FILL:
+        fill_tile(features, params, space, task)
     elif kind == _SEARCH:
+        if not params.exchange_address:  # With nothing to wait for, the tile stays in the cache.
+            fill_tile(features, params, space, task)
         search_tile(features, params, space, task, thread)
     elif kind == _PARTITION:
         row_tasks.partition_rows(features, space, task)
     elif kind == _QUANTILE:
-        row_tasks.take_quantile(rows, params, space, task)
+        quantiles.weigh_bytes(rows, space, task)
     else:
         row_tasks.update_scores(rows, space, task)

@@ -8,6 +8,7 @@ from core.arrays import Bins, Indices, Ints
 from core.runtime.context import Context
 from core.runtime.intrinsics import prefetch
 from core.runtime.jit import inline, kernel, routine, unsigned
+from core.runtime.sharding import Exchange
 from core.trees.binning import Binner
 from core.trees.gbdt.packing import Packing, gradient_of
 
@@ -25,6 +26,8 @@ class BinnedFeatures(NamedTuple):
 
     numbers: Ints
     """Each feature's number in the table."""
+    n_all: int
+    """The table's count of features."""
     n_bins: Ints
     n_levels: Ints
     directions: Ints
@@ -39,13 +42,21 @@ class BinnedFeatures(NamedTuple):
     """Each tile's first cell in a histogram, and then the end."""
 
 
-def splittable(bins: Bins, numbers: Ints, min_rows: int) -> Ints:
-    """Without the features whose commonest bin leaves too few rows for a leaf. Never empty."""
-    # A bin that leaves too few rows to the others must be the median of any few.
-    first = np.sort(bins[numbers, : 2 * min_rows + 1], axis=1)
-    commonest = first[:, first.shape[1] // 2]
-    others = [np.count_nonzero(bins[n] != bin_) for n, bin_ in zip(numbers, commonest, strict=True)]
-    kept: Ints = numbers[np.array(others) >= min_rows]
+def splittable(bins: Bins, numbers: Ints, min_rows: int, n_probed: int, exchange: Exchange) -> Ints:
+    """Without the features whose commonest bin leaves too few rows for a leaf. Never empty.
+
+    Only one shard has rows to probe for that bin.
+    """
+    commonest = np.zeros(len(numbers), np.int64)
+    if n_probed:
+        # A bin that leaves too few rows to the others must be the median of any few.
+        first = np.sort(bins[numbers, : min(2 * min_rows + 1, n_probed)], axis=1)
+        commonest += first[:, first.shape[1] // 2]
+    exchange(commonest)
+    pairs = zip(numbers, commonest.tolist(), strict=True)
+    others = np.array([np.count_nonzero(bins[number] != bin_) for number, bin_ in pairs])
+    exchange(others)
+    kept: Ints = numbers[others >= min_rows]
     return kept if len(kept) else numbers[:1]
 
 
@@ -67,6 +78,7 @@ def arrange_features(
             starts.append(feature)
     features = BinnedFeatures(
         numbers,
+        len(binner.n_levels),
         n_bins,
         binner.n_levels[numbers],
         directions[numbers],

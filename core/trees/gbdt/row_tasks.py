@@ -9,16 +9,15 @@ from core.runtime.jit import inline, narrow, routine, signed, single, unsigned
 from core.trees import nodes
 from core.trees.gbdt.histogram import BinnedFeatures
 from core.trees.gbdt.packing import pack
-from core.trees.gbdt.quantiles import weighted_quantile
 from core.trees.gbdt.state import FITTED, OTHER, BoostingParams, ScoredRows, Workspace
 
 _GOLDEN = 0x9E3779B1
 
 
 @routine
-def find_gradients(rows: ScoredRows, params: BoostingParams, space: Workspace, shard: int) -> None:
-    """Also sums the shard's rising gradients, falling gradients and Hessians."""
-    part = slice(rows.shards[shard], min(rows.shards[shard + 1], rows.n_training))
+def find_gradients(rows: ScoredRows, params: BoostingParams, space: Workspace, block: int) -> None:
+    """Also sums the block's rising gradients, falling gradients and Hessians."""
+    part = slice(rows.blocks.fitted[block], rows.blocks.fitted[block + 1])
     output, gradients, hessians = space.step[0].output, space.gradients[part], space.hessians[part]
     batch = Batch(
         parameter=params.loss_parameter,
@@ -37,51 +36,56 @@ def find_gradients(rows: ScoredRows, params: BoostingParams, space: Workspace, s
         net += gradients[row]
         size += abs(gradients[row])
         hessian += hessians[row]
-    sums = space.shard_sums[shard]
+    sums = space.block_sums[rows.blocks.first + block]
     sums.rising, sums.falling, sums.hessian = (size + net) / 2, (size - net) / 2, hessian
 
 
 @routine
-def pack_rows(rows: ScoredRows, params: BoostingParams, space: Workspace, shard: int) -> None:
-    """Pack a shard's gradients, and put its rows in the root: first those that the tree fits."""
-    start, stop = rows.shards[shard], rows.shards[shard + 1]
-    step, part = space.step[0], slice(start, min(stop, rows.n_training))
+def pack_rows(rows: ScoredRows, params: BoostingParams, space: Workspace, block: int) -> None:
+    """Pack a block's gradients, and put its rows in the root: first those that the tree fits."""
+    blocks, step = rows.blocks, space.step[0]
+    first, first_watched = blocks.fitted[block], blocks.watched[block]
+    part, number = slice(first, blocks.fitted[block + 1]), blocks.first_row + first
+    start = first + first_watched - blocks.watched[0]
+    stop = blocks.fitted[block + 1] + blocks.watched[block + 1] - blocks.watched[0]
     gradients, hessians, packed = space.gradients[part], space.hessians[part], space.packed[part]
     per_gradient, per_hessian, seed = single(step.per_gradient), single(step.per_hessian), step.seed
     for index in range(len(packed)):
         # Rounding down after adding a number from 0 to 1 has no bias.
-        bits = (((start + index) * _GOLDEN + seed) >> 16) & 0xFFFF
+        bits = (((number + index) * _GOLDEN + seed) >> 16) & 0xFFFF
         dither = single(narrow(bits)) * single(2**-16)
         gradient = narrow(np.floor(gradients[index] * per_gradient + dither))
         hessian = narrow(hessians[index] * per_hessian + dither)
-        packed[index] = pack(params.packing, signed(gradient), signed(hessian), start + index)
+        packed[index] = pack(params.packing, signed(gradient), signed(hessian), number + index)
 
     order, n_fitted, total = space.order[start:stop], len(packed), 0
-    for index in range(len(order)):
-        order[index] = start + index
+    for index in range(len(packed)):
+        order[index] = first + index
+    for index in range(len(order) - len(packed)):
+        order[unsigned(len(packed) + index)] = first_watched + index
     if params.subsample < 1:
         chance, n_fitted = unsigned(params.subsample * 2.0**63), 0
         for index in range(len(packed)):
-            fitted = scramble(seed + (start + index) * _GOLDEN) >> unsigned(1) < chance
+            fitted = scramble(seed + (number + index) * _GOLDEN) >> unsigned(1) < chance
             place = n_fitted if fitted else len(packed) - 1 - index + n_fitted
-            order[unsigned(place)] = start + index
+            order[unsigned(place)] = first + index
             packed[index] *= fitted
             n_fitted += fitted
     for index in range(len(packed)):
         total += packed[index]
-    space.shard_sums[shard].packed = total
-    root = space.spans[shard, 0]
+    space.block_sums[rows.blocks.first + block].packed = total
+    root = space.spans[block, 0]
     root[FITTED].start, root[FITTED].stop = start, start + n_fitted
     root[OTHER].start, root[OTHER].stop = start + n_fitted, stop
 
 
 @routine
-def partition_rows(features: BinnedFeatures, space: Workspace, shard: int) -> None:
+def partition_rows(features: BinnedFeatures, space: Workspace, block: int) -> None:
     """Divide the rows of the leaf that is being split, which is in its larger child's slot."""
     step = space.step[0]
     split, level_set = space.leaves[step.larger].split, space.level_sets[step.larger]
     column = features.columns[nodes.feature_of(split)]
-    larger, smaller = space.spans[shard, step.larger], space.spans[shard, step.smaller]
+    larger, smaller = space.spans[block, step.larger], space.spans[block, step.smaller]
     left, right = (larger, smaller) if step.smaller_is_right else (smaller, larger)
     for kind in range(2):
         start, stop = larger[kind].start, larger[kind].stop
@@ -106,26 +110,11 @@ def _partition(rows: Indices, spare: Indices, column: Bins, split: int, level_se
 
 
 @routine
-def take_quantile(rows: ScoredRows, params: BoostingParams, space: Workspace, slot: int) -> None:
-    """A loss with no curvature has no Newton step: the leaf takes its residuals' quantile."""
-    leaf, scores, n_rows = space.leaves[slot], rows.scores[0], 0
-    values, weights = space.residuals[leaf.first_row :], space.residual_weights[leaf.first_row :]
-    for shard in range(len(space.spans)):
-        span = space.spans[shard, slot, FITTED]
-        for row in space.order[span.start : span.stop]:
-            values[n_rows], weights[n_rows] = rows.target[row] - scores[row], rows.weights[row]
-            n_rows += 1
-    quantile = params.leaf_quantile
-    step = weighted_quantile(values[:n_rows], weights[:n_rows], quantile) if n_rows else 0
-    leaf.value = params.learning_rate * step
-
-
-@routine
-def update_scores(rows: ScoredRows, space: Workspace, shard: int) -> None:
+def update_scores(rows: ScoredRows, space: Workspace, block: int) -> None:
     step = space.step[0]
     scores = rows.scores[step.output]
     for slot in range(step.n_leaves):
-        span, value = space.spans[shard, slot], space.leaves[slot].value
+        span, value = space.spans[block, slot], space.leaves[slot].value
         for kind in range(2):
             members = space.order[span[kind].start : span[kind].stop]
             for index in range(len(members)):

@@ -45,7 +45,7 @@ def search_tile(
     """Put the best splits of the two newest leaves, among one tile's features, in `space.found`."""
     step, first, end = space.step[0], features.tile_features[tile], features.tile_features[tile + 1]
     start, stop = features.tile_cells[tile], features.tile_cells[tile + 1]
-    _build_histograms(features, params, space, tile)
+    _complete_histograms(features, space, tile)
     for child in range(1 + (step.larger >= 0)):
         slot = step.larger if child else step.smaller
         leaf, found = space.leaves[slot], space.found[tile, child]
@@ -71,22 +71,29 @@ def search_tile(
                 _try_thresholds(own, parent, feature, found, space.scratch.gains[thread])
 
 
-@inline
-def _build_histograms(
+@routine
+def fill_tile(
     features: BinnedFeatures, params: BoostingParams, space: Workspace, tile: int
 ) -> None:
-    """Fill the smaller leaf's. The larger's holds their parent's, so a subtraction gives it."""
+    """Sum the smaller leaf's rows by bin, before the tile is searched."""
     step, first, end = space.step[0], features.tile_features[tile], features.tile_features[tile + 1]
     start, stop = features.tile_cells[tile], features.tile_cells[tile + 1]
     cells = space.histograms[step.smaller][start:stop]
     for index in range(len(cells)):
         cells[index] = 0
     entries = features.tiles[first * len(space.packed) :]
-    for shard in range(len(space.spans)):
-        span = space.spans[shard, step.smaller, FITTED]
+    for block in range(len(space.spans)):
+        span = space.spans[block, step.smaller, FITTED]
         rows = space.order[span.start : span.stop]
         fill(cells, entries, end - first, rows, space.packed, params.packing)
-    offset = 0
+
+
+@inline
+def _complete_histograms(features: BinnedFeatures, space: Workspace, tile: int) -> None:
+    """The larger leaf's histogram holds their parent's, so a subtraction gives it."""
+    step, first, end = space.step[0], features.tile_features[tile], features.tile_features[tile + 1]
+    start, stop = features.tile_cells[tile], features.tile_cells[tile + 1]
+    cells, offset = space.histograms[step.smaller][start:stop], 0
     for feature in range(first, end):
         if not features.n_levels[feature]:
             accumulate(cells[offset : offset + features.n_bins[feature]])
