@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from core.arrays import Floats
 from core.data.table import Sample, Shape, Table
@@ -51,7 +51,7 @@ def _least_squares(by_member: Floats, sample: Sample) -> Floats:
     products = products / (products.diagonal().min() or 1.0)
     products += np.diag(products.diagonal() * 1e-6 + 1e-12)
     system = np.vstack([np.linalg.cholesky(products).T, np.ones(n_members)])
-    weights = nnls(system, np.append(np.zeros(n_members), 1.0))[0]
+    weights = scipy.optimize.nnls(system, np.append(np.zeros(n_members), 1.0))[0]
     shares: Floats = weights / weights.sum()
     return shares
 
