@@ -13,6 +13,8 @@ from core.features.fitting import fit_model
 from core.model.learner import Learner, Model
 from core.runtime.context import Context
 
+_ROWS_PER_RARE_ROW = 10
+
 
 @dataclass(frozen=True)
 class CrossFit:
@@ -59,6 +61,22 @@ def cross_fit(
             found.outputs[position][fold.test], found.labels[position][fold.test] = result
             found.tested[fold.test] = True
     return found
+
+
+def telling_folds(folds: list[Fold], sample: Sample, n_rows: int) -> list[Fold]:
+    """The first folds that test `n_rows` in all, a tenth of them outside the commonest class.
+
+    Periods differ by more than chance, so with times it is all the folds.
+    """
+    if sample.times is not None:
+        return folds
+    counts = np.zeros(sample.n_outputs, np.int64)
+    for number, fold in enumerate(folds, 1):
+        counts += np.bincount(sample.task.strata(sample.target[fold.test]), minlength=len(counts))
+        n_rare = counts.sum() - counts.max() if sample.n_classes else n_rows
+        if min(counts.sum(), n_rare * _ROWS_PER_RARE_ROW) >= n_rows:
+            return folds[:number]
+    return folds
 
 
 def _fit_one(plan: _Plan, index: int, context: Context) -> Model | tuple[Floats, Ints]:

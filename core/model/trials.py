@@ -17,4 +17,8 @@ class Trial(BaseModel):
         "undefined there, or the options do not go together.",
         examples=[0.12],
     )
+    n_folds: int = Field(
+        description="The folds that `value` comes from. Only the best trials go on to all.",
+        examples=[3],
+    )
     best: bool = Field(description="Whether the model has these options.", examples=[True])

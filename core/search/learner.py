@@ -1,16 +1,13 @@
 """The `search` method: try a learner's options on folds of the training rows, and fit the best."""
 
-import math
-from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Literal, Self
 
-import numpy as np
 from pydantic import Field, PrivateAttr
 
 from core.data.randomness import derive
 from core.data.splitters import cross_validation
 from core.data.table import Sample, Shape
-from core.ensembles.cross_fitting import cross_fit
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.errors import Unsuitable
 from core.features.fitting import fit_model
@@ -19,8 +16,8 @@ from core.model.trials import Trial
 from core.objectives.metric import RowLoss
 from core.runtime.context import Context
 from core.search.defaults import default_space
-from core.search.sampling import Options, minimise
-from core.search.space import Space, extremes, read_options, with_options
+from core.search.judge import Judge
+from core.search.space import Options, Space, extremes, read_options, with_options
 
 if TYPE_CHECKING:
     from core.catalogue import AnyLearner
@@ -53,7 +50,8 @@ class Search(Learner):
         None,
         ge=2,
         le=100,
-        description="The folds that judge a trial. Default: 3, or 5 up to 2,000 rows.",
+        description="The folds that judge the best trials. On a large table the others see only "
+        "the first. Default: 3, or 5 up to 2,000 rows.",
         examples=[3],
     )
 
@@ -102,18 +100,33 @@ class Search(Learner):
         return fit_model(tuned.chosen, sample, seed, context.part(0.95, 1))
 
     def tune(self, sample: Sample, seed: int, context: Context) -> tuple[Self, list[Trial]]:
+        # Optuna takes much memory, which a process that only predicts should not spend.
+        from core.search.sampling import minimise
+
         shape, space = sample.shape, self._space(sample.shape)
-        judge = _Judge(self, sample, seed, context)
-        if self.space is None:
-            # The defaults go first, so that nothing worse than them can win.
-            judge.losses([{}])
-        minimise(judge.losses, space, self.n_trials - len(judge.tried), derive(seed, -6))
-        best = int(np.argmin([loss for _, loss, _ in judge.tried]))
+        if not (folds := cross_validation(sample, filled(self.cv), derive(seed, -5))):
+            raise Unsuitable("search needs at least two groups, or two times, to judge its trials.")
+        judge = Judge(partial(self._trial, shape=shape), sample, folds, seed)
+        share = judge.screening_share(self.n_trials)
+
+        def losses(batch: list[Options]) -> list[float]:
+            done, each = len(judge.tried), share / self.n_trials
+            return judge.screen(batch, context.part(done * each, (done + len(batch)) * each))
+
+        # The defaults go first, so that nothing worse than them can win.
+        minimise(losses, space, self.n_trials, derive(seed, -6), with_defaults=self.space is None)
+        best = judge.choose(context.part(share, 1))
         learner = self._trial(judge.tried[best][0], shape)
         defaults = read_options(self._trial({}, shape), list(space))
         trials = [
-            Trial(number=number, params=options or defaults, value=value, best=number == best)
-            for number, (options, _, value) in enumerate(judge.tried)
+            Trial(
+                number=number,
+                params=options or defaults,
+                value=score.value,
+                n_folds=score.n_folds,
+                best=number == best,
+            )
+            for number, (options, score) in enumerate(judge.tried)
         ]
         tuned = self.model_copy(update={"estimator": learner, "space": space})
         tuned._largest = None
@@ -130,35 +143,6 @@ class Search(Learner):
         resolved = dict(self.estimator.resolve(shape))
         members = {name: resolved[name] for name in ("estimator", "estimators") if name in resolved}
         return with_options(self.estimator.with_defaults(**members), options).resolve(shape)
-
-
-class _Judge:
-    """Scores trials on the same folds, which follow the job's groups and times."""
-
-    def __init__(self, search: Search, sample: Sample, seed: int, context: Context) -> None:
-        self._search, self._sample, self._seed, self._context = search, sample, seed, context
-        self._folds = cross_validation(sample, filled(search.cv), derive(seed, -5))
-        if not self._folds:
-            raise Unsuitable("search needs at least two groups, or two times, to judge its trials.")
-        self._known: dict[str, tuple[float, float | None]] = {}
-        self.tried: list[tuple[Options, float, float | None]] = []
-        """Each trial's options, its loss, and the metric's own value."""
-
-    def losses(self, batch: list[Options]) -> list[float]:
-        sample, metric, learners = self._sample, self._sample.metric, {}
-        for options in batch:
-            if repr(options) not in self._known:
-                self._known[repr(options)] = math.inf, None
-                with suppress(Unsuitable):
-                    learners[repr(options)] = self._search._trial(options, sample.shape)
-        done = np.array([len(self.tried), len(self.tried) + len(batch)]) / self._search.n_trials
-        context = self._context.part(*done.tolist())
-        found = cross_fit(list(learners.values()), sample, self._folds, self._seed, context, False)
-        for key, outputs, labels in zip(learners, found.outputs, found.labels, strict=True):
-            predicted = sample.only(found.tested).predicted(outputs, labels)
-            self._known[key] = metric.badness(predicted), metric.value(predicted)
-        self.tried += [(options, *self._known[repr(options)]) for options in batch]
-        return [self._known[repr(options)][0] for options in batch]
 
 
 def _has_search(learner: Learner) -> bool:

@@ -7,25 +7,29 @@ search is the same on any number of threads or machines.
 import math
 from collections.abc import Callable
 from itertools import product
-from typing import TypeAlias
 
 import optuna
+from optuna import distributions
 
-from core.model.trials import Value
-from core.search.space import Range, Space, distribution
-
-Options: TypeAlias = dict[str, Value]
+from core.search.space import Choices, Options, Range, Space
 
 _BATCH = 4
-_RANDOM_TRIALS = 8
+_RANDOM_TRIALS = 9
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
 def minimise(
-    losses_of: Callable[[list[Options]], list[float]], space: Space, n_trials: int, seed: int
+    losses_of: Callable[[list[Options]], list[float]],
+    space: Space,
+    n_trials: int,
+    seed: int,
+    with_defaults: bool,
 ) -> None:
-    """Call `losses_of` on batches of options, `n_trials` in all. A loss may be infinite."""
+    """Call `losses_of` on batches of options, `n_trials` in all. A loss may be infinite.
+
+    `with_defaults` makes the first trial one that sets no option.
+    """
     sampler = optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=_RANDOM_TRIALS)
     study = optuna.create_study(sampler=sampler)
     lists = [values for values in space.values() if not isinstance(values, Range)]
@@ -33,8 +37,21 @@ def minimise(
         # The sampler might never draw some of a small grid.
         for point in product(*lists):
             study.enqueue_trial(dict(zip(space, point, strict=True)))
-    distributions = {name: distribution(values) for name, values in space.items()}
-    for start in range(0, n_trials, _BATCH):
-        batch = [study.ask(distributions) for _ in range(min(_BATCH, n_trials - start))]
-        for trial, loss in zip(batch, losses_of([each.params for each in batch]), strict=True):
+    ranges = {name: _distribution(values) for name, values in space.items()}
+    given: list[Options] = [{}] if with_defaults else []
+    # The random trials wait for no result, so they are one batch.
+    size = _RANDOM_TRIALS
+    while n_trials:
+        drawn = [study.ask(ranges) for _ in range(min(size, n_trials - len(given)))]
+        losses = losses_of([*given, *(trial.params for trial in drawn)])
+        for trial, loss in zip(drawn, losses[len(given) :], strict=True):
             study.tell(trial, loss)
+        n_trials, given, size = n_trials - len(losses), [], _BATCH
+
+
+def _distribution(values: Range | Choices) -> distributions.BaseDistribution:
+    if not isinstance(values, Range):
+        return distributions.CategoricalDistribution(values)
+    if values.is_whole:
+        return distributions.IntDistribution(int(values.low), int(values.high), values.log)
+    return distributions.FloatDistribution(values.low, values.high, values.log)

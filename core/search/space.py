@@ -2,12 +2,6 @@
 
 from typing import Annotated, Any, Self, TypeAlias
 
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from core.errors import Unsuitable
@@ -37,28 +31,25 @@ class Range(BaseModel):
             raise ValueError("with log, low must be above 0")
         return self
 
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
 
 Choices: TypeAlias = Annotated[list[Value], Field(min_length=1, max_length=100)]
 Space: TypeAlias = dict[str, Range | Choices]
-
-
-def distribution(values: Range | Choices) -> BaseDistribution:
-    if not isinstance(values, Range):
-        return CategoricalDistribution(values)
-    if isinstance(values.low, int) and isinstance(values.high, int):
-        return IntDistribution(values.low, values.high, values.log)
-    return FloatDistribution(values.low, values.high, values.log)
+Options: TypeAlias = dict[str, Value]
 
 
 def extremes(values: Range | Choices) -> list[Value]:
     """If a learner takes these, it takes all."""
     if not isinstance(values, Range):
         return values
-    kind = int if isinstance(distribution(values), IntDistribution) else float
+    kind = int if values.is_whole else float
     return [kind(values.low), kind(values.high)]
 
 
-def with_options(learner: Learner, options: dict[str, Value]) -> Learner:
+def with_options(learner: Learner, options: Options) -> Learner:
     """The learner as if it had been written with these. `estimator.C` names a member's option."""
     written = learner.model_dump()
     for name, value in options.items():
@@ -70,7 +61,7 @@ def with_options(learner: Learner, options: dict[str, Value]) -> Learner:
         raise Unsuitable(f"{error.errors()[0]['msg']}.") from None
 
 
-def read_options(learner: Learner, names: list[str]) -> dict[str, Value]:
+def read_options(learner: Learner, names: list[str]) -> Options:
     written = learner.model_dump()
     return {name: holder[key] for name in names for holder, key in [_locate(written, name)]}
 

@@ -44,6 +44,26 @@ def test_the_default_space_tries_the_defaults_first_and_leaves_given_options_alo
     assert found.metrics.test.brier < 0.8 * trained(training, test, "tree").metrics.test.brier
 
 
+def test_on_a_large_table_only_the_best_trials_and_the_defaults_see_every_fold():
+    rows = numeric(4800, 0)
+    found = trained(rows, None, "search", estimator=TREE, n_trials=12)
+    defaults, *drawn = found.trials
+    screened = [trial for trial in drawn if trial.n_folds == 1]
+    assert defaults.n_folds == best(found).n_folds == 3 and len(screened) >= 6
+    assert best(found).value == min(trial.value for trial in found.trials if trial.n_folds == 3)
+    # Its value is that of a search that has nothing to leave out.
+    space = {name: [value] for name, value in best(found).params.items()}
+    [alone] = trained(rows, None, "search", estimator=TREE, space=space, n_trials=1).trials
+    assert best(found).value == pytest.approx(alone.value, rel=0.02)
+
+
+def test_a_rare_class_is_judged_on_every_fold():
+    rows = numeric(4800, 0)
+    rare = replace(rows, target=1.0 * (rows.target > 1.7), task=supervised(2))
+    found = trained(rare, None, "search", estimator=TREE, n_trials=8)
+    assert {trial.n_folds for trial in found.trials} == {3}
+
+
 def test_the_jobs_metric_decides():
     """Where a class is rare, balance lowers the balanced error and raises the plain one."""
     rows = numeric(1500, 0)
