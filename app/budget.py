@@ -10,8 +10,6 @@ so a slow caller delays no one.
 """
 
 import asyncio
-import ctypes
-import sys
 from collections import deque
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -19,11 +17,11 @@ from threading import Lock
 from traceback import clear_frames
 from typing import TypeVar
 
-import pyarrow as pa
 from anyio import CapacityLimiter, to_thread
 from pydantic import ByteSize
 
 from app.errors import TooLarge
+from app.heap import release_freed
 
 Result = TypeVar("Result")
 
@@ -31,21 +29,16 @@ AT_ONCE = 8
 """Work takes at least one such part of its share, which also bounds the threads."""
 TINY_BYTES = 1 << 20
 
-_WORTH_RELEASING = 32 << 20
-"""Memory that is handed back must be faulted in again, which doubles the cost of modest work."""
-_M_ARENA_MAX = -8
+_WORTH_RELEASING = 64 << 20
+"""What modest work frees is kept for the next, since faulting it in again would double the cost.
+It is released before work grows by so much, after such work, and when the process falls idle."""
+_IDLE_SECONDS = 1
 
 
 def claim(n_bytes: int) -> None:
     """Say that the work on this thread will allocate so much more. Outside `Budget.run`, free."""
     if grant := _GRANT.get():
         grant.claim(n_bytes)
-
-
-def share_one_heap() -> None:
-    """By default glibc gives each thread a heap, and each heap keeps up to 64 MB that is free."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def if_tiny(work: Callable[[], Result]) -> Result | None:
@@ -65,6 +58,7 @@ class Budget:
         self._light = Share(size // 20)
         self._heavy = Share(size - self.transit.size - self._light.size)
         self._threads = CapacityLimiter(2 * AT_ONCE)
+        self._idle: asyncio.TimerHandle | None = None
 
     async def run(self, work: Callable[[], Result], estimate: int = 0) -> Result:
         """Do `work` on a thread, with `estimate` bytes set aside for its claims.
@@ -86,6 +80,13 @@ class Budget:
                 estimate = max(grant.claimed, 2 * grant.held)
             finally:
                 share.give_back(grant.held)
+                self._release_when_idle()
+
+    def _release_when_idle(self) -> None:
+        if self._idle:
+            self._idle.cancel()
+        loop = asyncio.get_running_loop()
+        self._idle = loop.call_later(_IDLE_SECONDS, loop.run_in_executor, None, release_freed)
 
     def _check(self, n_bytes: int) -> None:
         if n_bytes > self._heavy.size:
@@ -149,8 +150,8 @@ class _Grant:
             _drop_locals(error)
             raise
         finally:
-            if self.claimed > _WORTH_RELEASING:
-                _release_freed()
+            if self.claimed >= _WORTH_RELEASING:
+                release_freed()
 
     def claim(self, n_bytes: int) -> None:
         self.claimed += n_bytes
@@ -158,13 +159,8 @@ class _Grant:
             if not (self._share and self._share.try_take(self.claimed - self.held)):
                 raise _Outgrown
             self.held = self.claimed
-
-
-def _release_freed() -> None:
-    """Arrow and malloc each keep what they free, and the next work may want it from the other."""
-    pa.default_memory_pool().release_unused()
-    if sys.platform == "linux":
-        ctypes.CDLL(None).malloc_trim(0)
+        if self.claimed % _WORTH_RELEASING < n_bytes:  # It has passed another multiple.
+            release_freed()
 
 
 def _drop_locals(error: BaseException | None) -> None:

@@ -6,19 +6,23 @@ import logging
 import pickletools
 import time
 from functools import cache
+from importlib import import_module
 from pathlib import Path
-from pickle import UnpicklingError
 
 from app.errors import Unavailable
 from core import warmup
 from core.runtime.jit import CACHE_FOLDER
 
+JOB_LIBRARIES = ("optuna", "scipy.optimize", "scipy.stats")
+"""Only jobs need these. They load at first use, so that an API process does without them."""
+
 _log = logging.getLogger(__name__)
 
 
+@cache
 def compile_once() -> None:
     """Fill the cache on disk. Of processes that start together, one does, and the rest wait."""
-    if warmup.is_compiled():
+    if warmup.is_compiled() and not _damaged_files():
         return
     try:
         CACHE_FOLDER.mkdir(parents=True, exist_ok=True)
@@ -30,31 +34,35 @@ def compile_once() -> None:
         ) from error
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not warmup.is_compiled():
+        for file in (damaged := _damaged_files()):
+            _log.warning("A file in the kernels' cache is damaged: %s", file.name)
+            file.unlink()
+        if damaged or not warmup.is_compiled():
             _log.info("Compiling the kernels for this machine. It takes about a minute, just once")
             began = time.monotonic()
-            _warm_up()
+            warmup.compile_apart()
             _log.info("Compiled the kernels in %.0f s", time.monotonic() - began)
 
 
-def load() -> None:
-    """The last step of a process's start."""
+def load_for_requests() -> None:
+    """The last step of an API process's start. A model loads its own kernels, in milliseconds."""
     compile_once()
-    _warm_up()
-    # Or each full collection would stall a request or a job, to walk all that has been loaded.
-    gc.freeze()
+    warmup.start_numba()
+    gc.freeze()  # Or each full collection would stall a request, to walk all that has been loaded.
 
 
 @cache
-def _warm_up() -> None:
-    try:
-        warmup.warm_up()
-    except (EOFError, UnpicklingError):
-        _log.warning("A file in the kernels' cache is damaged. Compiling it again")
-        for file in CACHE_FOLDER.rglob("*.nb[ci]"):
-            if _is_cut_short(file):
-                file.unlink(missing_ok=True)
-        warmup.warm_up()
+def load() -> None:
+    """The last step of a worker's start."""
+    compile_once()
+    warmup.warm_up()
+    for name in JOB_LIBRARIES:
+        import_module(name)
+    gc.freeze()
+
+
+def _damaged_files() -> list[Path]:
+    return list(filter(_is_cut_short, CACHE_FOLDER.rglob("*.nb[ci]")))
 
 
 def _is_cut_short(file: Path) -> bool:

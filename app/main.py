@@ -21,7 +21,7 @@ from app.api import (
     reports,
     scorings,
 )
-from app.budget import share_one_heap
+from app.heap import share_one_heap
 from app.observe import Observed
 from app.runtime import running
 from app.services.context import Service

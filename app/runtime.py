@@ -62,7 +62,7 @@ def running(settings: Settings, handlers: Mapping[str, Handler]) -> Iterator[Job
         stack.callback(jobs.dispatcher.stop)
         stack.enter_context(_sweeping(settings, database))
         stack.enter_context(_before_stop_signals(jobs.drain))
-        kernels.load()
+        kernels.load_for_requests()
         yield jobs
 
 

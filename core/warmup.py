@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -17,7 +18,7 @@ from core.inspection.warmup import warm_up_reports
 from core.objectives.losses import LOSSES, LossOptions
 from core.objectives.task import supervised
 from core.runtime.context import Context
-from core.runtime.jit import CACHE_FOLDER
+from core.runtime.jit import CACHE_FOLDER, kernel
 
 _MARKER = CACHE_FOLDER / "complete"
 
@@ -26,8 +27,27 @@ def is_compiled() -> bool:
     return _MARKER.exists()
 
 
+def compile_apart() -> None:
+    """Fill the cache from another process, since a compiler keeps the memory that it has used."""
+    with _in_another_process(warm_up) as process:
+        try:
+            status = process.wait()
+        finally:
+            process.kill()
+    if status:
+        raise ChildProcessError(f"Compiling the kernels failed with status {status}.")
+
+
+@kernel
+def start_numba() -> None:
+    """The first kernel that a process loads waits a third of a second for Numba to set up."""
+
+
 def warm_up() -> None:
-    with nullcontext() if is_compiled() else _compiling_second_half():
+    # Numba compiles on one thread, so a second process fills half of the cache meanwhile. Should
+    # that fail, this process compiles that half itself.
+    with nullcontext() if is_compiled() else _in_another_process(_second_half):
+        start_numba()
         _train("random_forest", 3, n_estimators=2, max_bins=8)
         _train("adaboost", 0, n_estimators=2)
         _train("adaboost", 3, n_estimators=2)
@@ -37,13 +57,10 @@ def warm_up() -> None:
     _MARKER.touch()
 
 
-def _compiling_second_half() -> "subprocess.Popen[bytes]":
-    """Numba compiles on one thread, so a second process fills half of the cache meanwhile.
-
-    Should it fail, this process compiles that half itself.
-    """
+def _in_another_process(function: Callable[[], None]) -> "subprocess.Popen[bytes]":
+    code = f"import {__name__}; {__name__}.{function.__name__}()"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    return subprocess.Popen([sys.executable, "-P", "-m", __name__], env=environment)
+    return subprocess.Popen([sys.executable, "-P", "-c", code], env=environment)
 
 
 def _second_half() -> None:
@@ -71,7 +88,3 @@ def _sample(n_classes: int) -> Sample:
     rows = np.arange(60.0)
     table = Table(np.column_stack([rows, rows % 4]), np.array([0, 4]))
     return Sample(table, rows // 20, supervised(n_classes), np.ones(len(rows)))
-
-
-if __name__ == "__main__":
-    _second_half()

@@ -1,5 +1,6 @@
 """New rows, in any form, to the table that a model predicts."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -142,7 +143,7 @@ class Encoder:
                 f"the columns in the order {listed(self._names, 20)}."
             )
         all_plain = not self._others and matrix.dtype.kind in "fiu"
-        if all_plain and 0 < len(matrix) <= self.max_rows and np.isfinite(matrix).all():
+        if all_plain and 0 < len(matrix) <= self.max_rows and _is_finite(matrix):
             claim(8 * matrix.size)
             return self._inputs(np.array(matrix, np.float64, order="C"), Findings())
         return self.from_columns(dict(zip(self._names, matrix.T, strict=True)))
@@ -179,6 +180,11 @@ class Encoder:
     ) -> Inputs:
         table = self._schema.table(values, found.texts)
         return Inputs(table, found.warnings, kept or {}, found.is_cell_by_cell)
+
+
+def _is_finite(matrix: Array) -> bool:
+    """Without a mask as large as the matrix. A NaN anywhere is both its least and its greatest."""
+    return math.isfinite(matrix.min()) and math.isfinite(matrix.max())
 
 
 def _is_plain(feature: Feature) -> bool:

@@ -1,6 +1,7 @@
 """One reading of one file: what it was told, what it has found, and its scratch space."""
 
 import mmap
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -97,14 +98,15 @@ class Reading:
     def gather(self, batches: Iterable[pa.RecordBatch]) -> pa.Table:
         """Batches as one table, which takes little memory however large it is."""
         remaining = self._counted(batches)
-        held: list[pa.RecordBatch] = []
+        held: deque[pa.RecordBatch] = deque()
         n_bytes = 0
         for batch in remaining:
             held.append(batch)
             n_bytes += (size := batch.get_total_buffer_size())
             claim(size)
             if n_bytes > IN_MEMORY:
-                return self._spilled(batch.schema, chain(held, remaining))
+                let_go = (held.popleft() for _ in range(len(held)))
+                return self._spilled(batch.schema, chain(let_go, remaining))
         if not any(len(batch) for batch in held):
             raise Invalid("The file has no rows of data. Send a table with at least one row.")
         return pa.Table.from_batches(held)

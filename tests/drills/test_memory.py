@@ -1,123 +1,18 @@
-"""Many callers at once, each at a limit, and the API process stays within its memory.
-
-At full length the limits are the defaults, and the allowance is 1.5 GiB above idle. The short form
-has a quarter of every size, and of the budget.
-"""
+"""Large bodies, tables and replies, many at once, and the API process stays within its memory."""
 
 import gzip
-import io
 import socket
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
-from threading import Event
 
 import numpy as np
 import orjson
-import psutil
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
-from tests.api.calls import V1, Api
-from tests.harness import Server
-
-MIB = 1 << 20
-BUDGET = 1280 * MIB
-OVERHEAD = 256 * MIB
-"""For what no request owns: libraries, threads, caches and the allocators' slack."""
-NAMES = [f"x{i}" for i in range(100)]
-JSON = {"content-type": "application/json"}
+from tests.api.calls import V1
+from tests.drills.crowd import JSON, MIB, NAMES, parquet, statuses
 
 pytestmark = pytest.mark.slow
-
-
-class Drill:
-    def __init__(self, server, is_full):
-        self.api, self.client = Api(server), server.client
-        self.scale, self.n_callers = (1, 24) if is_full else (1 / 4, 6)
-        rng = np.random.default_rng(0)
-        table = dict(zip(NAMES, rng.integers(0, 9, (len(NAMES), 2000)), strict=True))
-        forest = {"method": "random_forest", "n_estimators": 10, "max_depth": 3}
-        self.wide = self.api.train(table | {"y": table["x0"] + 0.5}, learner=forest)["id"]
-        table = {"x": rng.random(3000), "y": [f"c{i % 1000}" for i in range(3000)]}
-        self.classes = self.api.train(table, learner=forest, test_fraction=0)["id"]
-        self.row = [dict.fromkeys(NAMES, 1)]
-        self.api.predict(self.wide, self.row)
-        self.process = psutil.Process(server.process.pid)
-        self.idle = self.process.memory_info().rss
-
-    def rows(self, at_full_size):
-        return int(at_full_size * self.scale)
-
-    def matrix(self, n_bytes, cell=b"0.123456789012345"):
-        row = b"[" + b",".join([cell] * len(NAMES)) + b"]"
-        data = b",".join([row] * (self.rows(n_bytes) // (len(row) + 1)))
-        return b'{"columns":%b,"data":[%b]}' % (orjson.dumps(NAMES), data)
-
-    def call(self, path, body=None, **headers):
-        """A function that makes the call, and gives its status and the length of its reply."""
-
-        def send():
-            # In pieces, or the client would copy the whole body.
-            pieces = body and (body[at : at + MIB] for at in range(0, len(body), MIB))
-            method = "GET" if body is None else "POST"
-            sending = {"content": pieces, "headers": headers, "timeout": 900}
-            with self.client.stream(method, path, **sending) as reply:
-                return reply.status_code, sum(map(len, reply.iter_raw()))
-
-        return send
-
-    def predict(self, model, body, query="", **headers):
-        return self.call(f"{V1}/models/{model}/predict?{query}", body, **headers)
-
-    def together(self, *calls):
-        """The statuses and lengths. Small predictions must be answered all the while."""
-        done, peak = Event(), 0
-
-        def watch():
-            nonlocal peak
-            while not done.wait(0.005):
-                peak = max(peak, self.process.memory_info().rss - self.idle)
-
-        with ThreadPoolExecutor(len(calls) + 1) as pool:
-            pool.submit(watch)
-            replies = [pool.submit(call) for call in calls]
-            try:
-                while not all(reply.done() for reply in replies):
-                    self.api.predict(self.wide, self.row)
-                    self.api.predict(self.wide, self.row * 50)
-                    time.sleep(0.2)
-            finally:
-                done.set()
-        results = [reply.result() for reply in replies]
-        left = (self.process.memory_info().rss - self.idle) / MIB
-        print(f"{peak / MIB:.0f} MiB above idle, then {left:.0f}: {[s for s, _ in results]}")
-        assert peak < BUDGET * self.scale + OVERHEAD
-        return results
-
-
-@pytest.fixture(scope="module")
-def drill(request, tmp_path_factory):
-    is_full = request.config.getoption("--full-drills")
-    sizes = {
-        "request_memory_bytes": BUDGET,
-        "max_predict_bytes": 256 * MIB,
-        "max_upload_bytes": 2048 * MIB,
-    }
-    settings = {name: size // (1 if is_full else 4) for name, size in sizes.items()}
-    with closing(Server(tmp_path_factory.mktemp("memory"), **settings)) as server:
-        yield Drill(server.start(), is_full)
-
-
-def statuses(results):
-    return {status for status, _ in results}
-
-
-def parquet(columns):
-    pq.write_table(pa.table(columns), file := io.BytesIO(), compression="zstd")
-    return file.getvalue()
 
 
 def test_large_bodies_wait_their_turn(drill):
@@ -133,23 +28,26 @@ def test_small_bodies_that_expand(drill):
     assert (statuses(results[::2]), statuses(results[1::2])) == ({200}, {413})
 
 
-def test_bodies_that_are_far_smaller_than_their_tables(drill):
-    n_rows = drill.rows(1_000_000)
+@pytest.mark.parametrize(("n_rows", "outcomes"), [(300_000, {200}), (1_000_000, {200, 413})])
+def test_bodies_that_are_far_smaller_than_their_tables(drill, n_rows, outcomes):
+    """Tables of which a few fit the budget together, and tables that need all of it or more."""
+    numbers, texts = drill.matrix(200 * n_rows, b"1"), drill.matrix(40 * n_rows, b'"1"')
+    n_rows = drill.rows(n_rows)
     tensor = {"name": "all", "shape": [n_rows, 100], "datatype": "INT8"}
     head = orjson.dumps({"inputs": [tensor | {"parameters": {"binary_data_size": 100 * n_rows}}]})
     length = {"inference-header-content-length": str(len(head))}
     infer = partial(drill.call, f"/v2/models/{drill.wide}/infer")
     text = ",".join(NAMES).encode() + (b"\n" + b"1," * 99 + b"1") * n_rows
     calls = [
-        drill.predict(drill.wide, drill.matrix(190 * MIB, b"1"), **JSON),
-        drill.predict(drill.wide, drill.matrix(40 * MIB, b'"1"'), **JSON),
+        drill.predict(drill.wide, numbers, **JSON),
+        drill.predict(drill.wide, texts, **JSON),
         drill.predict(drill.wide, text),
         drill.predict(drill.wide, gzip.compress(text, 1)),
         drill.predict(drill.wide, parquet(dict.fromkeys(NAMES, np.ones(n_rows)))),
         infer(head + bytes(100 * n_rows), **length),
         infer(orjson.dumps({"inputs": [tensor | {"data": [1] * (100 * n_rows)}]})),
     ]
-    assert statuses(drill.together(*calls * (drill.n_callers // 6))) <= {200, 413}
+    assert statuses(drill.together(*calls * (drill.n_callers // 6))) <= outcomes
 
 
 def test_a_million_rows_of_categories_are_not_too_much(drill):

@@ -20,6 +20,8 @@ from app.ingest.text import Values
 
 _BATCH_CELLS = 1 << 21
 _BATCH_BYTES = 1 << 26
+_MEMORY_PER_CELL = 32
+"""Of a batch: as it is decoded, as it is narrowed, and the batch before it."""
 _LEAST_CELL_BYTES = 2
 """What a cell would take in a CSV. Parquet can hold millions in a few bytes."""
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
@@ -50,6 +52,7 @@ class _Parquet:
         reading.check_size(n_rows * len(self.schema) * _LEAST_CELL_BYTES)
         reading.check_size(sum(group.total_byte_size for group in groups))
         claim(min(max((group.total_byte_size for group in groups), default=0), 4 * _BATCH_BYTES))
+        claim(_MEMORY_PER_CELL * min(n_rows * len(self.schema), _BATCH_CELLS))
         self.fields, leaf = {}, 0
         for field in self.schema:
             self.fields[leaf] = field

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from app.budget import claim
 from app.ingest.ahead import map_ahead
 from app.ingest.formats.body import may_be_note
 from app.ingest.formats.layout import Layout
@@ -20,6 +21,8 @@ from app.ingest.reading import Reading
 from app.ingest.text import GAPS, holds, is_text, trimmed
 
 _FIRST_ROWS = 8
+_MEMORY_PER_BYTE = 10
+"""Of a stretch: itself, the parser's copy and offsets, and eight bytes for a cell such as "1,"."""
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]*[1-9]0*")
 _DIGITS = re.compile(r"-?[0-9.]+")
 
@@ -50,11 +53,11 @@ def tidy_batches(
         for name, cell in zip(layout.names, row, strict=False)
         if sign.fullmatch(cell)
     }
+    size = _stretch_bytes(source, layout, n_threads)
+    claim(_MEMORY_PER_BYTE * min((n_threads + 1) * size, size_of(source)))
     stretches = (
         _Stretch(content, length, 0 if number else layout.lines_above, numeric & plain)
-        for number, (content, length) in enumerate(
-            _whole_lines(source, _stretch_bytes(source, layout, n_threads))
-        )
+        for number, (content, length) in enumerate(_whole_lines(source, size))
     )
     counts_blanks = reading.expected is not None and not layout.is_double_spaced
     parsed = map_ahead(

@@ -13,9 +13,12 @@ from app.services.loading import LoadedModel
 from app.services.predictions.option import Option
 from app.services.served import Served
 from app.storage.database import Database
+from core.arrays import Ints
+from core.data.table import Table
 from core.evaluation.ranges import Ranges
 
 _MOST_WARNINGS = 10
+_BLOCK_CELLS = 1 << 20
 
 
 class RangeWarnings(Option):
@@ -32,19 +35,27 @@ class RangeWarnings(Option):
 
     def warnings(self, inputs: Inputs) -> list[str]:
         """They do not give the range, whose ends are values of training rows."""
-        outside = self._ranges.outside(inputs.table)
-        if not np.count_nonzero(outside):
+        if (counts := self._count_outside(inputs.table)) is None:
             return []
-        places = np.flatnonzero(outside.any(axis=0)).tolist()
+        places = np.flatnonzero(counts).tolist()
         names = [self.model.schema.features[place].name for place in places]
         warnings = [
             f"Column {quoted(name)} is far outside the range of training in "
-            f"{counted(int(outside[:, place].sum()), 'row')}."
+            f"{counted(int(counts[place]), 'row')}."
             for name, place in zip(names, places[:_MOST_WARNINGS], strict=False)
         ]
         if others := names[_MOST_WARNINGS:]:
             warnings.append(f"So are {counted(len(others), 'more column')}: {listed(others, 50)}.")
         return warnings
+
+    def _count_outside(self, table: Table) -> Ints | None:
+        """For each column, if any has such values. By blocks, so that no mask is large."""
+        height, counts = _BLOCK_CELLS // table.n_features + 1, None
+        for start in range(0, len(table), height):
+            block = table.take(slice(start, start + height)) if len(table) > height else table
+            if np.count_nonzero(outside := self._ranges.outside(block)):
+                counts = outside.sum(axis=0) + (0 if counts is None else counts)
+        return counts
 
 
 def _from_profile(database: Database, model: LoadedModel) -> Ranges:
