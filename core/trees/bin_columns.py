@@ -17,7 +17,7 @@ class BinColumns(NamedTuple):
     """The sum of the widths before each feature, and then of all. A column begins at its offset
     times `stride`."""
     stride: int
-    """The number of rows, rounded up to an even one so that wide columns are aligned."""
+    """The number of rows, rounded up so that a column can be read 64 rows at a time."""
     n_rows: int
 
     def column(self, feature: int) -> Array:
@@ -34,7 +34,7 @@ class BinColumns(NamedTuple):
 
 
 def empty_columns(n_bins: Ints, n_rows: int) -> BinColumns:
-    offsets, stride = np.append(0, np.cumsum(1 + (n_bins > 256))), n_rows + n_rows % 2
+    offsets, stride = np.append(0, np.cumsum(1 + (n_bins > 256))), -(-n_rows // 64) * 64
     return BinColumns(np.empty(offsets[-1] * stride, np.uint8), offsets, stride, n_rows)
 
 
