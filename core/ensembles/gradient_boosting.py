@@ -13,7 +13,7 @@ from core.ensembles.boosting_defaults import SMALL_TABLE_ROWS, boosting_defaults
 from core.ensembles.pilot import advise, run_pilots
 from core.ensembles.rounds import Stopping, run_rounds
 from core.errors import Unsuitable
-from core.model.learner import Capability, Part, Rehearsal, filled
+from core.model.learner import Capability, Part, Rehearsal, ShardCost, filled
 from core.model.options import (
     FeatureCount,
     MaxBins,
@@ -33,6 +33,9 @@ from core.runtime.context import Context
 from core.trees.gbdt.booster import Booster, Recipe
 from core.trees.gbdt.packing import packing_for
 from core.trees.gbdt.state import BoostingParams
+
+_SECONDS_PER_ROW, _SECONDS_PER_CELL = 10e-9, 1e-9
+"""For each tree, roughly."""
 
 Quantile: TypeAlias = Annotated[
     float | None,
@@ -185,6 +188,12 @@ class GradientBoosting(Ensemble):
         # Levels of only a few rows each seldom beat chance. Others take a few splits of a tree.
         set_words = 3 * max(n // 64 if 8 * n < shape.n_rows else 0 for n in shape.n_levels)
         return n_trees * (48 * n_leaves + 20 * set_words + 8 * shape.n_features), working
+
+    def shard_cost(self, shape: Shape) -> ShardCost:
+        n_trees = filled(self.n_estimators) * (shape.n_classes if shape.n_classes > 2 else 1)
+        n_cells = sum(n or filled(self.max_bins) for n in shape.n_levels)
+        seconds = n_trees * shape.n_rows * (_SECONDS_PER_ROW + _SECONDS_PER_CELL * shape.n_features)
+        return ShardCost(seconds, n_trees * (filled(self.max_leaf_nodes) + 2), 8 * n_cells)
 
     def grow(
         self, sample: Sample, seed: int, context: Context, listener: Listener | None

@@ -99,6 +99,16 @@ class Rehearsal(NamedTuple):
     """For the fit to all rows, with any option that the folds have settled."""
 
 
+class ShardCost(NamedTuple):
+    """What decides whether a fit would be faster with its rows divided among workers."""
+
+    seconds: float
+    """Of one thread, for the work that shards divide."""
+    n_sums: int
+    """That they exchange."""
+    bytes_per_sum: int
+
+
 class Learner(BaseModel, ABC):
     """A method and its options. An option that is `None` takes its default from the table."""
 
@@ -145,6 +155,10 @@ class Learner(BaseModel, ABC):
         """The working space of all threads. By default, each fits one of the nested learners."""
         n_fits = sum(times for _, times in self.nested())
         return max(min(threads, n_fits), 1) * self.memory(shape)[1]
+
+    def shard_cost(self, shape: Shape) -> ShardCost | None:
+        """For a resolved learner. None if it needs all its rows on one machine."""
+        return None
 
     def nested(self) -> list[tuple["Learner", int]]:
         """The learners inside this one, each with the number of times that it is fitted."""

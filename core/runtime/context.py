@@ -77,6 +77,10 @@ class Context:
         """A context for a nested computation, which shares out no tasks and reports nothing."""
         return type(self)(threads or self.threads, stop_flag=self.stop_flag, sharding=self.sharding)
 
+    def unsharded(self) -> Self:
+        """A context for tasks that each hold few rows, and so may run anywhere, many at a time."""
+        return replace(self, sharding=None)
+
     def for_one_of(self, n_tasks: int) -> Self:
         """The inner context of tasks that share this one's threads."""
         return self.inner(max(1, self.threads // max(1, n_tasks)))
@@ -115,7 +119,8 @@ class Context:
         The tasks may run on a cluster, so `task` is a module's function and the rest can be
         pickled. On one machine, nothing runs while the caller holds a wave.
         """
-        waves = (self.cluster or _on_threads)(task, shared, n_tasks, self)
+        run = _in_turn if self.sharding else self.cluster or _on_threads
+        waves = run(task, shared, n_tasks, self)
         done = 0
         for wave in waves:
             done += len(wave)
@@ -126,7 +131,7 @@ class Context:
         self, task: Callable[[Shared, int, "Context"], Result], shared: Shared, n_tasks: int
     ) -> list[Result]:
         """Like `share_out`, in one piece: with uneven tasks, threads would idle after each wave."""
-        if self.cluster:
+        if self.cluster or self.sharding:
             return list(chain.from_iterable(self.share_out(task, shared, n_tasks)))
         inner, n_done = self.for_one_of(n_tasks), count(1)
 
@@ -167,6 +172,14 @@ class Context:
 
         self.together(work, n_threads)
         return [results[start + offset] for offset in range(len(results))]
+
+
+def _in_turn(
+    task: Callable[[Shared, int, Context], Result], shared: Shared, n_tasks: int, context: Context
+) -> Iterator[list[Result]]:
+    """Each task of a sharded job takes all its workers, and would be too large for any one."""
+    for index in range(n_tasks):
+        yield [task(shared, index, context.inner())]
 
 
 def _on_threads(

@@ -43,12 +43,15 @@ class Group(Protocol):
         """Each shard's `method(shard, *arguments)`, in the order of their rows."""
 
 
-class Sharding(Protocol):
-    def open(self, divide: Callable[[Floats], Mapping[int, Maker]]) -> Group:
-        """`divide` is told where each worker's share of the rows begins, from 0 up to a last 1.
+Divide: TypeAlias = Callable[[Floats], Mapping[int, Callable[[], Maker]]]
+"""It is told where each worker's share of the rows begins, from 0 up to a last 1.
 
-        It gives a maker for each worker, by position, whose share is not empty.
-        """
+For each worker that gets any rows, by position, it gives a function that describes its shard.
+"""
+
+
+class Sharding(Protocol):
+    def open(self, divide: Divide) -> Group: ...
 
 
 class KernelExchange:

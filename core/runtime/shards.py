@@ -1,18 +1,23 @@
 """Work on rows that is written once, for one machine and for a table that several workers share."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Concatenate, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
 from core.arrays import Floats
+from core.errors import Unsuitable
 from core.runtime.context import Context
 from core.runtime.sharding import Exchange, Group, Maker, ShardLost, alone
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
+
+_MOST_TRIES = 8
+"""At one call. Shards that always die there must not be made again for ever."""
 
 
 class Shards(Generic[Shard]):
@@ -36,9 +41,9 @@ class Shards(Generic[Shard]):
             self.here = maker(0, n_blocks)(alone, context)
             return
 
-        def divide(shares: Floats) -> dict[int, Maker]:
+        def divide(shares: Floats) -> dict[int, Callable[[], Maker]]:
             bounds = pairwise(np.round(shares * n_blocks).astype(int).tolist())
-            return {worker: maker(a, b) for worker, (a, b) in enumerate(bounds) if a < b}
+            return {place: partial(maker, a, b) for place, (a, b) in enumerate(bounds) if a < b}
 
         self._divide = divide
 
@@ -52,10 +57,14 @@ class Shards(Generic[Shard]):
         if (sharding := self._context.sharding) is None:
             assert self.here is not None
             return [method(self.here, *arguments, **_)]
-        while True:
+        for _try in range(_MOST_TRIES):
             self._context.check()
             try:
                 self._group = self._group or sharding.open(self._divide)
                 return self._group.call(method, *arguments)
             except ShardLost:
                 self._group = None
+        raise Unsuitable(
+            f"The job's shards were lost {_MOST_TRIES} times in a row. Its workers must be able to "
+            "reach each other, and have as much memory as their ENSEMBLED_MAX_JOB_BYTES says."
+        )

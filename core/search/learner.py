@@ -11,7 +11,7 @@ from core.data.table import Sample, Shape
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.errors import Unsuitable
 from core.features.fitting import fit_model
-from core.model.learner import Learner, Model, Reads, filled
+from core.model.learner import Learner, Model, Reads, ShardCost, filled
 from core.model.trials import Trial
 from core.objectives.metric import RowLoss
 from core.runtime.context import Context
@@ -91,6 +91,11 @@ class Search(Learner):
     def memory(self, shape: Shape) -> tuple[int, int]:
         model, working = (self._largest or self.estimator).memory(shape)
         return model, model + working + 32 * shape.n_rows * shape.n_outputs
+
+    def shard_cost(self, shape: Shape) -> ShardCost | None:
+        """Never faster: trials are better spread as whole fits, which exchange nothing."""
+        cost = (self._largest or self.estimator).shard_cost(shape)
+        return cost and cost._replace(seconds=0.0)
 
     def loss_function(self) -> RowLoss | None:
         return (self._largest or self.estimator).loss_function()

@@ -23,7 +23,9 @@ class ThreadSharding:
 
     def open(self, divide):
         makers = divide(np.cumsum([0, *self.sizes]) / sum(self.sizes))
-        return _Group(self, pickle.loads(pickle.dumps(list(makers.values()))))
+        return _Group(
+            self, pickle.loads(pickle.dumps([describe() for describe in makers.values()]))
+        )
 
 
 class _Group:
