@@ -16,6 +16,7 @@ from app.ingest.dates import TIMESTAMP
 from app.ingest.messages import counted, listed, quoted
 from app.ingest.text import Values
 from core.arrays import Floats, Ints, Mask
+from core.data.splitters import renumbered
 from core.data.table import UNSEEN, Sample, Table
 from core.objectives.task import Anomaly, supervised
 
@@ -44,9 +45,7 @@ class Labelled:
         return Labelled(rows, target, self.classes, np.append(self.weights, other.weights), groups)
 
     def where(self, mask: Mask) -> "Labelled":
-        groups = (
-            None if self.groups is None else np.unique(self.groups[mask], return_inverse=True)[1]
-        )
+        groups = None if self.groups is None else renumbered(self.groups[mask])
         times = None if self.times is None else self.times[mask]
         rows, target, weights = self.rows[mask], self.target[mask], self.weights[mask]
         return replace(self, rows=rows, target=target, weights=weights, groups=groups, times=times)

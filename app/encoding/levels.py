@@ -74,18 +74,20 @@ def _look(text: str) -> str:
     return clean(text.replace("\N{NO-BREAK SPACE}", " "))
 
 
+def dictionary_encoded(values: Values) -> pa.DictionaryArray:
+    return joined(values if pa.types.is_dictionary(values.type) else pc.dictionary_encode(values))
+
+
 def distinct_values(values: Values) -> tuple[Values, Ints]:
     """A column's different values, and each row's place among them, or past them if missing."""
-    if not pa.types.is_dictionary(values.type):
-        values = pc.dictionary_encode(values)
-    encoded = joined(values)
+    encoded = dictionary_encoded(values)
     places = encoded.indices.fill_null(len(encoded.dictionary)).to_numpy().astype(np.int64)
     return encoded.dictionary, places
 
 
-def by_frequency(distinct: Values, places: Ints) -> Ints:
-    """The places that occur, most frequent first, and among equals in the order of their values."""
-    counts = np.bincount(places, minlength=len(distinct) + 1)[:-1]
+def by_frequency(distinct: Values, counts: Ints) -> list[str]:
+    """The values that occur, most frequent first, and among equals in their own order."""
     in_order = pc.sort_indices(distinct).to_numpy().astype(np.int64)
-    ranked: Ints = in_order[np.argsort(-counts[in_order], kind="stable")]
-    return ranked[: np.count_nonzero(counts)]
+    ranked = in_order[np.argsort(-counts[in_order], kind="stable")]
+    levels: list[str] = distinct.take(ranked[: np.count_nonzero(counts)]).to_pylist()
+    return levels

@@ -1,114 +1,163 @@
 """A stored table to the samples that a job trains and tests on."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from app.encoding.checks import class_number
 from app.encoding.levels import by_frequency
 from app.encoding.planning import Plan
 from app.encoding.schema import Feature, Schema
-from app.encoding.source import Cells, Source
+from app.encoding.source import Source
 from app.encoding.splitting import Partition, arrange, choose
 from app.ingest import StoredTable
 from app.ingest.messages import listed
+from app.ingest.text import Values
 from core.arrays import Floats, Ints, Mask
-from core.data.table import UNSEEN, Sample
+from core.data.columns import Texts
+from core.data.extremes import extremes
+from core.data.table import UNSEEN, Sample, Table
 from core.objectives.metric import Metric, RowLoss
+from core.runtime.context import Context
 
 
 @dataclass(frozen=True)
 class Encoded:
     training: Sample
     test: Sample | None
-    training_rows: Ints
-    """Each training row's position in the dataset."""
-    test_rows: Ints
-    """Each test row's position in the test dataset, or without one, in the dataset."""
+    is_training: Mask
+    """For each row of the dataset, up to the last that is."""
+    is_test: Mask
+    """The same for the test dataset, or without one, for the dataset."""
     schema: Schema
     warnings: list[str]
     refit: "Encoded | None" = None
     """With `refit`: every row, as the served model is fitted to them."""
 
+    @property
+    def training_rows(self) -> Ints:
+        return np.flatnonzero(self.is_training)
+
+    @property
+    def test_rows(self) -> Ints:
+        return np.flatnonzero(self.is_test)
+
 
 def encode(
     table: StoredTable,
     plan: Plan,
-    test_table: StoredTable | None = None,
-    threads: int = 1,
+    test_table: StoredTable | None,
+    context: Context,
     loss: RowLoss | None = None,
     partition: Partition | None = None,
+    schema: Schema | None = None,
 ) -> Encoded:
-    """Split as a model's `partition` says, or else as a new job would."""
-    source = Source(table, plan, test_table, threads)
+    """Split and code as a model's `partition` and `schema` say, or else as a new job would."""
     if partition is None:
-        choice = choose(source, plan)
+        choice = choose(source := Source(table, plan, test_table, context), plan)
         plan, partition = choice.plan, choice.partition
     else:
+        source = Source(table, plan.model_copy(update={"candidates": None}), test_table, context)
         arrange(source, plan, partition.copies)
-    return encode_source(source, plan, partition, loss, threads)
+    return encode_source(source, plan, partition, loss, schema)
 
 
 def encode_source(
-    source: Source, plan: Plan, partition: Partition, loss: RowLoss | None, threads: int
+    source: Source,
+    plan: Plan,
+    partition: Partition,
+    loss: RowLoss | None,
+    known: Schema | None = None,
 ) -> Encoded:
-    """It takes the source's cells."""
+    """The samples stay in the store if the source does."""
+    labelled, context = source.labelled, source.context
     parts = [partition.training, partition.test] + [source.is_own] * bool(plan.refit)
-    rows = [np.flatnonzero(part) for part in parts]
-    values = [np.empty((len(each), len(plan.features)), order="F") for each in rows]
     served = -1 if plan.refit else 0
-    texts: dict[int, list[str]] = {}
-
-    def fill(index: int, planned: Feature) -> Feature:
-        read = source.pop(planned.name)
-        if planned.type == "text" and read.distinct is not None:
-            texts[index], read = read.distinct.to_pylist(), Cells(read.values)
-        cells, levels = _coded(read, rows[served])
-        for its_rows, its_values in zip(rows, values, strict=True):
-            np.take(cells, its_rows, out=its_values[:, index], mode="clip")
-        has_missing = bool(np.isnan(values[served][:, index]).any())
-        return planned.model_copy(update={"levels": levels, "has_missing": has_missing})
-
-    with ThreadPoolExecutor(threads) as pool:
-        features = list(pool.map(fill, range(len(plan.features)), plan.features))
-    labelled = source.labelled
-    schema = Schema(
+    tables = [source.table.take(np.flatnonzero(part)) for part in parts]
+    schema = known or Schema(
         target=plan.target,
         task=plan.task,
         classes=labelled.classes,
-        features=features,
+        features=_with_levels(source, plan.features, tables[served]),
         read_as=plan.read_as,
     )
-    if source.has_test_dataset:
-        _warn_of_new_levels(values[1], features, source.warnings)
+    tables = _coded(source, schema, tables)
+    if known is None:
+        gaps = extremes(tables[served], context).has_missing.tolist()
+        for feature, has_missing in zip(schema.features, gaps, strict=True):
+            feature.has_missing = has_missing
+    if source.has_test_dataset and len(tables[1]):
+        _warn_of_new_levels(extremes(tables[1], context).least, schema.features, source.warnings)
     metric = Metric.if_any(plan.metric, labelled.sample().task, loss, _positive(source, plan))
-    table = schema.table(values[0], texts)
 
-    def sample(part: Mask, cells: Floats) -> Sample:
-        return replace(labelled.where(part).sample(table.with_values(cells)), judged_by=metric)
+    def sample(index: int) -> tuple[Sample, Mask]:
+        rows = labelled.where(parts[index])
+        marked = np.zeros(rows.rows.max(initial=0) + 1, np.bool_)
+        marked[rows.rows] = True
+        return replace(rows.sample(tables[index]), judged_by=metric), marked
 
-    test = sample(parts[1], np.ascontiguousarray(values[1])) if len(rows[1]) else None
-    positions = [labelled.rows[each] for each in rows]
-    encoded = Encoded(
-        sample(parts[0], values[0]), test, positions[0], positions[1], schema, source.warnings
-    )
+    (training, is_training), (test, is_test) = sample(0), sample(1)
+    encoded = Encoded(training, test or None, is_training, is_test, schema, source.warnings)
     if not plan.refit:
         return encoded
-    whole = Encoded(sample(parts[2], values[2]), None, positions[2], positions[2][:0], schema, [])
-    return replace(encoded, refit=whole)
+    everything, is_labelled = sample(2)
+    return replace(encoded, refit=Encoded(everything, None, is_labelled, is_test[:0], schema, []))
 
 
-def _coded(cells: Cells, training_rows: Ints) -> tuple[Floats, list[str]]:
+def _with_levels(source: Source, planned: list[Feature], training: Table) -> list[Feature]:
     """Number the levels that the training rows have, most frequent first."""
-    if cells.distinct is None:
-        return cells.values, []
-    places = np.nan_to_num(cells.values, nan=len(cells.distinct)).astype(np.int64)
-    seen = by_frequency(cells.distinct, places[training_rows])
-    # A missing cell's place is past the levels, and that of an unseen one is -1.
-    codes = np.append(np.full(len(cells.distinct), UNSEEN), [np.nan, UNSEEN])
-    codes[seen] = np.arange(len(seen))
-    return codes[places], cells.distinct.take(seen).to_pylist()
+    names = [f.name for f in planned if f.name in source.distinct and f.type != "text"]
+    counts = {name: np.zeros(len(source.distinct[name]), np.int64) for name in names}
+    if names:
+        for found in training.map_stretches(_count_levels, source.context, source.places(names)):
+            for total, (places, n_rows) in zip(counts.values(), found, strict=True):
+                total[places] += n_rows
+    levels = {name: by_frequency(source.distinct[name], counts[name]) for name in names}
+    return [each.model_copy(update={"levels": levels.get(each.name, [])}) for each in planned]
+
+
+def _count_levels(table: Table, context: Context) -> list[tuple[Ints, Ints]]:
+    """For each column, the places that occur and how often."""
+    found = []
+    for cells, n_levels in zip(table.values.T, table.n_levels, strict=True):
+        counts = np.bincount(np.fmin(cells, n_levels).astype(np.int64))[:n_levels]
+        places = np.flatnonzero(counts)
+        found.append((places, counts[places]))
+    return found
+
+
+def _coded(source: Source, schema: Schema, tables: list[Table]) -> list[Table]:
+    """Some of the source's rows with the schema's columns and levels."""
+    codes, texts = {}, {}
+    for index, feature in enumerate(schema.features):
+        if (distinct := source.distinct.get(feature.name)) is None:
+            continue
+        if feature.type == "text":
+            texts[index] = Texts.new(distinct.to_pylist())
+        else:
+            codes[index] = _codes(distinct, feature.levels)
+    recode = partial(_recode, source.places(each.name for each in schema.features), codes)
+    like = Table(np.empty((0, len(schema.features))), schema.n_levels, schema.columns, texts)
+    return [table.transformed(recode, like) for table in tables]
+
+
+def _codes(distinct: Values, levels: list[str]) -> Floats:
+    """By place. A missing cell's place is past the levels, and that of an unseen one is -1."""
+    codes = pc.index_in(distinct, pa.array(levels, distinct.type)).fill_null(int(UNSEEN))
+    return np.append(codes.to_numpy(), [np.nan, UNSEEN])
+
+
+def _recode(places: Ints, codes: dict[int, Floats], table: Table, columns: Ints) -> Floats:
+    """The table's cells are a copy that was taken for this, so they may be written over."""
+    is_whole = np.array_equal(places[columns], np.arange(table.n_features))
+    values = table.values if is_whole else table.read(places[columns])
+    for column, cells in zip(columns.tolist(), values.T, strict=True):
+        if (by_place := codes.get(column)) is not None:
+            cells[:] = by_place[np.fmin(cells, len(by_place) - 2).astype(np.int64)]
+    return values
 
 
 def _positive(source: Source, plan: Plan) -> int:
@@ -120,7 +169,7 @@ def _positive(source: Source, plan: Plan) -> int:
     return int(source.labelled.target[: source.n_own].mean() <= 0.5)
 
 
-def _warn_of_new_levels(values: Floats, features: list[Feature], warnings: list[str]) -> None:
-    pairs = zip(features, values.T, strict=True)
-    if names := [f.name for f, codes in pairs if f.type == "categorical" and UNSEEN in codes]:
+def _warn_of_new_levels(least: Floats, features: list[Feature], warnings: list[str]) -> None:
+    pairs = zip(features, least, strict=True)
+    if names := [f.name for f, code in pairs if f.type == "categorical" and code == UNSEEN]:
         warnings.append(f"The test dataset has categories that training lacks, in {listed(names)}.")

@@ -35,7 +35,7 @@ class Suspicion:
 
 
 def without_ids(source: Source, plan: Plan, candidates: Candidates) -> Plan:
-    ids = [name for name in candidates.ids if counts_rows(_known(source.own(name)))]
+    ids = [name for name in candidates.ids if counts_rows(_known(source.own_column(name)))]
     features = [feature for feature in plan.features if feature.name not in ids]
     ignored = plan.ignored + [Ignored(name=name, reason=COUNTS_ROWS) for name in ids]
     check_features_left([f for f in features if not f.is_exposure], ignored)
@@ -44,17 +44,24 @@ def without_ids(source: Source, plan: Plan, candidates: Candidates) -> Plan:
 
 def find_time(source: Source, plan: Plan, candidates: Candidates) -> tuple[str, str] | None:
     """The date column that new rows will follow, and the reason to think so."""
-    labels = source.labelled.where(source.is_own).sample()
-    names = [name for name in candidates.times if _parts_rows(labels, source.own(name))]
-    order = {name: orderliness(source.own(name), labels.groups) for name in names}
+    if not candidates.times:
+        return None
+    own = source.own()
+    order = {
+        name: orderliness(values, own.groups)
+        for name in candidates.times
+        if _parts_rows(own, values := source.own_column(name))
+    }
     if any(order.values()):
-        name = max(names, key=order.__getitem__)
+        name = max(order, key=order.__getitem__)
         return name, f"The rows are in the order of {quoted(name)}"
-    for name in names:
-        values, rows = source.own(name), permutation(len(labels), 0)[:_PROBE_ROWS]
+    for name in order:
+        sample = own.excerpt(source.context)
+        values = sample.table.column(source.place(name))
         if _is_attribute(name, values):
             continue
-        if _are_harder(source, plan, labels, rows, as_times(values[rows]), None):
+        rows = permutation(len(sample), 0)[:_PROBE_ROWS]
+        if _are_harder(source, plan, sample.take(rows), as_times(values[rows]), None):
             return name, f"The latest rows by {quoted(name)} are harder to predict than the rest"
     return None
 
@@ -65,35 +72,45 @@ def as_times(values: Floats) -> Floats:
 
 
 def find_suspicions(source: Source, plan: Plan) -> list[Suspicion]:
-    if (candidates := plan.candidates) is None or plan.target is None:
+    if plan.candidates is None or plan.target is None:
         return []
-    labels, found = source.labelled.where(source.is_own).sample(), []
+    sample = source.own().excerpt(source.context)
     # Only a holdout is known to share its entities with the training rows.
-    for name in [] if source.has_test_dataset else candidates.entities:
-        values = source.own(name)
-        if (rows := entity_rows(values, labels, source[name].distinct is not None)) is None:
-            continue
-        # With a random time for each entity, the latest rows are those of new entities.
-        distinct, entity = np.unique(values[rows], return_inverse=True)
-        times = permutation(len(distinct), 0)[entity].astype(np.float64)
-        if _are_harder(source, plan, labels, rows, times, entity):
-            entities = np.unique(values, return_inverse=True, equal_nan=False)[1]
-            found.append(Suspicion("identifies_rows", [name], entities))
-    # Each costs a fit. The column with the most values identifies rows most closely.
-    found = sorted(found, key=lambda one: len(np.unique(source.own(one.columns[0]))))[-1:]
+    entities = [] if source.has_test_dataset else plan.candidates.entities
+    found = _identifying(source, plan, sample, entities)
     explained = {plan.time, *(name for one in found for name in one.columns)}
+    cells = {f.name: sample.table.column(source.place(f.name)) for f in plan.features}
     # A text is known by its place in the file, which says nothing unless the text repeats.
-    explained |= {f.name for f in plan.features if f.type == "text" and _is_varied(source, f.name)}
+    explained |= {f.name for f in plan.features if f.type == "text" and _is_varied(cells[f.name])}
     names = [f.name for f in plan.features if f.name not in explained and not f.is_exposure]
     if names and len(plan.features) > 1:
-        deciding = deciding_columns([source.own(name) for name in names], labels)
+        deciding = deciding_columns([cells[name] for name in names], sample)
         if deciding:
             found.append(Suspicion("decides_target", [names[place] for place in deciding]))
     return found
 
 
-def _is_varied(source: Source, name: str) -> bool:
-    known = _known(source.own(name))
+def _identifying(source: Source, plan: Plan, sample: Sample, names: list[str]) -> list[Suspicion]:
+    """At most one, since each costs a fit. That with the most values identifies rows best."""
+    n_values = {}
+    for name in names:
+        values = sample.table.column(source.place(name))
+        if (rows := entity_rows(values, sample, name in source.distinct)) is None:
+            continue
+        # With a random time for each entity, the latest rows are those of new entities.
+        distinct, entity = np.unique(values[rows], return_inverse=True)
+        times = permutation(len(distinct), 0)[entity].astype(np.float64)
+        if _are_harder(source, plan, sample.take(rows), times, entity):
+            n_values[name] = len(np.unique(values))
+    if not n_values:
+        return []
+    name = sorted(n_values, key=n_values.__getitem__)[-1]
+    entities = np.unique(source.own_column(name), return_inverse=True, equal_nan=False)[1]
+    return [Suspicion("identifies_rows", [name], entities)]
+
+
+def _is_varied(values: Floats) -> bool:
+    known = _known(values)
     return 2 * len(np.unique(known)) > len(known)
 
 
@@ -113,17 +130,15 @@ def _is_attribute(name: str, values: Floats) -> bool:
 
 
 def _are_harder(
-    source: Source, plan: Plan, labels: Sample, rows: Ints, times: Floats, entity: Ints | None
+    source: Source, plan: Plan, sample: Sample, times: Floats, entity: Ints | None
 ) -> bool:
     """Whether the latest of these rows are harder than the others, by a quick fit.
 
     It is told each row's entity, if any, since it is too small to memorise what a model could.
     """
-    cells = [source[feature.name] for feature in plan.features[:_PROBE_COLUMNS]]
-    values = [each.values[rows] for each in cells]
-    n_levels = [0 if each.distinct is None else max(len(each.distinct), 1) for each in cells]
+    columns = source.places(feature.name for feature in plan.features[:_PROBE_COLUMNS])
+    values, n_levels = sample.table.read(columns), sample.table.n_levels[columns]
     if entity is not None:
-        values.append(entity.astype(np.float64))
-        n_levels.append(int(entity.max()) + 1)
-    table = Table(np.array(values).T, np.array(n_levels))
-    return latest_are_harder(replace(labels.take(rows), table=table, times=times), Context())
+        values, n_levels = np.column_stack([values, entity]), np.append(n_levels, entity.max() + 1)
+    probe = replace(sample, table=Table(values, n_levels), times=times)
+    return latest_are_harder(probe, Context())

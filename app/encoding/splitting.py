@@ -14,7 +14,7 @@ from app.encoding.source import Source
 from app.errors import Invalid
 from app.ingest.messages import counted, quoted
 from core.arrays import Ints, Mask
-from core.data.repeats import group_copies
+from core.data.repeats import group_copies, row_hashes
 from core.data.splitters import Fold, random_holdout, split
 from core.model.stored import Stored
 
@@ -88,7 +88,7 @@ def choose(source: Source, plan: Plan) -> Choice:
     arrange(source, plan, copies)
     kind, (training, test), reason = _parts(source, plan, why)
     if copies is not None:
-        n_copies = source.n_own - len(np.unique(copies[: source.n_own]))
+        n_copies = source.n_own - 1 - copies[: source.n_own].max()
         reason += f" Copies of a row stay with it: there are {n_copies:,}."
     if plan.group:
         reason += f" The rows of each {quoted(plan.group)} stay together."
@@ -99,7 +99,7 @@ def choose(source: Source, plan: Plan) -> Choice:
 
 def arrange(source: Source, plan: Plan, copies: Ints | None) -> None:
     """Give the source's rows their times, and their groups of copies."""
-    times = as_times(source[plan.time].values) if plan.time else None
+    times = as_times(source.table.column(source.place(plan.time))) if plan.time else None
     groups = source.labelled.groups if copies is None else copies
     source.labelled = replace(source.labelled, groups=groups, times=times)
 
@@ -135,9 +135,8 @@ def _copies(source: Source, plan: Plan) -> Ints | None:
     if plan.group or plan.target is None:
         return None
     names = [feature.name for feature in plan.features] + ([plan.time] if plan.time else [])
-    columns = list(map(source.own, dict.fromkeys(names)))
-    labels = source.labelled.where(source.is_own).sample()
-    copies = group_copies(columns, labels, _TOLERATED_COPIES)
+    columns = source.places(dict.fromkeys(names))
+    copies = group_copies(source.own(), columns, source.context, _TOLERATED_COPIES)
     if copies is None:
         return None
     return np.append(copies, source.n_own + np.arange(len(source.labelled) - source.n_own))
@@ -145,12 +144,15 @@ def _copies(source: Source, plan: Plan) -> Ints | None:
 
 def _seen_in_training(source: Source, plan: Plan) -> Mask:
     """The test dataset's rows that the dataset has too, beyond those that chance would give."""
-    own, labelled = source.is_own, source.labelled
-    columns = [source[feature.name].values for feature in plan.features]
-    copies = group_copies(columns, labelled.sample())
+    own, sample = source.is_own, source.labelled.sample(source.table)
+    columns = source.places(feature.name for feature in plan.features)
+    copies = group_copies(sample, columns, source.context)
     seen = np.zeros(len(own), np.bool_) if copies is None else np.isin(copies, copies[own]) & ~own
     n_seen, n_test = int(seen.sum()), int((~own).sum())
-    same = all(np.array_equal(c[own], c[~own], equal_nan=True) for c in [labelled.target, *columns])
+    same = np.array_equal(sample.target[own], sample.target[~own])
+    if same:
+        hashes = row_hashes(sample.table, source.context, columns)
+        same = np.array_equal(hashes[own], hashes[~own])
     if same or n_seen > n_test / 2:
         raise Invalid(
             f"{n_test if same else n_seen:,} of the test dataset's {n_test:,} rows are in the "

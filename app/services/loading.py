@@ -91,9 +91,10 @@ def _encode_again(database: Database, model: LoadedModel, context: Context) -> E
         open_table(database, model.dataset_id),
         model.plan,
         open_table(database, model.test_dataset_id) if model.test_dataset_id else None,
-        context.threads,
+        context,
         model.learner.loss_function(),
         _part(database, model.id, PARTITION, Partition),
+        model.schema,
     )
 
 

@@ -7,15 +7,22 @@ from collections.abc import Sequence
 
 from app.encoding import Plan
 from app.schemas.datasets import Dataset
+from app.settings import Settings
 from core.catalogue import memory_needed
 from core.model.learner import Learner
 
+_MOST_HELD_CELLS, _LIMIT_PER_HELD_CELL = 1 << 25, 128
 _PER_JOB = 2 << 20
 _PER_ROW = 20
 _PER_CELL = 14
 """Each column as Arrow decodes it, and again as floats."""
 _PER_COLUMN = 20_000
 _PER_LEVEL = 400
+
+
+def held_cells(settings: Settings) -> int:
+    """A table of more cells stays in the store. One that is held is read once, which is quicker."""
+    return min(_MOST_HELD_CELLS, settings.max_job_bytes // _LIMIT_PER_HELD_CELL)
 
 
 def training_memory(plan: Plan, learner: Learner, datasets: Sequence[Dataset], threads: int) -> int:

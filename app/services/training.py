@@ -18,6 +18,7 @@ from app.jobs.handler import Made, Publish, Work
 from app.schemas.models import ModelDetails, Suspect
 from app.services.datasets import open_table
 from app.services.loading import MEASURED, PARTITION, Encoding
+from app.services.memory import held_cells
 from app.services.ranking import Standing
 from app.services.suspects import try_suspicion, warning_about
 from app.storage.columns import as_document, new_id
@@ -90,13 +91,13 @@ def run_training(work: Work) -> Publish:
 
 
 def _prepare(order: Training, work: Work) -> tuple[Choice, Encoded, list[Suspicion]]:
-    threads, test_id = work.context.threads, order.test_dataset_id
+    table, test_id = open_table(work.database, order.dataset_id), order.test_dataset_id
     test_table = open_table(work.database, test_id) if test_id else None
-    source = Source(open_table(work.database, order.dataset_id), order.plan, test_table, threads)
+    source = Source(table, order.plan, test_table, work.context, held_cells(work.settings))
     choice = choose(source, order.plan)
     suspicions = find_suspicions(source, choice.plan)
     loss = order.learner.resolve(order.plan.expected_shape()).loss_function()
-    return choice, encode_source(source, choice.plan, choice.partition, loss, threads), suspicions
+    return choice, encode_source(source, choice.plan, choice.partition, loss), suspicions
 
 
 def _details(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Floats, Ints, Mask
+from core.arrays import Array, Floats, Ints, Mask
 from core.data.randomness import permutation
 from core.data.table import Sample
 
@@ -50,10 +50,10 @@ def cross_validation(sample: Sample, n_folds: int, seed: int) -> list[Fold]:
 
 def _instants_at(sample: Sample, times: Floats, shares: Floats) -> Floats:
     """For each share, the instant with nearest that share of the rows before it."""
-    instants, counts = np.unique(times[sample.rows], return_counts=True)
+    instants, counts = np.unique(times[_present(sample)], return_counts=True)
     if len(instants) < 2:
         return np.full(len(shares), np.inf)
-    before = np.cumsum(counts)[:-1] / len(sample.rows)
+    before = np.cumsum(counts)[:-1] / sample.n_rows
     return instants[[1 + np.abs(before - share).argmin() for share in shares]]
 
 
@@ -77,54 +77,78 @@ def random_holdout(sample: Sample, fraction: float, seed: int) -> Mask:
     Models of format 1 did not store their split, and this draws it again. To split new models
     in another way, write another function.
     """
-    rows, units, strata, sizes = _shuffled_units(sample, seed)
-    ends = np.cumsum(sizes)
-    # One running count through all the classes spreads the rounding over them.
-    chosen = np.floor(ends * fraction + 0.5) > np.floor((ends - sizes) * fraction + 0.5)
-    last = np.append(strata[1:] != strata[:-1], True)
-    if sample.groups is not None:
-        chosen = _leading_share(strata, sizes, last) < fraction
-    n_left = np.bincount(strata, ~chosen)
-    chosen[last & (n_left[strata] == 0)] = False
-    mask = np.zeros(len(sample), np.bool_)
-    mask[rows] = chosen[units]
-    return mask
+    line, units = _line_up(sample, seed)
+    ends = np.cumsum(line.counts)[line.counts > 0]
+    if units is None:
+        # One running count through all the classes spreads the rounding over them.
+        taken = np.floor(np.arange(len(line.order) + 1) * fraction + 0.5)
+        chosen = taken[1:] > taken[:-1]
+    else:
+        chosen = _leading_share(np.bincount(units)[line.order], ends) < fraction
+    chosen[ends[np.logical_and.reduceat(chosen, np.append(0, ends[:-1]))] - 1] = False
+    return _for_each_row(sample, line, units, chosen, False)
 
 
 def folds(sample: Sample, n_folds: int, seed: int) -> Ints:
     """Each row's random fold, by class and in whole groups; -1 if it is not in the sample."""
-    rows, units, _, _ = _shuffled_units(sample, seed)
-    fold = np.full(len(sample), -1)
-    fold[rows] = units % n_folds
-    return fold
+    line, units = _line_up(sample, seed)
+    return _for_each_row(sample, line, units, np.arange(len(line.order)) % n_folds, -1)
 
 
-def _leading_share(strata: Ints, sizes: Ints, last: Mask) -> Floats:
-    """The share of its stratum's rows that come before the middle of each unit."""
-    ends = np.cumsum(sizes)
-    totals = np.bincount(strata, sizes)[strata]
-    stratum_ends = ends[last][np.cumsum(last) - last]
-    share: Floats = 1 - (stratum_ends - ends + sizes / 2) / totals
-    return share
+def renumbered(groups: Ints) -> Ints:
+    """Numbers from 0 without gaps, in the order of these."""
+    occurs = np.zeros(groups.max(initial=0) + 1, np.bool_)
+    occurs[groups] = True
+    numbers: Ints = (np.cumsum(occurs) - 1)[groups]
+    return numbers
 
 
-def _shuffled_units(sample: Sample, seed: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """Line up the groups (or lone rows) by class, and at random within a class.
+def by_stratum(strata: Ints, order: Ints) -> Ints:
+    """An order of rows, sorted by their strata and otherwise as it was."""
+    if not strata.any():
+        return order
+    return order[np.argsort(strata.astype(np.uint16)[order], kind="stable")]
 
-    Returns the sample's rows, the place in line of each one's unit, and each place's class and
-    number of rows. A group counts as the rarest class that it holds.
-    """
-    rows = sample.rows
-    labels = sample.task.strata(sample.target[rows])
-    if sample.groups is None:
-        units, strata = np.arange(len(rows)), labels
-    else:
-        units = np.unique(sample.groups[rows], return_inverse=True)[1]
+
+class _Line(NamedTuple):
+    """The groups, or else the rows, by class and at random within a class."""
+
+    order: Ints
+    counts: Ints
+    """Of each class in turn."""
+
+
+def _line_up(sample: Sample, seed: int) -> tuple[_Line, Ints | None]:
+    """With groups, also each row's. A group counts as the rarest class that it holds."""
+    present, units = _present(sample), None
+    strata = sample.task.strata(sample.target[present])
+    if sample.groups is not None:
+        units, labels = renumbered(sample.groups[present]), strata
         rarity = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
         strata = np.zeros(units.max() + 1, np.int64)
         np.maximum.at(strata, units, rarity[labels])
-    order = permutation(len(strata), seed)
-    order = order[np.argsort(strata[order].astype(np.uint16), kind="stable")]
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
-    return rows, place[units], strata[order], np.bincount(units)[order]
+    return _Line(by_stratum(strata, permutation(len(strata), seed)), np.bincount(strata)), units
+
+
+def _for_each_row(
+    sample: Sample, line: _Line, units: Ints | None, in_line: Array, absent: int
+) -> Array:
+    """Give each row what its place in the line has."""
+    of_units, found = np.empty_like(in_line), np.full(len(sample), absent, in_line.dtype)
+    of_units[line.order] = in_line
+    found[_present(sample)] = of_units if units is None else of_units[units]
+    return found
+
+
+def _present(sample: Sample) -> Mask | slice:
+    """As `Sample.rows`, but smaller, and picking all rows copies nothing."""
+    return slice(None) if sample.n_rows == len(sample) else sample.weights > 0
+
+
+def _leading_share(sizes: Ints, ends: Ints) -> Floats:
+    """The share of its class's rows that come before the middle of each group in the line."""
+    n_groups, after = np.diff(ends, prepend=0), np.cumsum(sizes)
+    class_ends = after[ends - 1]
+    totals = np.diff(class_ends, prepend=0).repeat(n_groups)
+    share: Floats = 1 - (class_ends.repeat(n_groups) - after + sizes / 2) / totals
+    return share

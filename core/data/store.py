@@ -1,6 +1,7 @@
 """Cells that stay where they are stored, and are read when they are needed."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,6 +24,16 @@ class Store(ABC):
         return Selection(self, range(self.bounds[-1]))
 
 
+class Transformed(Store):
+    """Another store's rows, with other columns."""
+
+    def __init__(self, store: Store, make: Callable[["Selection", Ints], Floats]) -> None:
+        self._store, self._make, self.bounds = store, make, store.bounds
+
+    def read(self, part: int, rows: Ints, columns: Ints) -> Floats:
+        return self._make(self._store.all_rows()[rows + self.bounds[part]], columns)
+
+
 @dataclass(frozen=True, eq=False)
 class Selection:
     """Some of a store's rows, in any order, though the stored order is read fastest."""
@@ -37,14 +48,17 @@ class Selection:
         if isinstance(rows, slice):
             return Selection(self.store, self.rows[rows])
         if isinstance(self.rows, range):
-            own = self.rows.start + self.rows.step * rows
-            return Selection(self.store, own.astype(np.uint32))
+            own = rows.astype(np.uint32) * self.rows.step + self.rows.start
+            return Selection(self.store, own)
         return Selection(self.store, self.rows[rows])
 
     def stretches(self) -> list[tuple[int, int]]:
         """The (start, stop) of as many rows as each part holds. In stored order, they are its."""
-        rows = self._numbers()
-        ends = np.searchsorted(rows if _ascend(rows) else np.sort(rows), self._bounds())
+        if isinstance(self.rows, range) and self.rows.step == 1:
+            ends = np.clip(self.store.bounds - self.rows.start, 0, len(self))
+        else:
+            rows = self._numbers()
+            ends = np.searchsorted(rows if _ascend(rows) else np.sort(rows), self._bounds())
         return list(pairwise(np.unique(ends).tolist()))
 
     def read(self, columns: Ints) -> Floats:

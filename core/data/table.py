@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 from typing import Any, Self, TypeVar, cast
 
@@ -11,7 +11,7 @@ import numpy as np
 from core.arrays import Floats, Ints, Mask
 from core.data.columns import Column, Texts, unnamed_columns
 from core.data.randomness import scattered
-from core.data.store import Selection
+from core.data.store import Selection, Transformed
 from core.objectives.metric import Metric, Predicted
 from core.objectives.task import Task
 from core.runtime.context import Context
@@ -23,7 +23,7 @@ UNSEEN = -1.0
 LARGEST_TARGET = 1e100
 """The squared errors of larger ones could not be added up."""
 
-_CELLS_PER_STRETCH = 1 << 17
+_CELLS_PER_STRETCH = 1 << 18
 _EXCERPT_CELLS, _EXCERPT_ROWS = 1 << 24, (30_000, 200_000)
 
 
@@ -104,22 +104,45 @@ class Table:
         them, since they differ between a held table and a stored one."""
         if self.stored is not None:
             return self.stored.stretches()
-        step = max(64, _CELLS_PER_STRETCH // max(self.n_features, 1))
+        step = max(1024, _CELLS_PER_STRETCH // max(self.n_features, 1))
         return [(start, min(start + step, len(self))) for start in range(0, len(self), step)]
 
-    def held(self) -> "Table":
+    def held(self, context: Context | None = None) -> "Table":
         """The same rows in memory. A stored table itself stays as it is."""
-        stored = self.stored
-        return self if stored is None else self.with_values(self.read(np.arange(self.n_features)))
+        if (stored := self.stored) is None:
+            return self
+        every = np.arange(self.n_features)
+        if context is None or len(stretches := self.stretches()) < 2:
+            return self.with_values(stored.read(every))
+        values = np.empty((len(self), self.n_features), order="F")
 
-    def map_stretches(self, task: Callable[["Table", Context], T], context: Context) -> list[T]:
-        """The task's result for each stretch, which it gets as a held table.
+        def read(rows: tuple[int, int]) -> None:
+            values[slice(*rows)] = stored[slice(*rows)].read(every)
+
+        context.map(read, stretches)
+        return self.with_values(values)
+
+    def map_stretches(
+        self, task: Callable[["Table", Context], T], context: Context, columns: Ints | None = None
+    ) -> list[T]:
+        """The task's result for each stretch, which it gets as a held table of these columns.
 
         A cluster's workers share the stretches of a stored table, so the task can be pickled.
         """
         stretches = self.stretches()
-        context = context.inner() if self.stored is None else context
-        return context.gather(_on_stretch, (self, stretches, task), len(stretches))
+        context = context.inner() if self.stored is None else replace(context, on_progress=_unheard)
+        return context.gather(_on_stretch, (self, stretches, columns, task), len(stretches))
+
+    def transformed(self, make: Callable[["Table", Ints], Floats], like: "Table") -> "Table":
+        """The same rows with the columns of `like`, any of which `make` gives for any rows.
+
+        A stored table stays stored, and makes them whenever they are read.
+        """
+        if self.stored is None:
+            return like.with_values(make(self, np.arange(like.n_features)))
+        empty = self.with_values(np.empty((0, self.n_features)))
+        store = Transformed(self.stored.store, partial(_make_from, empty, make))
+        return like.with_values(Selection(store, self.stored.rows))
 
     @cached_property
     def excerpt_rows(self) -> Ints:
@@ -131,14 +154,14 @@ class Table:
         """The `excerpt_rows`. Those of a large table are read once, and held."""
         if len(self.excerpt_rows) == len(self):
             return self
-        return self.derived("excerpt", lambda: self.take(self.excerpt_rows).gathered(context))
 
-    def gathered(self, context: Context) -> "Table":
-        """Like `held`, with the reading shared out."""
-        if self.stored is None:
-            return self
-        parts = self.map_stretches(_cells_of, context)
-        return self.with_values(np.concatenate([part.T for part in parts], axis=1).T)
+        def read() -> Table:
+            some = self.take(self.excerpt_rows)
+            if some.stored is None or context.cluster is None:
+                return some.held(context)
+            return self.with_values(np.concatenate(some.map_stretches(_cells_of, context)))
+
+        return self.derived("excerpt", read)
 
     def with_values(self, values: Floats | Selection) -> "Table":
         """The same columns with other rows, which are made from this table's cells."""
@@ -173,14 +196,31 @@ class Table:
                     self._derived[key] = compute()
         return cast(T, self._derived[key])
 
+    def forget(self) -> None:
+        """Free all that was `derived`."""
+        self._derived.clear()
+
 
 def _on_stretch(
-    shared: tuple[Table, list[tuple[int, int]], Callable[[Table, Context], T]],
+    shared: tuple[Table, list[tuple[int, int]], Ints | None, Callable[[Table, Context], T]],
     index: int,
     context: Context,
 ) -> T:
-    table, stretches, task = shared
-    return task(table.take(slice(*stretches[index])).held(), context)
+    table, stretches, columns, task = shared
+    stretch = table.take(slice(*stretches[index]))
+    if columns is None:
+        return task(stretch.held(), context)
+    return task(Table(stretch.read(columns), table.n_levels[columns]), context)
+
+
+def _make_from(
+    like: Table, make: Callable[[Table, Ints], Floats], rows: Selection, columns: Ints
+) -> Floats:
+    return make(like.with_values(rows), columns)
+
+
+def _unheard(fraction: float) -> None:
+    """One pass among many tells nothing of a job's progress."""
 
 
 def _cells_of(table: Table, context: Context) -> Floats:
@@ -264,8 +304,15 @@ class Sample:
 
     @cached_property
     def rows(self) -> Ints:
-        """The rows that are in the sample."""
+        """The rows that are in the sample. Not to be changed."""
+        if self.weights.all():
+            return self.table.derived((range, len(self)), lambda: np.arange(len(self)))
         return np.flatnonzero(self.weights)
+
+    @cached_property
+    def n_rows(self) -> int:
+        """The number of `rows`, which need not be listed for it."""
+        return int(np.count_nonzero(self.weights))
 
     @cached_property
     def present_groups(self) -> Ints:
@@ -289,7 +336,7 @@ class Sample:
         n_levels = tuple(self.table.n_levels[self.features].tolist())
         columns = tuple(self.table.columns[feature] for feature in self.features)
         has_exposure, has_times = self.table.exposure is not None, self.times is not None
-        return Shape(len(self.rows), n_levels, self.task, columns, has_exposure, has_times)
+        return Shape(self.n_rows, n_levels, self.task, columns, has_exposure, has_times)
 
     def reweighted(self, weights: Floats) -> Self:
         return replace(self, weights=weights)
@@ -299,7 +346,9 @@ class Sample:
 
     def normalised(self) -> Self:
         """With a mean weight of 1, so that the weights' scale cannot act as a penalty."""
-        weights = self.weights[self.rows]
+        if np.count_nonzero(self.weights == 1) == self.n_rows:
+            return self
+        weights = self.weights[self.weights > 0]
         # The mean of equal weights may be off by a rounding, and they must become exactly 1.
         return self.reweighted(self.weights / np.clip(weights.mean(), weights.min(), weights.max()))
 
@@ -309,11 +358,17 @@ class Sample:
     def only(self, mask: Mask) -> Self:
         return self.reweighted(self.weights * mask)
 
-    def take(self, rows: Ints) -> Self:
-        """A copy of some rows, with a table of its own."""
+    def excerpt(self, context: Context) -> Self:
+        """The rows of the table's excerpt."""
+        if (table := self.table.excerpt(context)) is self.table:
+            return self
+        return self.take(self.table.excerpt_rows, table)
+
+    def take(self, rows: Ints, table: Table | None = None) -> Self:
+        """A copy of some rows, with a table of its own, or with one that is given for them."""
         return replace(
             self,
-            table=self.table.take(rows),
+            table=self.table.take(rows) if table is None else table,
             target=self.target[rows],
             weights=self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],

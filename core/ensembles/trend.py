@@ -39,10 +39,9 @@ class Line(Stored, tag="line"):
 
     @classmethod
     def fit(cls, sample: Sample, column: int, multiplies: bool) -> Self:
-        rows = sample.rows[~np.isnan(sample.table.values[sample.rows, column])]
-        times, target, weights = (
-            each[rows] for each in (sample.table.values[:, column], sample.target, sample.weights)
-        )
+        instants = sample.table.column(column)
+        rows = sample.rows[~np.isnan(instants[sample.rows])]
+        times, target, weights = (each[rows] for each in (instants, sample.target, sample.weights))
         if not len(rows) or not 0 < (span := float(times.max()) - float(times.min())) < np.inf:
             return cls(column, 0.0, 1.0, 0.0, False)
         centre, mean = (float(np.average(each, weights=weights)) for each in (times, target))
@@ -58,7 +57,7 @@ class Line(Stored, tag="line"):
         return rest * self._at(table) if self.multiplies else rest + self._at(table)
 
     def _at(self, table: Table) -> Floats:
-        steps = np.nan_to_num((table.values[:, self.column] - self.centre) / self.span)
+        steps = np.nan_to_num((table.column(self.column) - self.centre) / self.span)
         change: Floats = self.rise * steps.clip(-_FARTHEST, _FARTHEST)
         return np.maximum(1 + change, _LEAST_FACTOR) if self.multiplies else change
 
@@ -114,12 +113,12 @@ class Trend(Learner):
         return self.estimator.loss_function()
 
     def fit(self, sample: Sample, seed: int, context: Context) -> Model:
-        if (column := _time_column(sample)) is None:
+        if (column := _time_column(sample.excerpt(context))) is None:
             return fit_model(self.estimator, sample, seed, context)
         line, table = Line.fit(sample, column, self.mode == "multiplicative"), sample.table
         # A table of its own, since what a table keeps for its members may depend on the target.
         rest = replace(
-            sample, table=table.with_values(table.values), target=line.remove(table, sample.target)
+            sample, table=table.with_values(table.cells), target=line.remove(table, sample.target)
         )
         return Trended(line, fit_model(self.estimator, rest, seed, context))
 

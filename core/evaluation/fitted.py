@@ -13,6 +13,7 @@ from core.evaluation.ranges import Ranges
 from core.evaluation.thresholds import Costs, ThresholdCurve, label_at
 from core.model.learner import Model
 from core.model.stored import Stored
+from core.runtime.context import Context
 
 Scored: TypeAlias = tuple[Sample, Floats]
 """Some rows, and the outputs on them."""
@@ -51,12 +52,18 @@ class Fitted(Stored, tag="fitted"):
     """Of the rows that it was fitted to."""
 
     @classmethod
-    def of(cls, model: Model, training: Sample, unseen: Unseen, costs: Costs | None) -> Self:
+    def of(
+        cls, model: Model, training: Sample, unseen: Unseen, costs: Costs | None, context: Context
+    ) -> Self:
         positive, threshold = training.metric.positive, None
         if costs:
             threshold = ThresholdCurve.of(*unseen.for_threshold(), positive).cheapest(costs)
         return cls(
-            model, _calibrate(training, unseen), positive, threshold, Ranges.of(training.table)
+            model,
+            _calibrate(training, unseen),
+            positive,
+            threshold,
+            Ranges.of(training.table, context),
         )
 
     def decide(self, outputs: Floats, threshold: float | None = None) -> Ints:

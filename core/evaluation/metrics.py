@@ -152,7 +152,7 @@ def measure(sample: Sample, outputs: Floats, labels: Ints) -> AnyMetrics:
         for name in metric_names(sample.task, metric.loss)
     }
     kind, details = _DETAILS[sample.task.name]
-    return kind.model_validate({"n_rows": len(sample.rows), **figures, **details(rows)})
+    return kind.model_validate({"n_rows": sample.n_rows, **figures, **details(rows)})
 
 
 def figures_of(metrics: BaseModel) -> dict[str, float | None]:

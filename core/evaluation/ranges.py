@@ -12,8 +12,10 @@ import numpy as np
 
 from core.arrays import Floats, Mask
 from core.data.columns import Kind
+from core.data.extremes import extremes
 from core.data.table import Table
 from core.model.stored import Stored
+from core.runtime.context import Context
 
 _MOST_SORTED = 20_000
 _FEW_VALUES = 30
@@ -28,15 +30,27 @@ class Ranges(Stored, tag="ranges"):
     highs: Floats
 
     @classmethod
-    def of(cls, table: Table) -> Self:
+    def of(cls, table: Table, context: Context) -> Self:
+        least, most, _ = extremes(table, context)
+        excerpt = table.excerpt(context).values
+        some = excerpt[:: 1 + len(excerpt) // _MOST_SORTED].T
         kinds = (column.kind for column in table.columns)
-        return cls.from_values(zip(kinds, table.values.T, strict=True), len(table))
+        return cls._of(zip(kinds, some, least, most, strict=True), len(table))
 
     @classmethod
     def from_values(cls, columns: Iterable[tuple[Kind, Floats]], n_rows: int) -> Self:
         """A column's values may be few of its `n_rows`, but have the least and the greatest."""
+        spans = (
+            (kind, some, some.min(initial=np.inf), some.max(initial=-np.inf))
+            for kind, values in columns
+            for some in [values[~np.isnan(values)]]
+        )
+        return cls._of(spans, n_rows)
+
+    @classmethod
+    def _of(cls, columns: Iterable[tuple[Kind, Floats, float, float]], n_rows: int) -> Self:
         with np.errstate(over="ignore", invalid="ignore"):
-            limits = np.array([_limits(kind, values, n_rows) for kind, values in columns])
+            limits = np.array([_limits(*column, n_rows) for column in columns])
         return cls(*limits.T.copy())
 
     @property
@@ -48,13 +62,15 @@ class Ranges(Stored, tag="ranges"):
         return (table.values < self.lows) | (table.values > self.highs)
 
 
-def _limits(kind: Kind, values: Floats, n_rows: int) -> tuple[float, float]:
+def _limits(
+    kind: Kind, values: Floats, least: float, most: float, n_rows: int
+) -> tuple[float, float]:
     if kind not in ("number", "date"):
         return -np.inf, np.inf
-    some = np.sort(values[:: 1 + len(values) // _MOST_SORTED])
+    some = np.sort(values)
     if not len(some := some[: some.searchsorted(np.nan)]):
         return -np.inf, np.inf
-    least, median, most = np.fmin.reduce(values), some[len(some) // 2], np.fmax.reduce(values)
+    median = some[len(some) // 2]
     up = _reach(some[some.searchsorted(median, "right") :] - median, most - median)
     down = _reach(median - some[: some.searchsorted(median)][::-1], median - least)
     either = max(up, down) or 10 * max(abs(median), 1)

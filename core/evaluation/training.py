@@ -77,9 +77,9 @@ def train(
     on_curves: Callable[[Curves], None] | None = None,
     assessment: Assessment = _USUAL,
 ) -> Outcome:
-    test = test if test and len(test.rows) else None
+    test = test if test and test.n_rows else None
     for sample in filter(None, (training, test)):
-        if np.abs(sample.target).max() > LARGEST_TARGET:
+        if max(sample.target.max(), -sample.target.min()) > LARGEST_TARGET:
             raise Unsuitable(f"The target has values beyond ±{LARGEST_TARGET:g}: rescale it.")
     asked = learner.resolve(training.shape)
     if not training.task.has_target:
@@ -113,7 +113,10 @@ def train(
         rest = context.part(share, 0.98)
         crossed = cross_fit([asked], training.normalised(), folds, derive(seed, -3), rest, False)
         unseen.training = unseen.training or (training.only(crossed.tested), crossed.outputs[0])
-    fitted = Fitted.of(features.around(model), training, unseen, assessment.costs)
+    fitted = Fitted.of(features.around(model), training, unseen, assessment.costs, context)
+    # The bins make room for the metrics.
+    training.table.forget()
+    fitting.table.forget()
 
     metrics = MetricSet.model_validate(
         {name: _measure(fitted, *predicted) for name, predicted in scored.items()}
@@ -134,7 +137,7 @@ def _train_without_target(learner: Learner, sample: Sample, seed: int, context: 
     started = time.perf_counter()
     model = fit_model(learner, sample, seed, context)
     fit_seconds = time.perf_counter() - started
-    fitted = Fitted(model, Conformal(np.empty(0)), ranges=Ranges.of(sample.table))
+    fitted = Fitted(model, Conformal(np.empty(0)), ranges=Ranges.of(sample.table, context))
     metrics = MetricSet(train=ScoreSummary.of(model.predict(sample.table, context)))
     return Outcome(fitted, learner, metrics, None, fit_seconds, [])
 
@@ -142,7 +145,7 @@ def _train_without_target(learner: Learner, sample: Sample, seed: int, context: 
 def refit(outcome: Outcome, everything: Sample, seed: int, context: Context) -> Outcome:
     """Serve a fit to every row. The metrics and the calibration stay those that were measured."""
     model = _fit(outcome.learner.chosen, everything, seed, context)
-    fitted = replace(outcome.fitted, model=model, ranges=Ranges.of(everything.table))
+    fitted = replace(outcome.fitted, model=model, ranges=Ranges.of(everything.table, context))
     return replace(outcome, fitted=fitted)
 
 
@@ -153,7 +156,7 @@ def measure_learner(
     if test is None:
         fold = split(training, 0.2, seed)
         training, test = training.only(fold.training), training.take(np.flatnonzero(fold.test))
-    if not len(training.rows) or not len(test):
+    if not training.n_rows or not len(test):
         return None
     try:
         model = _fit(learner.resolve(training.shape), training, seed, context)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -74,15 +75,27 @@ class Features(Stored, tag="features"):
 
     def _expand(self, table: Table, context: Context) -> Table:
         n_levels, columns = self._layout(table)
-        by_column = table.values.flags.f_contiguous
-        values = np.empty((len(table), len(columns)), order="F" if by_column else "C")
+        if table.stored is None or table.texts:
+            # The features of a text cost too much to be made for each pass over a stored table.
+            return Table(self._values(table, context), n_levels, columns)
+        return table.transformed(self._read, Table(np.empty((0, len(columns))), n_levels, columns))
+
+    def _read(self, table: Table, columns: Ints) -> Floats:
+        expanded = [expansion.column for expansion in self.expansions]
+        if columns.max() < table.n_features and not np.isin(columns, expanded).any():
+            return table.read(columns)
+        return self._values(table.held(), Context())[:, columns]
+
+    def _values(self, table: Table, context: Context) -> Floats:
+        order: Literal["F", "C"] = "F" if table.values.flags.f_contiguous else "C"
+        values = np.empty((len(table), len(self._layout(table)[1])), order=order)
         stop = table.n_features
         values[:, :stop] = table.values
         for expansion in self.expansions:
             made = expansion.apply(table, context)
             start, stop = stop, stop + made.shape[1] - 1
             values[:, expansion.column], values[:, start:stop] = made[:, 0], made[:, 1:]
-        return Table(values, n_levels, columns)
+        return values
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ def fit_features(learner: Learner, sample: Sample, context: Context) -> Features
 
     def expansion(column: int) -> Expansion:
         if kinds[column] == "date":
-            return Calendar.fit(sample, column, learner.reads)
+            return Calendar.fit(sample.excerpt(context), column, learner.reads)
         return TextFeatures.fit(sample, column, context.inner())
 
     expanded = [column for column, kind in kinds.items() if kind in ("date", "text")]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from core.evaluation.ranges import Ranges
+from core.runtime.context import Context
 from tests.core.samples import table
 
 KINDS = {
@@ -24,14 +25,14 @@ KINDS = {
 def test_ordinary_new_rows_are_inside_and_absurd_ones_are_not(kind, n_rows):
     random = np.random.default_rng(0)
     training = KINDS[kind](random, (n_rows, 50))
-    ranges = Ranges.of(table(training))
+    ranges = Ranges.of(table(training), Context())
     assert ranges.outside(table(KINDS[kind](random, (4000, 50)))).mean() < 0.05 / n_rows
     assert ranges.outside(table(np.outer([1e9, -1e9], np.ones(50)))).all()
 
 
 def test_constant_empty_and_huge_columns_have_limits_that_hold_their_own_values():
     rows = table([[7, np.nan, 1e308 * (-1) ** row, row % 2] for row in range(60)])
-    ranges = Ranges.of(rows)
+    ranges = Ranges.of(rows, Context())
     assert not ranges.outside(rows).any()
     assert ranges.outside(table([[1e6, 1e6, 0, 9]])).tolist() == [[True, False, False, True]]
 

@@ -50,7 +50,7 @@ def test_narrowing_reads_nothing_and_reading_takes_each_part_once(seed):
     assert not reads
     np.testing.assert_array_equal(table.column(3), held.values[:, 3])
     assert len(reads) == len(set(reads))
-    np.testing.assert_array_equal(table.gathered(Context(2)).values, held.values)
+    np.testing.assert_array_equal(table.held(Context(2)).values, held.values)
     np.testing.assert_array_equal(table_again.values, held.values)
     assert table.stored is not None
 

@@ -4,6 +4,7 @@ import pytest
 
 from app.encoding import Encoded, Plan, Selection, encode, plan
 from app.errors import Invalid
+from core.runtime.context import Context
 from tests.ingest.reading import as_csv, upload
 
 MAX_CLASSES = 30
@@ -29,4 +30,4 @@ def encoded(text: str, test: str | None = None, read: dict | None = None, **fiel
     selection = Selection(**{"target": "y"} | fields)
     made = plan(training.profile, selection, MAX_CLASSES, testing and testing.profile)
     stored = Plan.model_validate_json(made.model_dump_json())
-    return encode(training.table, stored, testing and testing.table)
+    return encode(training.table, stored, testing and testing.table, Context())

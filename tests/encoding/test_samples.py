@@ -48,9 +48,8 @@ def test_the_seed_alone_decides_the_holdout():
 
 def test_tables_are_laid_out_for_the_kernels():
     made = encoded(table(x=X, z=X, y=Y))
-    assert made.training.table.values.flags.f_contiguous
-    assert made.test.table.values.flags.c_contiguous
     for sample in (made.training, made.test):
+        assert sample.table.values.flags.f_contiguous
         assert all(a.flags.writeable for a in (sample.table.values, sample.target, sample.weights))
 
 
