@@ -13,7 +13,7 @@ from app.errors import Unavailable
 from core import warmup
 from core.runtime.jit import CACHE_FOLDER
 
-JOB_LIBRARIES = ("optuna", "scipy.optimize", "scipy.stats")
+JOB_LIBRARIES = ("core.search.sampling", "scipy.optimize", "scipy.stats")
 """Only jobs need these. They load at first use, so that an API process does without them."""
 
 _log = logging.getLogger(__name__)

@@ -19,6 +19,8 @@ from app.ingest.options import ReadAs, ReadLimits, ReadOptions
 IN_MEMORY = 192 << 20
 """The bytes of a table that are held in memory. A larger one is mapped from a scratch file."""
 _MOST_THREADS = 4
+_BYTES_PER_ARRAY = 300
+"""What describes one column of one batch, which stays in memory even if its cells are mapped."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,7 @@ class Reading:
         for batch in batches:
             n_rows += len(batch)
             self.check_height(n_rows)
+            claim(_BYTES_PER_ARRAY * batch.num_columns)
             yield batch
 
     def _spilled(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:

@@ -21,8 +21,9 @@ from app.ingest.reading import Reading
 from app.ingest.text import GAPS, holds, is_text, trimmed
 
 _FIRST_ROWS = 8
-_MEMORY_PER_BYTE = 10
-"""Of a stretch: itself, the parser's copy and offsets, and eight bytes for a cell such as "1,"."""
+_LONGEST_STRETCH = 1 << 25
+_WIDE = 1000
+_PARSER_PER_COLUMN = 6 << 10
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]*[1-9]0*")
 _DIGITS = re.compile(r"-?[0-9.]+")
 
@@ -54,7 +55,8 @@ def tidy_batches(
         if sign.fullmatch(cell)
     }
     size = _stretch_bytes(source, layout, n_threads)
-    claim(_MEMORY_PER_BYTE * min((n_threads + 1) * size, size_of(source)))
+    n_threads = min(n_threads, _LONGEST_STRETCH // size)
+    claim(_memory(min(size, size_of(source)), layout, n_threads))
     stretches = (
         _Stretch(content, length, 0 if number else layout.lines_above, numeric & plain)
         for number, (content, length) in enumerate(_whole_lines(source, size))
@@ -74,7 +76,15 @@ def tidy_batches(
 def _stretch_bytes(source: Source, layout: Layout, n_threads: int) -> int:
     """An even share for each thread, but enough to repay setting up each column."""
     least, share = len(layout.names) << 14, size_of(source) // n_threads + (1 << 12)
-    return min(max(min(share, 1 << 22), least), 1 << 25)
+    return min(max(min(share, 1 << 22), least), _LONGEST_STRETCH)
+
+
+def _memory(stretch_bytes: int, layout: Layout, n_threads: int) -> int:
+    """For a stretch on each thread, with the parser's copy and offsets, and one that is parsed."""
+    lengths = [len(cell) + 1 for row in layout.first_rows[:_FIRST_ROWS] for cell in row]
+    n_cells = stretch_bytes * len(lengths) // max(sum(lengths), 1)
+    parser = stretch_bytes + 4 * n_cells + _PARSER_PER_COLUMN * len(layout.names)
+    return n_threads * parser + (n_threads + 1) * (stretch_bytes + 8 * n_cells)
 
 
 def _whole_lines(source: Source, size: int) -> Iterator[tuple[bytes, int]]:
@@ -93,6 +103,8 @@ def _parsed(
     stretch: _Stretch, dialect: Dialect, names: list[str], counts_blanks: bool
 ) -> list[pa.RecordBatch]:
     has_quotes = dialect.quote.encode() in stretch.content
+    # Arrow builds a table of the gaps for each column. One that it does not know makes it text.
+    gaps = ["NA", ""] if dialect.bare_na or len(names) > _WIDE else list(GAPS)
 
     def read(floats: Set[str]) -> pa.Table | None:
         types = {name: pa.float64() if name in floats else pa.string() for name in names}
@@ -113,7 +125,7 @@ def _parsed(
                 ),
                 csv.ConvertOptions(
                     column_types=types,
-                    null_values=["NA", ""] if dialect.bare_na else list(GAPS),
+                    null_values=gaps,
                     strings_can_be_null=dialect.bare_na,
                     quoted_strings_can_be_null=not dialect.bare_na,
                 ),
