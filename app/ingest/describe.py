@@ -13,6 +13,10 @@ from app.ingest.text import Values
 from app.ingest.value_counts import ValueCounts
 from core.arrays import Array
 
+MOST_LABELS = 1000
+"""A column of more numbers than this is no target of classes, so their spellings are dropped."""
+N_COMMONEST = 5
+
 
 def describe_strings(
     name: str, kind: ColumnType, counts: ValueCounts, n_rows: int, parse_format: ParseFormat
@@ -23,7 +27,7 @@ def describe_strings(
         type=kind,
         n_missing=n_rows - counts.total,
         n_distinct=len(counts.text),
-        examples=list(map(shortened, counts.commonest(5))),
+        examples=list(map(shortened, counts.commonest(N_COMMONEST))),
         max_length=int(lengths.max(initial=0)),
         mean_length=round(float(lengths @ counts.counts) / max(counts.total, 1), 1),
         spelling=parse_format,
@@ -46,10 +50,14 @@ def describe_numbers(name: str, values: Values, parse_format: ParseFormat) -> Co
         n_distinct=_n_distinct(ordered),
         min=landmarks[0] if len(ordered) else None,
         max=landmarks[-1] if len(ordered) else None,
-        examples=[repr(value).removesuffix(".0") for value in landmarks.tolist()],
+        examples=number_examples(landmarks.tolist()),
         whole=whole,
         spelling=parse_format,
     )
+
+
+def number_examples(values: list[float]) -> list[str]:
+    return [repr(value).removesuffix(".0") for value in values]
 
 
 def describe_dates(name: str, stamps: Values, n_missing: int, parse_format: ParseFormat) -> Column:

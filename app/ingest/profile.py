@@ -48,7 +48,11 @@ class Column(BaseModel):
     name: str = Field(description="The column's name.", examples=["height_cm"])
     type: ColumnType = Field(description="How its values are understood.", examples=["numeric"])
     n_missing: int = Field(description="The number of rows without a value.", examples=[2])
-    n_distinct: int = Field(description="The number of different values.", examples=[94])
+    n_distinct: int = Field(
+        description="The number of different values. Where a large dataset has been appended to, "
+        "a count in the thousands is an estimate.",
+        examples=[94],
+    )
     n_labels: int | None = Field(
         default=None,
         description="The number of classes that it would give, if more than `n_distinct`: as "

@@ -1,4 +1,4 @@
-"""A stored table with rows appended, cells set and rows dropped, as a new stored table."""
+"""Stored tables written again as one: in another's columns, with cells set and rows dropped."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import Invalid
+from app.errors import Invalid, TooLarge
 from app.ingest import convert, dates
 from app.ingest.cells import mixed_column, narrowed
 from app.ingest.messages import listed, quoted
@@ -21,11 +21,13 @@ from app.ingest.options import ReadLimits, ReadOptions
 from app.ingest.profile import Column, ParseFormat, Profile
 from app.ingest.reading import Reading
 from app.ingest.schema_inference import infer_schema
-from app.ingest.stored import as_cells, as_written, read_groups, write_table
+from app.ingest.stored import Written, as_cells, as_written, read_groups, write_table
 from app.ingest.stored_table import StoredTable
 from app.ingest.text import Values, is_text, joined
 
 _PLAIN = ParseFormat()
+_TIMES_UPLOAD = 4
+"""Typed cells may take so many times the bytes of the largest file that they came from."""
 
 
 @dataclass(frozen=True)
@@ -35,40 +37,56 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Changes:
-    """Rows are counted before any is dropped, and appended ones follow the table's own."""
+class Revised:
+    """What to write, in the columns of `like`. Rows are counted before any is dropped."""
 
-    append: Part | None
+    like: Profile
+    parts: Sequence[Part]
     cells: Sequence[tuple[int, str, Any]]
     drop: Sequence[int]
+    first_row: int
+    """Above 0 if these are only the rows to append to a table of so many."""
 
 
-def revise(
-    parent: Part, changes: Changes, destination: RawIOBase, limits: ReadLimits, scratch: Path
-) -> Profile:
-    columns = parent.profile.columns
+def revise(revised: Revised, limits: ReadLimits, scratch: Path, destination: RawIOBase) -> Written:
+    columns = revised.like.columns
     # A column with stray words is inferred again, since the revision may have mended them.
-    types = [f"{column.name}:{column.type}" for column in columns if not column.stray_words]
+    is_whole = revised.first_row == 0
+    types = [f"{c.name}:{c.type}" for c in columns if not (c.stray_words and is_whole)]
     with closing(Reading(ReadOptions(type=types), limits, scratch)) as reading:
-        cells = reading.gather(_Reviser(parent, changes, reading).batches())
-        revised = infer_schema(cells, reading)
-        write_table(cells, revised, destination, reading)
-    for new, old in zip(revised, columns, strict=True):
+        cells = reading.gather(_Reviser(revised, reading).batches())
+        written = write_table(cells, infer_schema(cells, reading), destination, reading)
+    for new, old in zip(written.profile.columns, columns, strict=True):
         new.row_labels = old.row_labels
         if new.type == old.type:
             # New rows to predict will be written as the parent's file was.
             new.spelling = old.spelling.model_copy(update={"utc_offset": new.spelling.utc_offset})
-    read_as = parent.profile.read_as
-    return Profile(n_rows=len(cells), columns=revised, warnings=reading.warnings, read_as=read_as)
+    written.profile.read_as = revised.like.read_as
+    return written
+
+
+def matched_names(own: Profile, added: Profile) -> list[str]:
+    """The appended table's name for each column. It need not have row labels."""
+    needed = [column.name for column in own.columns if not column.row_labels]
+    theirs = {column.name for column in added.columns}
+    found = dict(zip(needed, match_names(needed, theirs, "`append`"), strict=True))
+    return [found.get(column.name, column.name) for column in own.columns]
+
+
+def set_aside(own: Profile, added: Profile) -> list[str]:
+    """A warning, if the appended table has more columns."""
+    extra = sorted({column.name for column in added.columns} - set(matched_names(own, added)))
+    return [f"Set aside columns that only the appended rows have: {listed(extra)}."] * bool(extra)
 
 
 class _Reviser:
-    def __init__(self, parent: Part, changes: Changes, reading: Reading) -> None:
-        self._columns = {column.name: column for column in parent.profile.columns}
-        self._parts = [(parent, list(self._columns))]
-        if changes.append:
-            self._parts.append((changes.append, self._matched(changes.append.profile, reading)))
-        self._reading = reading
+    def __init__(self, revised: Revised, reading: Reading) -> None:
+        self._columns = {column.name: column for column in revised.like.columns}
+        self._parts = [(part, matched_names(revised.like, part.profile)) for part in revised.parts]
+        self._first_row, self._most_bytes = (
+            revised.first_row,
+            _TIMES_UPLOAD * reading.limits.max_bytes,
+        )
         self._as_text = {name for name, column in self._columns.items() if column.holds_strings}
         for part, names in self._parts:
             theirs = {column.name: column for column in part.profile.columns}
@@ -76,15 +94,16 @@ class _Reviser:
                 if name in theirs and (theirs[name].keeps_text or theirs[name].has_long_numbers):
                     self._as_text.add(own.name)
         n_rows = sum(part.profile.n_rows for part, _ in self._parts)
-        _check_rows("set", (row for row, _, _ in changes.cells), n_rows)
-        _check_rows("drop", changes.drop, n_rows)
-        self._dropped = np.unique(np.array(changes.drop, np.int64))
+        self._check_size(4 * n_rows * len(self._columns))  # The least that a cell takes.
+        _check_rows("set", (row for row, _, _ in revised.cells), n_rows)
+        _check_rows("drop", revised.drop, n_rows)
+        self._dropped = np.unique(np.array(revised.drop, np.int64))
         if len(self._dropped) == n_rows:
             raise Invalid("`drop` names every row. Leave at least one.")
-        self._new_cells = self._read_cells(changes.cells)
+        self._new_cells = self._read_cells(revised.cells)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        start = n_bytes = 0
+        start, n_bytes = self._first_row, 0
         for part, names in self._parts:
             for group in read_groups(part.table):
                 rows = np.arange(start, start := start + len(group))
@@ -94,18 +113,16 @@ class _Reviser:
                     for own, name in zip(self._columns.values(), names, strict=True)
                 ]
                 batch = pa.record_batch(columns, list(self._columns))
-                self._reading.check_size((n_bytes := n_bytes + batch.nbytes) // 4)
+                self._check_size(n_bytes := n_bytes + batch.nbytes)
                 yield batch.filter(~np.isin(rows, self._dropped))
 
-    def _matched(self, profile: Profile, reading: Reading) -> list[str]:
-        """The appended table's name for each column. It need not have row labels."""
-        theirs = {column.name for column in profile.columns}
-        needed = [c.name for c in self._columns.values() if not c.row_labels]
-        found = dict(zip(needed, match_names(needed, theirs, "`append`"), strict=True))
-        names = [found.get(name, name) for name in self._columns]
-        if extra := sorted(theirs.difference(names)):
-            reading.warn(f"Set aside columns that only the appended rows have: {listed(extra)}.")
-        return names
+    def _check_size(self, n_bytes: int) -> None:
+        if n_bytes > self._most_bytes:
+            raise TooLarge(
+                f"This revision would write over {self._most_bytes:,} bytes again. Mend the rows "
+                "before you append them, give appended columns the dataset's own names and types, "
+                "or raise ENSEMBLED_MAX_UPLOAD_BYTES."
+            )
 
     def _read_cells(self, cells: Iterable[tuple[int, str, Any]]) -> dict[str, tuple[Any, Values]]:
         """For each column, the rows to set in order, and their values. The last of a cell wins."""

@@ -12,14 +12,13 @@ import pyarrow.compute as pc
 from app.errors import Invalid
 from app.ingest import convert
 from app.ingest.dates import RIVAL_FORMATS
+from app.ingest.describe import MOST_LABELS
 from app.ingest.messages import listed
 from app.ingest.numbers import shared_mark
 from app.ingest.profile import Column
 from app.ingest.reading import Reading
 from app.ingest.text import Values, is_text
 from app.ingest.type_inference import Conventions, Inferred, infer_type
-
-_MOST_LABELS = 1000
 
 
 def infer_schema(table: pa.Table, reading: Reading) -> list[Column]:
@@ -68,7 +67,7 @@ def infer_schema(table: pa.Table, reading: Reading) -> list[Column]:
 
 
 def _n_labels(column: Column, cells: Values) -> int | None:
-    if column.type != "numeric" or column.whole or column.n_distinct > _MOST_LABELS:
+    if column.type != "numeric" or column.whole or column.n_distinct > MOST_LABELS:
         return None
     if not is_text(cells):
         return None

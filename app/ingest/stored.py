@@ -7,7 +7,7 @@ times, and numbers such as 1.1 and 1.10, which are one amount but two classes.
 from collections.abc import Iterator, Sequence
 from io import RawIOBase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +17,9 @@ import pyarrow.parquet as pq
 from app.budget import claim
 from app.ingest import convert, dates
 from app.ingest.ahead import map_ahead
-from app.ingest.profile import Column
+from app.ingest.profile import Column, Profile
 from app.ingest.reading import Reading
+from app.ingest.sketch import Sketch
 from app.ingest.stored_table import HIDDEN, StoredTable
 from app.ingest.text import Values
 
@@ -31,9 +32,15 @@ _PART_BYTES = 16 << 20
 _BYTES_PER_CELL = 32
 
 
+class Written(NamedTuple):
+    profile: Profile
+    sketch: Sketch
+    """Empty unless it is worth storing."""
+
+
 def write_table(
     cells: pa.Table, columns: list[Column], destination: Path | RawIOBase, reading: Reading
-) -> None:
+) -> Written:
     types = [_stored_type(column, cells[column.name]) for column in columns]
     lossy = [column for column in columns if column.keeps_text]
     hidden = [(HIDDEN + column.name, pa.string()) for column in lossy]
@@ -58,10 +65,17 @@ def write_table(
         write_statistics=False,
         store_schema=False,
     )
+    sketch = Sketch(len(cells), len(columns))
+    claim(sketch.memory * sketch.is_worth_storing)
     with writer:
         for group in map_ahead(typed_group, range(0, len(cells), height), reading.threads):
             writer.write_table(group)
+            if sketch.is_worth_storing:
+                sketch.add(group)
             reading.release_pages()
+    warnings, read_as = reading.warnings, reading.read_as
+    profile = Profile(n_rows=len(cells), columns=columns, warnings=warnings, read_as=read_as)
+    return Written(profile, sketch)
 
 
 def _stored_type(column: Column, cells: Values) -> pa.DataType:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from app.ingest import dates, numbers
 from app.ingest.ahead import map_ahead
 from app.ingest.text import Values
 from core.arrays import Ints
@@ -23,11 +24,21 @@ class _Part:
     def __init__(self, open_file: Opener) -> None:
         self._open_file = open_file
         self.metadata: pq.FileMetaData = pq.read_metadata(open_file())
-        self.schema: pa.Schema = self._reader().schema_arrow
+        self._schema = self._reader().schema_arrow
+        self.types = dict(zip(self._schema.names, self._schema.types, strict=True))
 
-    def read(self, group: int, names: Sequence[str]) -> pa.Table:
-        places = [self.schema.get_field_index(name) for name in names]
-        return self._reader().read_row_group(group, places, use_threads=False)
+    def read(self, group: int, fields: list[pa.Field]) -> pa.Table:
+        """In the table's types, which may be wider than this part's."""
+        sources = [f.name if f.name in self.types else f.name.removeprefix(HIDDEN) for f in fields]
+        places = list(map(self._schema.get_field_index, dict.fromkeys(sources)))
+        cells = self._reader().read_row_group(group, places, use_threads=False)
+        if cells.schema.equals(schema := pa.schema(fields)):
+            return cells
+        columns = [
+            cells[name].cast(field.type, safe=False) if name == field.name else _text(cells[name])
+            for name, field in zip(sources, fields, strict=True)
+        ]
+        return pa.table(columns, schema=schema)
 
     def _reader(self) -> pq.ParquetReader:
         """A reader serves one thread."""
@@ -55,9 +66,14 @@ class StoredTable:
         heights = [part.metadata.row_group(n).num_rows for part, n in self._groups]
         self.edges: Ints = np.cumsum([0, *heights])
         """The first row of each row group, and then the number of rows."""
-        self.schema: pa.Schema = opened[0].schema
+        self.names = dict.fromkeys(name for name in opened[0].types if not name.startswith(HIDDEN))
+        """The first part's columns. Later parts have them all, and may have others."""
+        types = {
+            name: {part.types[name] for part in opened if name in part.types}
+            for name in [*self.names, *(HIDDEN + name for name in self.names)]
+        }
+        self.schema = pa.schema({name: _widest(found) for name, found in types.items() if found})
         """With the hidden columns."""
-        self.names = dict.fromkeys(n for n in self.schema.names if not n.startswith(HIDDEN))
 
     @classmethod
     def of(cls, *parts: bytes) -> Self:
@@ -111,12 +127,26 @@ class StoredTable:
 
     def _read_group(self, group: int, columns: Sequence[str] | None) -> pa.Table:
         part, number = self._groups[group]
-        return part.read(number, self.schema.names if columns is None else columns)
+        return part.read(number, self._fields(columns))
+
+    def _fields(self, columns: Sequence[str] | None) -> list[pa.Field]:
+        return list(self.schema if columns is None else map(self.schema.field, columns))
 
     def _joined(self, pieces: list[pa.Table], columns: Sequence[str] | None) -> pa.Table:
-        if pieces:
-            return pa.concat_tables(pieces)
-        return self.schema.empty_table().select(self.schema.names if columns is None else columns)
+        return pa.concat_tables(pieces or [pa.schema(self._fields(columns)).empty_table()])
+
+
+def _widest(types: set[pa.DataType]) -> pa.DataType:
+    """Parts may differ as whole numbers from floats, and as days from times."""
+    return max(types, key=(pa.float64(), dates.TIMESTAMP).__contains__)
+
+
+def _text(values: Values) -> Values:
+    """A hidden column that only other parts needed."""
+    if not pa.types.is_temporal(values.type):
+        return numbers.written(values).dictionary_encode()
+    stamps = values.cast(dates.TIMESTAMP)
+    return dates.written_with_offsets(stamps, stamps).dictionary_encode()
 
 
 def _map(read: Callable[[int], pa.Table], groups: list[int], threads: int) -> Iterator[pa.Table]:

@@ -26,7 +26,7 @@ from app.ingest.text import Values, holds, is_text, joined
 from app.ingest.value_counts import ValueCounts
 
 _FIRST_CELLS = 200
-_FEW_WORDS = 10
+FEW_WORDS = 10
 _MOST_MISSING_WORDS = 100
 
 
@@ -134,13 +134,16 @@ class _TextColumn:
         given = self._reading.options.date_format
         if readings := date_readings(stated, given, self._declared == "datetime"):
             return self._as_dates(readings)
+        if self._declared == "datetime" and not stated.total:
+            no_dates = pa.nulls(len(self._cells), dates.TIMESTAMP)
+            return Inferred(describe_dates(self._name, no_dates, len(no_dates), self._format))
         if self._declared == "datetime":
             raise self._holds_no("dates", "Give `date_format`, or another `type`.")
         # Whoever declared a column of Parquet or ARFF as text meant it as text.
         is_declared_text = self._reading.read_as.format in ("parquet", "arff")
         if not is_declared_text and len(numbers.numbers_among(stated.probes)):
             return self._as_numbers()
-        if len(stated.text) > _FEW_WORDS and self._unit:
+        if len(stated.text) > FEW_WORDS and self._unit:
             self._warn(f"numbers with the unit {quoted(self._unit)}", "numeric", "to drop the unit")
         return self._as_words()
 
@@ -206,8 +209,8 @@ class _TextColumn:
         elif words.total:
             remedy = f"to read those as missing, or `type={self._name}:categorical`"
             self._warn(f"numbers and also {_some(words)}", "numeric", remedy)
-            are_few = len(words.text) <= _FEW_WORDS or 10 * words.total <= stated.total
-            return self._as_strings(stray_words=words.commonest(_FEW_WORDS) if are_few else None)
+            are_few = len(words.text) <= FEW_WORDS or 10 * words.total <= stated.total
+            return self._as_strings(stray_words=words.commonest(FEW_WORDS) if are_few else None)
         if not mark and (readings.doubtful(",") or readings.doubtful(".")):
             if conventions is None:
                 return None

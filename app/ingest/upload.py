@@ -6,10 +6,9 @@ from pathlib import Path
 
 from app.ingest.formats import read_cells
 from app.ingest.options import ReadLimits, ReadOptions
-from app.ingest.profile import Profile
 from app.ingest.reading import Reading
 from app.ingest.schema_inference import infer_schema
-from app.ingest.stored import write_table
+from app.ingest.stored import Written, write_table
 
 
 def ingest(
@@ -18,12 +17,8 @@ def ingest(
     options: ReadOptions,
     limits: ReadLimits,
     scratch: Path | None = None,
-) -> Profile:
+) -> Written:
     """Read a user's file, and write it to `destination` as typed Parquet."""
     with closing(Reading(options, limits, scratch)) as reading:
         cells = read_cells(source, reading)
-        columns = infer_schema(cells, reading)
-        write_table(cells, columns, destination, reading)
-    return Profile(
-        n_rows=len(cells), columns=columns, warnings=reading.warnings, read_as=reading.read_as
-    )
+        return write_table(cells, infer_schema(cells, reading), destination, reading)

@@ -26,7 +26,10 @@ class UploadOptions(ReadOptions):
 class Dataset(Profile):
     id: str = Field(description="An opaque id.", examples=[examples.ID])
     name: str = Field(description="Need not be unique.", examples=[examples.DATASET])
-    size_bytes: int = Field(description="Its size as stored.", examples=[4096])
+    size_bytes: int = Field(
+        description="Its size as stored, with the rows that it shares with other datasets.",
+        examples=[4096],
+    )
     created_at: datetime = Field(description="When it was uploaded.", examples=[examples.MOMENT])
     parent_id: str | None = Field(
         description="The dataset that this is a revision of, which may have been deleted since.",
@@ -70,7 +73,8 @@ class Revision(Strict):
     append: str | None = Field(
         None,
         min_length=1,
-        description="A dataset with the same columns, whose rows are added at the end.",
+        description="A dataset with the same columns, whose rows are added at the end. Without "
+        "`set` or `drop`, nothing is copied, so a dataset can grow past the size of one upload.",
         examples=[None],
     )
     set: list[Cell] = Field(

@@ -1,16 +1,15 @@
 """Storing and reading datasets."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from io import RawIOBase
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import sqlalchemy as sa
 
 from app.errors import Invalid, NotFound
-from app.ingest import Profile, ReadLimits, ReadOptions, StoredTable, ingest, read_rows
+from app.ingest import ReadLimits, ReadOptions, StoredTable, ingest, read_rows
 from app.ingest.stored import stream_rows
 from app.schemas.common import Paging
 from app.schemas.datasets import (
@@ -21,9 +20,9 @@ from app.schemas.datasets import (
     ListedDataset,
     RowPage,
 )
+from app.services.contents import Content, Store, stored_parts, storing, table_of
 from app.services.paging import read_page
 from app.settings import Settings
-from app.storage import blobs
 from app.storage.columns import new_id
 from app.storage.database import Database
 from app.storage.tables import datasets
@@ -37,41 +36,47 @@ def create_dataset(
     database: Database, settings: Settings, source: Path, name: str | None, options: ReadOptions
 ) -> Dataset:
     """Read and store a file. It must lie in a scratch folder, since work files go beside it."""
-    row = store_table(database, source, name, options, upload_limits(settings))
-    return insert_dataset(database, row)
+    limits = upload_limits(settings)
+    with storing(database) as store:
+        content = store.write(lambda file: ingest(source, file, options, limits, source.parent))
+        return publish(database, NewDataset.of(store, content, name))
 
 
 def upload_limits(settings: Settings) -> ReadLimits:
     return ReadLimits(settings.max_upload_bytes, settings.max_columns, settings.threads)
 
 
-def store_table(
-    database: Database, source: Path, name: str | None, options: ReadOptions, limits: ReadLimits
-) -> dict[str, Any]:
-    return store(database, name, lambda file: ingest(source, file, options, limits, source.parent))
+@dataclass(frozen=True)
+class NewDataset:
+    """Its content is stored, and it is a dataset once it is inserted."""
+
+    row: dict[str, Any]
+    content: Content
+
+    @classmethod
+    def of(cls, store: Store, content: Content, name: str | None, **columns: Any) -> Self:
+        profile = content.profile.model_dump(mode="json")
+        row = {
+            "id": new_id(),
+            "name": _plain_name(name or ""),
+            "n_rows": profile["n_rows"],
+            "size_bytes": sum(part.size_bytes for part in content.parts),
+            "blob_id": content.parts[0].blob_id,
+            "profile": profile,
+            "summary": _summary(profile),
+        }
+        return cls(row | columns, store.with_stored_sketch(content))
+
+    def insert(self, connection: sa.Connection) -> Dataset:
+        inserting = sa.insert(datasets).values(self.row).returning(datasets)
+        inserted = connection.execute(inserting).one()
+        self.content.insert(connection, inserted.id)
+        return Dataset(**inserted.profile, **_identity(inserted))
 
 
-def store(
-    database: Database, name: str | None, write: Callable[[RawIOBase], Profile]
-) -> dict[str, Any]:
-    """Store what `write` writes, and give the row that makes it a dataset once it is inserted."""
-    with blobs.writing(database) as table:
-        profile = write(table).model_dump(mode="json")
-    return {
-        "id": new_id(),
-        "name": _plain_name(name or ""),
-        "n_rows": profile["n_rows"],
-        "size_bytes": table.size,
-        "blob_id": table.blob_id,
-        "profile": profile,
-        "summary": _summary(profile),
-    }
-
-
-def insert_dataset(database: Database, row: dict[str, Any]) -> Dataset:
+def publish(database: Database, dataset: NewDataset) -> Dataset:
     with database.write() as connection:
-        inserted = connection.execute(sa.insert(datasets).values(row).returning(datasets)).one()
-    return Dataset(**inserted.profile, **_identity(inserted))
+        return dataset.insert(connection)
 
 
 def list_datasets(database: Database, paging: Paging) -> DatasetPage:
@@ -115,8 +120,8 @@ def dataset_rows(database: Database, dataset_id: str, rows: Sequence[int]) -> li
 def open_table(database: Database, dataset_id: str) -> StoredTable:
     """Only what is then read of it is fetched."""
     with database.read() as connection:
-        dataset = find_dataset(connection, dataset_id)
-    return StoredTable([partial(blobs.Fetcher(database).open, dataset.blob_id, dataset.size_bytes)])
+        parts = stored_parts(connection, find_dataset(connection, dataset_id))
+    return table_of(database, parts)
 
 
 def find_dataset(connection: sa.Connection, ref: str) -> sa.Row[Any]:

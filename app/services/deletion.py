@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from app.errors import Conflict
 from app.jobs.queue import end
+from app.services.contents import blobs_of
 from app.services.context import Service
 from app.services.datasets import find_dataset
 from app.storage import blobs
@@ -43,7 +44,8 @@ def delete_dataset(service: Service, ref: str, with_models: bool = False) -> Non
             if ref != dataset.id and connection.scalar(sa.select(namesakes)):
                 raise Conflict(f"Several datasets are named {ref!r}. Delete one by its id.")
             its_reports = sa.select(reports.c.blob_id).where(reports.c.dataset_id == dataset.id)
-            blob_ids = [dataset.blob_id, *connection.scalars(its_reports)]
+            # The parts that other datasets share are named by them, and so are not freed.
+            blob_ids = [*blobs_of(connection, dataset), *connection.scalars(its_reports)]
             model_ids = _delete_models(connection, dataset.id, blob_ids) if with_models else []
             connection.execute(sa.delete(datasets).where(datasets.c.id == dataset.id))
     except sa.exc.IntegrityError:

@@ -1,30 +1,63 @@
-"""A new dataset from a stored one."""
+"""A new dataset from a stored one. An append shares what is stored, and any other change copies."""
 
 from functools import partial
 
-from app.errors import Invalid, NotFound
-from app.ingest import Profile
-from app.ingest.revision import Changes, Part, revise
+import sqlalchemy as sa
+
+from app.errors import Invalid, NotFound, TooLarge
+from app.ingest.appending import can_follow
+from app.ingest.revision import Part, Revised, revise, set_aside
 from app.schemas.datasets import Dataset, Revision
-from app.services.datasets import find_dataset, insert_dataset, open_table, store, upload_limits
+from app.services.contents import Content, storing, table_of
+from app.services.datasets import NewDataset, find_dataset, publish, upload_limits
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.folder import scratch
+
+MAX_PARTS = 1000
+"""Opening a dataset reads the end of each of its parts."""
 
 
 def create_revision(database: Database, settings: Settings, ref: str, wanted: Revision) -> Dataset:
     with database.read() as connection:
         parent = find_dataset(connection, ref)
+        own, added = Content.of(connection, parent), _appended(connection, wanted)
+    warnings = set_aside(own.profile, added.profile) if added else []
+    with scratch(settings) as folder, storing(database) as store:
+
+        def rewritten(*contents: Content, first_row: int = 0) -> Content:
+            parts = [Part(table_of(database, each.parts), each.profile) for each in contents]
+            cells = [(cell.row, cell.column, cell.value) for cell in wanted.set]
+            revised = Revised(own.profile, parts, cells, wanted.drop, first_row)
+            return store.write(partial(revise, revised, upload_limits(settings), folder))
+
+        if added and not (wanted.set or wanted.drop):
+            _check_parts(len(own.parts) + len(added.parts))
+            if not can_follow(own.profile, added.profile):
+                added = rewritten(added, first_row=parent.n_rows)
+            content = store.joined(own, added)
+        else:
+            content = rewritten(*filter(None, [own, added]))
+        content.profile.warnings[:0] = warnings
+        dataset = NewDataset.of(store, content, wanted.name or parent.name, parent_id=parent.id)
         try:
-            appended = [find_dataset(connection, wanted.append)] if wanted.append else []
-        except NotFound as error:
-            raise Invalid(f"'append': {error}") from None
-    own, *more = (
-        Part(open_table(database, row.id), Profile(**row.profile)) for row in [parent, *appended]
-    )
-    cells = [(cell.row, cell.column, cell.value) for cell in wanted.set]
-    changes = Changes(next(iter(more), None), cells, wanted.drop)
-    with scratch(settings) as folder:
-        write = partial(revise, own, changes, limits=upload_limits(settings), scratch=folder)
-        row = store(database, wanted.name or parent.name, write)
-    return insert_dataset(database, row | {"parent_id": parent.id})
+            return publish(database, dataset)
+        except sa.exc.IntegrityError:
+            raise NotFound("The dataset, or the one to append, has just been deleted.") from None
+
+
+def _appended(connection: sa.Connection, wanted: Revision) -> Content | None:
+    if not wanted.append:
+        return None
+    try:
+        return Content.of(connection, find_dataset(connection, wanted.append))
+    except NotFound as error:
+        raise Invalid(f"'append': {error}") from None
+
+
+def _check_parts(n_parts: int) -> None:
+    if n_parts > MAX_PARTS:
+        raise TooLarge(
+            f"A dataset may consist of at most {MAX_PARTS:,} uploads. Append more rows at a time, "
+            "or first make a revision that changes nothing, which writes them again as one."
+        )

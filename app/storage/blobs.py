@@ -6,7 +6,7 @@ that names the blob. Until it does, nothing can see the value, and a crash leave
 
 import io
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
@@ -132,6 +132,12 @@ class Reader(io.RawIOBase):
             pieces.append(memoryview(self._fetch(position))[start : start + stop - self._offset])
             self._offset += len(pieces[-1])
         return b"".join(pieces)
+
+
+def touch(database: Database, blob_ids: Collection[str]) -> None:
+    """Keep the sweep from blobs that no row names yet, while others of their value are written."""
+    with database.write() as connection:
+        connection.execute(blobs.update().where(blobs.c.id.in_(blob_ids)).values(touched=Clock()))
 
 
 def discard(database: Database, blob_id: str) -> None:

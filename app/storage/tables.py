@@ -63,9 +63,27 @@ datasets = Table(
     _reference("blob_id", "blobs.id"),
     _created_at(),
     _required("profile", Json),
-    # No foreign key: a revision is whole by itself, and outlives the dataset that it was made from.
+    # No foreign key: a revision names all its parts, and so outlives its parent.
     Column("parent_id", Text),
     Column("summary", Json),
+)
+
+# A dataset's Parquet parts after the first, which is its `blob_id`. Datasets may share any part.
+later_parts = Table(
+    "later_parts",
+    metadata,
+    Column("dataset_id", Text, ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", sa.Integer, primary_key=True),
+    _reference("blob_id", "blobs.id"),
+    _required("size_bytes", sa.BigInteger),
+)
+
+# What lets a large dataset be appended to without reading it: see `app.ingest.sketch`.
+sketches = Table(
+    "sketches",
+    metadata,
+    Column("dataset_id", Text, ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    _reference("blob_id", "blobs.id"),
 )
 
 jobs = Table(

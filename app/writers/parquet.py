@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from io import RawIOBase
 from pathlib import Path
 from typing import IO, Protocol
@@ -37,31 +37,46 @@ def as_table(columns: Mapping[str, Column]) -> pa.Table:
     return pa.table({name: _as_array(cells) for name, cells in columns.items()})
 
 
-def write_parquet(
-    slices: Iterable[pa.Table], destination: Path | RawIOBase, spill: Spill
-) -> pa.Schema:
-    """The slices wait in `spill` until every column's type is known."""
-    spans, kinds = [], dict[str, set[pa.DataType]]()
-    for table in slices:
-        for field in table.schema:
-            kinds.setdefault(field.name, set()).add(field.type)
-        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
-            stream.write_table(table)
-        spans.append(spill.append(sink.getvalue().to_pybytes()))
-    schema = pa.schema({name: _common_type(seen) for name, seen in kinds.items()})
-    texts = [field.name for field in schema if field.type == pa.string()]
-    options = {"compression": "none", "use_dictionary": texts, "write_statistics": False}
-    with pq.ParquetWriter(destination, schema, **options) as writer:
-        group, n_bytes = [], 0
-        for span in spans:
-            group.append(
-                pa.ipc.open_stream(spill.read_span(span)).read_all().cast(schema, safe=False)
-            )
-            n_bytes += len(span)
-            if n_bytes >= GROUP_BYTES or span is spans[-1]:
-                writer.write_table(pa.concat_tables(group))
-                group, n_bytes = [], 0
-    return schema
+class Slices:
+    """Slices of a table, which wait in `spill` until every column's type is known."""
+
+    def __init__(self, slices: Iterable[pa.Table], spill: Spill) -> None:
+        self._spill, self._spans = spill, list[range]()
+        kinds = dict[str, set[pa.DataType]]()
+        for table in slices:
+            for field in table.schema:
+                kinds.setdefault(field.name, set()).add(field.type)
+            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
+                stream.write_table(table)
+            self._spans.append(spill.append(sink.getvalue().to_pybytes()))
+        self.schema = pa.schema({name: _common_type(seen) for name, seen in kinds.items()})
+
+    def runs(self, n_bytes: int, spans: list[range] | None = None) -> Iterator[list[range]]:
+        """The slices, or those among `spans`, in runs of about this size."""
+        run, size = [], 0
+        for span in spans or self._spans:
+            run.append(span)
+            if (size := size + len(span)) >= n_bytes:
+                yield run
+                run, size = [], 0
+        if run:
+            yield run
+
+    def write(self, destination: Path | RawIOBase, spans: list[range] | None = None) -> None:
+        """A Parquet file of all the slices, or of one of their `runs`."""
+        texts = [field.name for field in self.schema if field.type == pa.string()]
+        options = {"compression": "none", "use_dictionary": texts, "write_statistics": False}
+        with pq.ParquetWriter(destination, self.schema, **options) as writer:
+            for run in self.runs(GROUP_BYTES, spans):
+                writer.write_table(pa.concat_tables(map(self._read, run)))
+
+    def _read(self, span: range) -> pa.Table:
+        table = pa.ipc.open_stream(self._spill.read_span(span)).read_all()
+        return table.cast(self.schema, safe=False)
+
+
+def write_parquet(slices: Iterable[pa.Table], destination: Path | RawIOBase, spill: Spill) -> None:
+    Slices(slices, spill).write(destination)
 
 
 def _as_array(cells: Column) -> pa.Array:

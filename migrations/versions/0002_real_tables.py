@@ -14,6 +14,10 @@ def upgrade() -> None:
     op.add_column("datasets", sa.Column("parent_id", sa.Text()))
     op.add_column("datasets", sa.Column("summary", sa.JSON()))
     _summarise_datasets()
+    position = sa.Column("position", sa.Integer(), nullable=False)
+    size = sa.Column("size_bytes", sa.BigInteger(), nullable=False)
+    _create_blobs_of_datasets("later_parts", [position], [size])
+    _create_blobs_of_datasets("sketches", [], [])
     op.add_column("jobs", sa.Column("result_dataset_id", sa.Text()))
     op.add_column("jobs", sa.Column("name", sa.Text()))
     _name_training_jobs()
@@ -33,6 +37,22 @@ def upgrade() -> None:
             "fk_reports_dataset_id", "datasets", ["dataset_id"], ["id"], ondelete="CASCADE"
         )
         reports.create_index("ix_reports_dataset_id", ["dataset_id"])
+
+
+def _create_blobs_of_datasets(name: str, keys: list[sa.Column], others: list[sa.Column]) -> None:
+    op.create_table(
+        name,
+        sa.Column("dataset_id", sa.Text(), nullable=False),
+        *keys,
+        sa.Column("blob_id", sa.Text(), nullable=False),
+        *others,
+        sa.PrimaryKeyConstraint("dataset_id", *(key.name for key in keys), name=f"pk_{name}"),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name=f"fk_{name}_dataset_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["blob_id"], ["blobs.id"], name=f"fk_{name}_blob_id"),
+    )
+    op.create_index(f"ix_{name}_blob_id", name, ["blob_id"])
 
 
 def _summarise_datasets() -> None:

@@ -39,7 +39,7 @@ def upload(content: str | bytes, limits: ReadLimits = LIMITS, **options) -> Uplo
     with TemporaryDirectory() as folder:
         source, destination = Path(folder, "source"), Path(folder, "table")
         source.write_bytes(content.encode() if isinstance(content, str) else content)
-        profile = ingest(source, destination, ReadOptions(**options), limits)
+        profile, _ = ingest(source, destination, ReadOptions(**options), limits)
         assert set(Path(folder).iterdir()) == {source, destination}
         return Upload(profile, StoredTable.of(destination.read_bytes()))
 

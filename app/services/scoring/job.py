@@ -4,7 +4,7 @@ import asyncio
 import re
 import sys
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
 from typing import Any
 
@@ -14,21 +14,22 @@ from pydantic import BaseModel
 
 from app.budget import Budget
 from app.errors import Invalid
-from app.ingest import ColumnType, ReadLimits, ReadOptions
+from app.ingest import ColumnType, ReadLimits, ReadOptions, ingest
 from app.jobs.handler import Made, Publish, Work
 from app.services.cache import ModelCache
-from app.services.datasets import get_dataset, store_table
+from app.services.contents import Content, storing
+from app.services.datasets import NewDataset, get_dataset
 from app.services.predictions import PredictOptions
 from app.services.predictions.predictor import Predictor
 from app.services.scoring.scorer import Scored, Scorer
 from app.storage.folder import scratch
-from app.storage.tables import datasets
-from app.writers.parquet import SpillFile, write_parquet
+from app.writers.parquet import Slices, SpillFile
 from core.runtime.context import Context
 
-ROUND_BYTES = 128 << 20
+ROUND_BYTES = 64 << 20
 """The answers that may wait to be written. The blocks are shared out in rounds of this size."""
-PROFILING_PER_ROW = 64
+PART_BYTES = 64 << 20
+"""The result is profiled and stored in parts of this size, each as an upload is."""
 MAX_WARNINGS = 20
 
 
@@ -49,9 +50,7 @@ async def prepare(scoring: Scoring, models: ModelCache) -> Predictor:
 
 def memory_needed(scorer: Scorer, threads: int) -> int:
     n_blocks = sum(1 for _ in scorer.blocks())
-    n_rows = len(scorer.table)
-    # The answers wait to be written, and are then profiled as an upload is, column by column.
-    held = 3 * min(n_rows * scorer.row_bytes, ROUND_BYTES) + PROFILING_PER_ROW * n_rows
+    held = 4 * min(len(scorer.table) * scorer.row_bytes, max(ROUND_BYTES, PART_BYTES))
     return 2 * scorer.predictor.model.size_bytes + min(threads, n_blocks) * scorer.memory() + held
 
 
@@ -65,15 +64,25 @@ def run_scoring(work: Work) -> Publish:
 
     scorer = Scorer.of(database, scoring.dataset_id, asyncio.run(prepared()), scoring.keep)
     warnings: dict[str, str] = {}
-    with scratch(settings) as folder, (folder / "slices").open("w+b") as file:
-        path, slices = folder / "scored", _slices(scorer, warnings, work.context.part(0.02, 0.8))
-        schema = write_parquet(slices, path, SpillFile(file))
-        work.context.advance(0.85)
-        types = [f"{name}:{kind}" for name, kind in _types(work, scoring, schema).items()]
+    with (
+        scratch(settings) as folder,
+        (folder / "slices").open("w+b") as file,
+        storing(database) as store,
+    ):
+        slices = Slices(_slices(scorer, warnings, work.context.part(0.02, 0.8)), SpillFile(file))
+        types = [f"{name}:{kind}" for name, kind in _types(work, scoring, slices.schema).items()]
         limits = ReadLimits(sys.maxsize, settings.max_columns, settings.threads)
-        row = store_table(database, path, scoring.name, ReadOptions(type=types), limits)
-    row["profile"]["warnings"] = list(warnings.values())[:MAX_WARNINGS]
-    return partial(_insert, row)
+        path, runs = folder / "part", list(slices.runs(PART_BYTES))
+
+        def stored(number: int) -> Content:
+            work.context.advance(0.8 + 0.2 * number / len(runs))
+            slices.write(path, runs[number])
+            options = ReadOptions(type=types)
+            return store.write(lambda part: ingest(path, part, options, limits, folder))
+
+        content = reduce(store.joined, map(stored, range(len(runs))))
+        content.profile.warnings = list(warnings.values())[:MAX_WARNINGS]
+        return partial(_insert, NewDataset.of(store, content, scoring.name))
 
 
 def _slices(scorer: Scorer, warnings: dict[str, str], context: Context) -> Iterator[pa.Table]:
@@ -111,6 +120,5 @@ def _types(work: Work, scoring: Scoring, schema: pa.Schema) -> dict[str, ColumnT
     return types | {new: known[old] for new, old in zip(schema.names, scoring.keep, strict=False)}
 
 
-def _insert(row: dict[str, Any], connection: sa.Connection) -> Made:
-    connection.execute(sa.insert(datasets), row)
-    return Made(result_dataset_id=row["id"])
+def _insert(dataset: NewDataset, connection: sa.Connection) -> Made:
+    return Made(result_dataset_id=dataset.insert(connection).id)
