@@ -8,7 +8,8 @@ import numpy as np
 from core.arrays import Floats
 from core.data.table import Sample, Table
 from core.inspection.sampled_shap import SampledShap
-from core.inspection.tree_shap import TreeShap
+from core.inspection.tree_shap.covers import leaf_covers
+from core.inspection.tree_shap.values import TreeShap
 from core.model.learner import Model
 from core.model.members import Scale, WeightedSum, output_scale
 from core.runtime.context import Context
@@ -46,13 +47,14 @@ class _Exact(Explainer):
     def __init__(
         self, model: Model, forest: Forest, total: WeightedSum, training: Sample, context: Context
     ) -> None:
-        _, table = model.unwrap(training.table, context)
+        table = training.table
+        # The stretches of a held table are too short to share among threads.
+        bounds = table.stretches() if table.stored else [(0, len(table))]
+        stretches = (model.unwrap(table.take(slice(*rows)).held(), context)[1] for rows in bounds)
+        covers = leaf_covers(forest, stretches, training.weights, context)
         self._model, self._class_factors, self.scale = model, total.class_factors, total.scale
-        self._trees = trees = TreeShap.of(
-            forest, total.weights, len(total.baseline), table, training.weights, context
-        )
+        self._trees = trees = TreeShap.of(forest, total.weights, len(total.baseline), covers)
         self.seconds_per_row, self.nbytes = trees.n_steps * _SECONDS_PER_TREE_STEP, trees.nbytes
-        self._sources = table.sources
         self._sum = total.baseline + trees.mean
         self.base = self._centred(self._sum)
         if total.class_factors is not None:
@@ -66,7 +68,7 @@ class _Exact(Explainer):
         by_feature = self._trees.values(derived, context)
         values = by_feature[:, : table.n_features]
         for feature in range(table.n_features, derived.n_features):
-            values[:, self._sources[feature]] += by_feature[:, feature]
+            values[:, derived.sources[feature]] += by_feature[:, feature]
         if table.exposure is not None:
             [column] = np.setdiff1d(np.arange(table.n_features), table.features)
             values[0, column] = np.log(table.exposure) - self._usual_exposure

@@ -34,7 +34,7 @@ class SampledShap:
         random, n_columns = np.random.default_rng(seed), training.table.n_features
         # Evenly spaced draws by weight, which stand for the table better than independent ones.
         marks = (random.permutation(_N_CANDIDATES) + 0.5) / _N_CANDIDATES * training.weights.sum()
-        candidates = training.table.take(np.cumsum(training.weights).searchsorted(marks))
+        candidates = training.table.take(np.cumsum(training.weights).searchsorted(marks)).held()
         outputs = model.predict(candidates, context)
         n_rows = _N_BACKGROUND if n_columns <= _WIDE else _N_BACKGROUND_IF_WIDE
         chosen = _balanced(np.hstack([candidates.values, outputs]), n_rows)

@@ -13,7 +13,8 @@ from core.data.columns import Column
 from core.features.fitting import fit_model
 from core.inspection.explainers import explainer_for
 from core.inspection.sampled_shap import SampledShap
-from core.inspection.tree_shap import TreeShap
+from core.inspection.tree_shap.covers import leaf_covers
+from core.inspection.tree_shap.values import TreeShap
 from core.runtime.context import Context
 from core.trees.nodes import read_splits
 from tests.core.samples import fit, learner, mixed, numeric, predict, sample
@@ -83,9 +84,9 @@ def test_tree_values_are_shapley_values(seed):
     method = ["random_forest", "extra_trees", "gradient_boosting", "bagging"][seed % 4]
     training = mixed(int(random.integers(20, 90)), n_classes, seed)
     forest = fit(training, method, n_estimators=2).members
-    trees = TreeShap.of(
-        forest, np.ones(len(forest)), training.n_outputs, training.table, training.weights, ONE
-    )
+    halves = map(training.table.take, [slice(9), slice(9, None)])
+    covers = leaf_covers(forest, halves, training.weights, ONE)
+    trees = TreeShap.of(forest, np.ones(len(forest)), training.n_outputs, covers)
     rows = mixed(20, n_classes, seed + 100).table.take(slice(3))
     rows.values[0, 3:], rows.values[1, seed % 5] = -1, np.nan
     for row, found in zip(rows.values, trees.values(rows, ONE).T, strict=True):

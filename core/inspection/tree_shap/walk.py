@@ -1,4 +1,4 @@
-"""Exact path-dependent Shapley values of a sum of trees (Lundberg and others, 2020).
+"""The walk over a tree's splits that gives every feature its Shapley value.
 
 At a split on a known feature a row takes its own side. On an unknown one it takes both, in the
 shares of the training rows. Let each feature be known with chance t. By Owen's formula (1972), a
@@ -18,29 +18,17 @@ The row then goes left with chance share + known × lean, and the split adds to 
     P(reaching it) × lean × (E[left] − E[right]) × kept / (t + (1 − t) kept)²
 """
 
-import math
-from dataclasses import dataclass
-from functools import partial, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import roots_sh_legendre
 
 from core.arrays import Bins, Floats, Indices, Ints, Words
-from core.data.table import Table
-from core.runtime.context import Context
 from core.runtime.intrinsics import load_shared
 from core.runtime.jit import inline, kernel, signed, unsigned
 from core.trees import nodes as node
-from core.trees.forest import Forest
-
-_ROWS_PER_BLOCK = 128
-_NODES_WORTH_A_THREAD = 1 << 15
-_MAX_PARTS = 8
-_LEAVES_AT_ONCE = 1 << 22
 
 
-class _Trees(NamedTuple):
+class Trees(NamedTuple):
     nodes: Ints
     roots: Ints
     value_of: Indices
@@ -63,7 +51,7 @@ class _Rows(NamedTuple):
     n: int
 
 
-class _Path(NamedTuple):
+class Path(NamedTuple):
     """The splits from a root down to the one in hand, by depth.
 
     The two sides of the split at depth d are the edges 2d + 1 and 2d + 2. Edge 0 leads to the root.
@@ -88,81 +76,11 @@ class _Path(NamedTuple):
     is_constant: Ints
     """By edge: whether `expected` is the same at every point, and is only written at the first."""
 
-
-@dataclass(frozen=True, eq=False)
-class TreeShap:
-    forest: Forest
-    trees: _Trees
-    depth: int
-    mean: Floats
-    """The sum's mean over the training rows, for each output."""
-    n_steps: int
-    """The work for one row: its visits to splits, times their quadrature points."""
-
     @classmethod
-    def of(
-        cls,
-        forest: Forest,
-        weights: Floats,
-        n_outputs: int,
-        training: Table,
-        row_weights: Floats,
-        context: Context,
-    ) -> Self:
-        covers = _leaf_covers(forest, training, row_weights, context)
-        mean = _mean_output(forest, weights, n_outputs, covers)
-        nonzero, sizes = np.zeros(len(covers), np.uint64), np.zeros((3, len(forest)), np.int64)
-        width = forest.values.shape[1]
-        bits = np.uint64(1) << (np.arange(width, dtype=np.uint64) % np.uint64(64))
-        if width > 1:
-            bits[mean.argmax()] = 0  # `values` derives the commonest class from the others.
-        bits_of = np.bitwise_or.reduce((forest.values != 0) * bits, axis=1)
-        _survey(forest.nodes, forest.roots, forest.value_of, bits_of, covers, nonzero, sizes)
-        depths, n_features, n_visits = sizes
-        n_points = np.maximum(1, (n_features + 1) // 2)
-        points = np.zeros((n_points.max() + 1, 2, n_points.max()))
-        for n in np.unique(n_points):
-            points[n, :, :n] = roots_sh_legendre(n)
-        arrays = forest.nodes, forest.roots, forest.value_of, forest.values, forest.first_outputs
-        trees = _Trees(*arrays, weights, covers, nonzero, n_points, points)
-        n_steps = int(n_visits @ n_points) * math.ceil(width / 64)
-        return cls(forest, trees, int(depths.max()) + 1, mean, n_steps)
-
-    @property
-    def nbytes(self) -> int:
-        return self.trees.shares.nbytes + self.trees.nonzero.nbytes
-
-    def values(self, table: Table, context: Context) -> Floats:
-        """(outputs, features, rows). With `mean`, a row's values add up to its sum of the trees."""
-        bins = self.forest.binner.bins(table, context)
-        found = np.empty((len(self.mean), len(bins), len(table)))
-        # The parts do not depend on the threads, so neither does the order of adding.
-        n_parts = min(_MAX_PARTS, math.ceil(len(self.forest.nodes) / _NODES_WORTH_A_THREAD))
-        parts = np.array_split(np.arange(len(self.forest)), n_parts)
-        inner = context.for_one_of(math.ceil(len(table) / _ROWS_PER_BLOCK))
-
-        def of_part(start: int, stop: int, part: Ints) -> Floats:
-            values = np.zeros((*found.shape[:2], stop - start))
-            path = self._empty_path(len(bins), stop - start)
-            _add_trees(self.trees, part, bins, start, path, values, context.stop_flag)
-            return values
-
-        def fill(rows: tuple[int, int]) -> None:
-            block = reduce(np.add, inner.map(partial(of_part, *rows), parts))
-            if self.forest.values.shape[1] > 1:
-                # A leaf's class shares add up to 1, so a feature's values add up to 0.
-                commonest = self.mean.argmax()
-                block[commonest] = -reduce(np.add, np.delete(block, commonest, axis=0))
-            found[:, :, slice(*rows)] = block
-
-        context.map_blocks(fill, len(table), _ROWS_PER_BLOCK)
-        context.check()
-        return found
-
-    def _empty_path(self, n_features: int, n_rows: int) -> _Path:
-        depth, n_edges, n_points = self.depth, 2 * self.depth + 1, self.trees.points.shape[2]
+    def empty(cls, depth: int, n_points: int, n_features: int, n_rows: int) -> Self:
+        n_edges = 2 * depth + 1
         positions, sides_done, earlier = np.zeros((3, depth), np.int64)
-        return _Path(
+        return cls(
             positions,
             sides_done,
             earlier,
@@ -176,83 +94,9 @@ class TreeShap:
         )
 
 
-def _leaf_covers(forest: Forest, table: Table, weights: Floats, context: Context) -> Floats:
-    """By position in the nodes: the share of the rows that end there."""
-    covers, step = np.zeros(len(forest.nodes)), max(1, _LEAVES_AT_ONCE // len(forest))
-    shares = weights / weights.sum()
-    for start in range(0, len(table), step):
-        rows = slice(start, start + step)
-        _count(forest.leaves(table.take(rows), context), shares[rows], covers)
-    return covers
-
-
-def _mean_output(forest: Forest, weights: Floats, n_outputs: int, covers: Floats) -> Floats:
-    leaves = np.flatnonzero(covers)
-    trees = forest.roots.searchsorted(leaves, "right") - 1
-    mass, rows = covers[leaves] * weights[trees], forest.value_of[leaves]
-    if forest.values.shape[1] > 1:
-        return np.bincount(rows, mass, len(forest.values)) @ forest.values
-    parts = mass * forest.values[rows, 0]
-    return np.bincount(forest.first_outputs[trees], parts, n_outputs).astype(np.float64)
-
-
 @kernel
-def _count(leaves: Indices, shares: Floats, covers: Floats) -> None:
-    for tree in range(len(leaves)):
-        for row in range(len(shares)):
-            covers[leaves[tree, row]] += shares[row]
-
-
-@kernel
-def _survey(
-    nodes: Ints,
-    roots: Ints,
-    value_of: Indices,
-    bits_of: Words,
-    covers: Floats,
-    nonzero: Words,
-    sizes: Ints,
-) -> None:
-    """Turn leaves' `covers` into every node's share of its parent, and fill in `nonzero`.
-
-    `sizes` gets each tree's depth, the most features on one of its paths, and its visits to splits.
-    """
-    uses = np.zeros(node.MAX_FEATURES + 1, np.int64)
-    for tree in range(len(roots) - 1):
-        stack, depth, n_features = np.empty(roots[tree + 1] - roots[tree], np.int64), 0, 0
-        stack[0], n_stacked = roots[tree], 1
-        while n_stacked:
-            n_stacked -= 1
-            # A split is stacked again as ~position, to be finished after its children.
-            is_new = stack[n_stacked] >= 0
-            position = stack[n_stacked] if is_new else ~stack[n_stacked]
-            word = nodes[position]
-            left, feature = position + node.distance_of(word), node.feature_of(word)
-            if word == node.LEAF:
-                nonzero[position] = bits_of[value_of[position]]
-                sizes[0, tree] = max(sizes[0, tree], depth)
-                sizes[1, tree] = max(sizes[1, tree], n_features)
-            elif is_new:
-                stack[n_stacked], stack[n_stacked + 1] = ~position, left
-                stack[n_stacked + 2] = left + 1
-                n_stacked, depth = n_stacked + 3, depth + 1
-                n_features += uses[feature] == 0
-                uses[feature] += 1
-            else:
-                uses[feature] -= 1
-                n_features, depth = n_features - (uses[feature] == 0), depth - 1
-                covers[position] = total = covers[left] + covers[left + 1]
-                covers[left] = covers[left] / total if total else 0.5
-                covers[left + 1] = 1 - covers[left]
-                nonzero[position] = bits = nonzero[left] | nonzero[left + 1]
-                while bits:
-                    bits &= bits - unsigned(1)
-                    sizes[2, tree] += 1
-
-
-@kernel
-def _add_trees(
-    trees: _Trees, part: Ints, bins: Bins, start: int, path: _Path, to: Floats, stop_flag: Ints
+def add_trees(
+    trees: Trees, part: Ints, bins: Bins, start: int, path: Path, to: Floats, stop_flag: Ints
 ) -> None:
     """Add some trees' values for rows from `start` on to (outputs, features, rows) `to`."""
     for tree in part:
@@ -268,7 +112,7 @@ def _add_trees(
 
 
 @inline
-def _walk(trees: _Trees, tree: int, column: int, rows: _Rows, path: _Path, to: Floats) -> None:
+def _walk(trees: Trees, tree: int, column: int, rows: _Rows, path: Path, to: Floats) -> None:
     """Depth first, for one column of the leaves' values. A subtree of zeros counts as a leaf."""
     nodes, bit = trees.nodes, unsigned(1) << unsigned(column & 63)
     root, n_points = trees.roots[tree], trees.n_points[tree]
@@ -304,7 +148,7 @@ def _walk(trees: _Trees, tree: int, column: int, rows: _Rows, path: _Path, to: F
 
 
 @inline
-def _enter(trees: _Trees, position: int, depth: int, rows: _Rows, path: _Path) -> None:
+def _enter(trees: Trees, position: int, depth: int, rows: _Rows, path: Path) -> None:
     """See which side of a split each row takes."""
     word, at = trees.nodes[unsigned(position)], unsigned(depth)
     left, feature = position + node.distance_of(word), unsigned(node.feature_of(word))
@@ -322,10 +166,8 @@ def _enter(trees: _Trees, position: int, depth: int, rows: _Rows, path: _Path) -
             rights[row] = passed[row] * node.goes_right(word, trees.nodes, level_set, bin_)
     else:
         for row in range(rows.n):
-            goes_right, so_far = (
-                node.above_threshold(word, cells[unsigned(rows.start + row)]),
-                passed[row],
-            )
+            goes_right = node.above_threshold(word, cells[unsigned(rows.start + row)])
+            so_far = passed[row]
             rights[row] = so_far if goes_right else 0.0
     for row in range(rows.n):
         so_far, right = passed[row], rights[row]
@@ -334,7 +176,7 @@ def _enter(trees: _Trees, position: int, depth: int, rows: _Rows, path: _Path) -
 
 @inline
 def _descend(
-    depth: int, sign: float, share: float, points: Floats, rows: _Rows, path: _Path
+    depth: int, sign: float, share: float, points: Floats, rows: _Rows, path: Path
 ) -> None:
     """The chance of reaching a child, whose `sign` is 1 on the left and −1 on the right."""
     at = unsigned(depth)
@@ -354,7 +196,7 @@ def _leave(
     points: Floats,
     weights: Floats,
     rows: _Rows,
-    path: _Path,
+    path: Path,
     values: Floats,
 ) -> None:
     """With both sides done, add to the feature's values, and pass the expected output up."""

@@ -1,0 +1,1 @@
+"""Exact path-dependent Shapley values of a sum of trees (Lundberg and others, 2020)."""
