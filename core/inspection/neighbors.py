@@ -1,20 +1,23 @@
 """The indexed rows that are nearest to a given row.
 
-Only the row's own leaves are read, smallest first. After r of its T leaves, a row that has not been
-met can share at most T − r of them, so rows are skipped once that cannot beat the k best so far.
+Only the row's own leaves are read, smallest first. The rows of the smaller ones are tallied. With
+u leaves unread, a row can share at most its tally + u, and is skipped if that cannot beat the k
+best so far. That spares most of the reading of huge leaves.
 """
 
 import heapq
 
 import numpy as np
 
-from core.arrays import Array, Floats, Indices, Ints
-from core.inspection.proximity import Proximities, cell_stop, count_shared, leaf_span
+from core.arrays import Floats, Indices, Ints
+from core.inspection.proximity import Proximities, cell_stop, count_shared, leaf_span, tally
 from core.runtime.context import Context
-from core.runtime.jit import inline, kernel
+from core.runtime.jit import inline, kernel, signed
 
 _LAST_ROW = (1 << 32) - 1
 _ROWS_PER_CALL = 64
+_MOST_TALLIED = 100_000
+"""Visits to rows, for one query."""
 
 
 def nearest(index: Proximities, leaves: Indices, k: int, context: Context) -> tuple[Ints, Floats]:
@@ -27,8 +30,8 @@ def nearest(index: Proximities, leaves: Indices, k: int, context: Context) -> tu
     def search(block: tuple[int, int]) -> None:
         own = leaves[slice(*block)]
         sizes = index.leaf_bounds[own + 1] - index.leaf_bounds[own]
-        seen = np.zeros(len(index.rows), np.uint8)
-        _search(index, own, np.argsort(sizes, axis=1), seen, ranks[slice(*block)])
+        n_small = (np.sort(sizes, axis=1).cumsum(axis=1) <= _MOST_TALLIED).sum(axis=1)
+        _search(index, own, np.argsort(sizes, axis=1), n_small, ranks[slice(*block)])
 
     context.map_blocks(search, len(leaves), _ROWS_PER_CALL)
     ranks = np.sort(ranks, axis=1)[:, ::-1][:, :k]
@@ -55,24 +58,35 @@ def _rank(n_shared: int, row: int) -> int:
 
 
 @kernel
-def _search(index: Proximities, leaves: Indices, orders: Ints, seen: Array, ranks: Ints) -> None:
+def _search(index: Proximities, leaves: Indices, orders: Ints, n_small: Ints, ranks: Ints) -> None:
     n_trees = leaves.shape[1]
+    tallies, met = np.zeros(len(index.rows), np.uint32), np.empty(len(index.rows) + 1, np.uint32)
     for query in range(len(leaves)):
         best = [0] * ranks.shape[1]
-        for n_read, tree in enumerate(orders[query]):
+        n_met, n_unread = 0, n_trees - n_small[query]
+        for tree in orders[query, : n_small[query]]:
+            start, stop = leaf_span(index, leaves[query, tree])
+            n_met = tally(index.members[tree, start:stop], tallies, met, n_met)
+        for place in met[:n_met]:
+            most = signed(tallies[place]) + n_unread
+            if most >= best[0] >> 32:
+                n_shared = count_shared(index, place, leaves, query) if n_unread else most
+                heapq.heappushpop(best, _rank(n_shared, index.rows[place]))
+        for tree in orders[query, n_small[query] :]:
             start, leaf_stop = leaf_span(index, leaves[query, tree])
             while start < leaf_stop:
                 stop = cell_stop(index, tree, start, leaf_stop)
-                for member in range(start, stop):
-                    place = index.members[tree, member]
-                    if seen[place] == query + 1:
+                for place in index.members[tree, start:stop]:
+                    if tallies[place]:
                         continue
-                    if _rank(n_trees - n_read, index.rows[place]) < best[0]:
+                    if _rank(n_unread, index.rows[place]) < best[0]:
                         break
-                    seen[place] = query + 1
-                    rank = _rank(count_shared(index, place, leaves, query), index.rows[place])
-                    if rank > best[0]:
-                        heapq.heapreplace(best, rank)
+                    tallies[place], met[n_met], n_met = 1, place, n_met + 1
+                    n_shared = count_shared(index, place, leaves, query)
+                    heapq.heappushpop(best, _rank(n_shared, index.rows[place]))
                 start = stop
+            n_unread -= 1
+        for place in met[:n_met]:
+            tallies[place] = 0
         for position in range(len(best)):
             ranks[query, position] = best[position]

@@ -9,17 +9,19 @@ from typing import Self
 
 import numpy as np
 
-from core.arrays import Array, Floats, Indices, Ints
+from core.arrays import Floats, Indices, Ints
 from core.inspection.leaf_mates import count_mates
 from core.inspection.outlier_scores import Norms, sum_squares
-from core.inspection.proximity import Proximities, cell_span, count_shared
+from core.inspection.proximity import Proximities, cell_span, count_shared, tally
 from core.runtime.context import Context
-from core.runtime.jit import kernel, unsigned
+from core.runtime.jit import kernel, signed, unsigned
 
 MIN_LARGE_SIZE = 256
 _MAX_LARGE_CELLS = 4096
 _ROWS_PER_CALL = 64
 _ROWS_PER_COUNT = 4096
+_VISITS_PER_COMPARISON = 50
+"""Comparing two rows' leaves takes as long as so many steps through a cell."""
 _NO_LEAF = (1 << 32) - 1
 
 
@@ -59,8 +61,9 @@ class NewRowScorer:
             own, classes = leaves[slice(*block)], labels[slice(*block)]
             cells = _look_up(self.large, own, classes)
             large_leaves = np.where(cells < 0, np.uint32(_NO_LEAF), own)
-            seen, sums = np.zeros(len(self.index.rows), np.uint8), np.empty(len(own), np.int64)
-            _sum_squares(self.index, self.overlaps, (own, large_leaves, cells, classes), seen, sums)
+            sums = np.empty(len(own), np.int64)
+            queries = own, large_leaves, cells, classes
+            _sum_squares(self.index, self.overlaps, queries, _VISITS_PER_COMPARISON, sums)
             return sums
 
         others = np.concatenate(context.map_blocks(sum_block, len(leaves), _ROWS_PER_CALL))
@@ -109,26 +112,34 @@ def _sum_squares(
     index: Proximities,
     overlaps: Indices,
     queries: tuple[Indices, Indices, Ints, Ints],
-    seen: Array,
+    visits_per_comparison: int,
     sums: Ints,
 ) -> None:
+    """A row in s of the small cells and in L of the large ones adds s² + 2sL + L²."""
     leaves, large_leaves, cells, labels = queries
+    tallies, met = np.zeros(len(index.rows), np.uint32), np.empty(len(index.rows) + 1, np.uint32)
     for query in range(len(leaves)):
-        total = 0
-        for tree in range(leaves.shape[1]):
-            cell = cells[query, tree]
-            if cell >= 0:
-                total += overlaps[cell, cell]
-                for later_tree in range(tree + 1, leaves.shape[1]):
-                    later = cells[query, later_tree]
-                    total += 2 * overlaps[cell, later] if later >= 0 else 0
+        total = n_met = n_in_large = 0
+        for tree, cell in enumerate(cells[query]):
+            if cell < 0:
+                start, stop = cell_span(index, tree, leaves[query, tree], labels[query])
+                n_met = tally(index.members[tree, start:stop], tallies, met, n_met)
                 continue
-            start, stop = cell_span(index, tree, leaves[query, tree], labels[query])
-            for member in range(start, stop):
-                place = index.members[tree, member]
-                if seen[place] != query + 1:
-                    seen[place] = query + 1
-                    # Pairs of large cells are counted above, so this row's part in them comes off.
-                    total += count_shared(index, place, leaves, query) ** 2
-                    total -= count_shared(index, place, large_leaves, query) ** 2
-        sums[query] = total
+            n_in_large += overlaps[cell, cell]
+            for later in cells[query, tree + 1 :]:
+                total += 2 * overlaps[cell, later] if later >= 0 else 0
+        if n_in_large > visits_per_comparison * n_met:
+            for place in met[:n_met]:
+                total += (
+                    2 * signed(tallies[place]) * count_shared(index, place, large_leaves, query)
+                )
+        else:
+            for tree in range(leaves.shape[1]):
+                if cells[query, tree] >= 0:
+                    start, stop = cell_span(index, tree, leaves[query, tree], labels[query])
+                    for member in range(start, stop):
+                        total += 2 * signed(tallies[index.members[tree, unsigned(member)]])
+        for place in met[:n_met]:
+            total += signed(tallies[place]) ** 2
+            tallies[place] = 0
+        sums[query] = total + n_in_large

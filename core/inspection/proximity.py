@@ -11,7 +11,7 @@ import numpy as np
 from core.arrays import Array, Indices, Ints
 from core.data.table import Sample, Table
 from core.runtime.context import Context
-from core.runtime.jit import inline, kernel, signed
+from core.runtime.jit import inline, kernel, signed, unsigned
 from core.trees.forest import Forest
 
 _ROWS_PER_COPY = 2048
@@ -131,6 +131,16 @@ def _first_from(members: Indices, low: int, high: int, place: int) -> int:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if members[middle] < place else (low, middle)
     return low
+
+
+@inline
+def tally(places: Indices, tallies: Indices, met: Indices, n_met: int) -> int:
+    """Count each place once more, and add the new ones to `met`, which needs an entry to spare."""
+    for at in range(len(places)):
+        met[unsigned(n_met)] = place = places[at]
+        n_met += tallies[place] == 0
+        tallies[place] += 1
+    return n_met
 
 
 @inline

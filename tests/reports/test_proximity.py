@@ -133,10 +133,15 @@ def test_neighbors_are_the_largest_entries_with_ties_in_row_order(case, k):
         np.testing.assert_array_equal(values, proximities[row, rows])
 
 
-@pytest.mark.parametrize(("min_size", "max_cells"), [(256, 4096), (1, 4096), (5, 12)])
+@pytest.mark.parametrize(
+    ("min_size", "max_cells", "tallied", "visits"),
+    [(256, 4096, 100_000, 50), (1, 4096, 0, 50), (5, 12, 60, 0), (5, 12, 200, 1000)],
+)
 def test_new_rows_get_the_neighbors_and_scores_of_the_matrix(
-    case, monkeypatch, min_size, max_cells
+    case, monkeypatch, min_size, max_cells, tallied, visits
 ):
+    monkeypatch.setattr("core.inspection.neighbors._MOST_TALLIED", tallied)
+    monkeypatch.setattr(new_row_scores, "_VISITS_PER_COMPARISON", visits)
     monkeypatch.setattr(new_row_scores, "MIN_LARGE_SIZE", min_size)
     monkeypatch.setattr(new_row_scores, "_MAX_LARGE_CELLS", max_cells)
     sample, forest, index, proximities = case
