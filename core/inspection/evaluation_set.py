@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from core.arrays import Floats, Ints, Mask
-from core.data.randomness import permutation
+from core.data.randomness import scattered
 from core.data.table import Sample, Table
 from core.ensembles.bagging import Bagged
 from core.model.learner import Model
@@ -32,7 +32,7 @@ class EvaluationSet:
         cls, model: Model, kind: Kind, sample: Sample, max_rows: int, context: Context
     ) -> Self | None:
         """At most `max_rows` of the sample, at random. None if no row is out of any bag."""
-        rows = np.sort(sample.rows[permutation(len(sample.rows), 0)[:max_rows]])
+        rows = sample.rows[scattered(len(sample.rows), max_rows)]
         if kind != "oob":
             return cls(model, kind, sample.take(rows), rows)
         if not isinstance(model.inner, Bagged):
@@ -47,7 +47,9 @@ class EvaluationSet:
         if not judged.any():
             return None
         rows = rows[judged]
-        return cls(model, kind, sample.take(rows), rows, unseen.compress(judged, axis=1))
+        return cls(
+            model, kind, sample.take(rows).as_judged(), rows, unseen.compress(judged, axis=1)
+        )
 
     @classmethod
     def unseen_by(
@@ -61,12 +63,22 @@ class EvaluationSet:
             return found
         return cls.of(model, "test", test, max_rows, context) if test else None
 
+    def held(self, context: Context) -> Self:
+        """With its cells in memory, for a report that goes through them many times."""
+        return replace(self, sample=replace(self.sample, table=self.sample.table.held(context)))
+
     def take(self, rows: Ints) -> Self:
         unseen = None if self.unseen is None else self.unseen.take(rows, axis=1)
         return replace(self, sample=self.sample.take(rows), rows=self.rows[rows], unseen=unseen)
 
     def predict(self, context: Context) -> tuple[Floats, Ints]:
         """The outputs and the labels."""
+        if self.sample.table.stored:
+            parts = (self.take(np.arange(*rows)) for rows in self.sample.table.stretches())
+            outputs = np.concatenate(
+                [part.held(context.inner()).predict(context)[0] for part in parts]
+            )
+            return outputs, self.model.decide(outputs)
         model, table = self.model.unwrap(self.sample.table, context)
         if self.unseen is not None and isinstance(model, Bagged):
             outputs = self._out_of_bag(model, table, self.unseen, context)

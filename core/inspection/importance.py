@@ -1,7 +1,9 @@
 """Permutation importance: the harm to the metric when one feature is shuffled (Breiman, 2001)."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -13,6 +15,7 @@ from core.errors import Unsuitable
 from core.evaluation.metrics import error
 from core.inspection.evaluation_set import EvaluationSet, Kind
 from core.inspection.members import forest_of
+from core.inspection.shuffled_trees import ShuffledTrees
 from core.model.learner import Model
 from core.model.stored import Stored
 from core.objectives.metric import MetricName
@@ -27,6 +30,7 @@ NO_UNSEEN_ROWS = (
 # Each shuffle predicts every row again, so a wider table is measured on fewer of them.
 _MAX_CELLS = 2_000_000
 _ROW_LIMITS = 1000, 10_000
+_OUTPUTS_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,35 +63,35 @@ def measure_importance(
     judged_on = EvaluationSet.unseen_by(model, training, test, max_rows, context)
     if judged_on is None:
         raise Unsuitable(NO_UNSEEN_ROWS)
+    judged_on = judged_on.held(context.inner())
     sample, forest, finished = judged_on.sample, forest_of(model), count(1)
-    outputs, alone = judged_on.predict(context)[0], context.for_one_of(n_features)
+    outputs = judged_on.predict(context)[0]
     before = sample.predicted(outputs, decide(outputs))
     unshuffled = metric.badness(before)
+    seeds = (derive(seed, number) for number in range(n_features * N_SHUFFLES))
+    orders = np.array([permutation(len(sample), each) for each in seeds])
+    orders = orders.reshape(n_features, N_SHUFFLES, -1)
+    trees, alone = ShuffledTrees.of(judged_on, orders, context), context.for_one_of(n_features)
+    fitting = _OUTPUTS_AT_ONCE // (N_SHUFFLES * outputs.size)
+    width = max(1, min(fitting, math.ceil(n_features / context.threads))) if trees else 1
 
-    def rise(feature: int, number: int) -> float:
-        order = permutation(len(sample), derive(seed, feature * N_SHUFFLES + number))
-        bits = sample.table.values[:, feature].view(np.int64)  # As bits, NaN equals NaN.
-        changed = np.flatnonzero(bits != bits[order])
-        if not len(changed):
+    def rise(after: Floats) -> float:
+        if np.allclose(after, outputs, rtol=1e-13, atol=0):
             return 0.0
-        shuffled = judged_on.take(changed)
-        shuffled.sample.table.values[:, feature] = sample.table.values[order[changed], feature]
-        if forest and model.inner is model:
-            # Binning every feature again would cost more than the trees do.
-            bins = forest.binner.bins(sample.table, alone)
-            new_bins = bins.take(changed, axis=1)
-            new_bins[feature] = bins[feature, order[changed]]
-            shuffled.sample.table.derived(forest.binner.identity(), lambda: new_bins)
-        after = outputs.copy()
-        after[changed] = shuffled.predict(alone)[0]
         return metric.badness(sample.predicted(after, decide(after))) - unshuffled
 
-    def shuffle(feature: int) -> list[float]:
-        rises = [rise(feature, number) for number in range(N_SHUFFLES)]
-        context.advance(next(finished) / n_features)
+    def shuffle(columns: tuple[int, int]) -> list[list[float]]:
+        found: Iterable[Iterable[Floats]]
+        if trees:
+            found = trees.outputs(columns, alone)
+        else:
+            predict = partial(predict_shuffled, judged_on, outputs, alone, columns[0])
+            found = [map(predict, orders[columns[0]])]
+        rises = [list(map(rise, of_column)) for of_column in found]
+        context.advance(min(1, next(finished) * width / n_features))
         return rises
 
-    rises = np.array(context.map(shuffle, range(n_features)))
+    rises = np.concatenate(context.map_blocks(shuffle, n_features, width))
     impurity = None
     if forest:
         _, derived = model.unwrap(sample.table.take(slice(1)), context)
@@ -95,3 +99,16 @@ def measure_importance(
         impurity = gains / float(gains.sum() or 1)
     its_error, value = error(sample, outputs, before.labels), metric.value(before)
     return Importance(rises, impurity, its_error, judged_on.kind, len(sample), metric.name, value)
+
+
+def predict_shuffled(
+    judged_on: EvaluationSet, outputs: Floats, context: Context, column: int, order: Ints
+) -> Floats:
+    """The outputs with one column in another order. Only the rows that change are predicted."""
+    cells, after = judged_on.sample.table.values[:, column], outputs.copy()
+    bits = cells.view(np.int64)  # As bits, NaN equals NaN.
+    if len(changed := np.flatnonzero(bits != bits[order])):
+        shuffled = judged_on.take(changed)
+        shuffled.sample.table.values[:, column] = cells[order[changed]]
+        after[changed] = shuffled.predict(context)[0]
+    return after

@@ -3,8 +3,10 @@
 import numpy as np
 
 from core.data.table import Sample, Table
+from core.ensembles.forests import RandomForest
 from core.ensembles.isolation.forest import IsolationForest
 from core.inspection.explainers import explainer_for
+from core.inspection.importance import measure_importance
 from core.inspection.leaf_mates import count_mates, doubts_by_mates
 from core.inspection.neighbors import nearest
 from core.inspection.new_row_scores import MIN_LARGE_SIZE, NewRowScorer
@@ -26,5 +28,7 @@ def warm_up_reports() -> None:
     index = Proximities.of(pruned(model.forest, sample.table, 1, context), sample, context)
     doubts_by_mates(index, count_mates(index, context), context)
     IsolationForest(n_estimators=1).fit(sample, 0, context).predict(sample.table, context)
+    forest = RandomForest(n_estimators=1).resolve(sample.shape).fit(sample, 0, context)
+    measure_importance(forest, sample, sample, 0, context)
     nearest(index, index.leaves, 1, context)
     NewRowScorer.of(index, context).scores(index.leaves, index.labels, context)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from core.catalogue import AnyLearner
+from core.catalogue import METHODS, AnyLearner
+from core.data.columns import Column
 from core.data.table import Sample, Table
 from core.errors import Cancelled, Unsuitable
 from core.evaluation.training import train
@@ -14,6 +15,7 @@ from core.inspection import bias_variance
 from core.inspection.bias_variance import decompose
 from core.inspection.diversity import measure_diversity
 from core.inspection.importance import measure_importance
+from core.inspection.shuffled_trees import ShuffledTrees
 from core.model.stored import to_bytes
 from core.objectives.task import supervised
 from core.runtime.context import Context
@@ -85,6 +87,27 @@ def test_shuffling_a_linear_models_feature_adds_twice_its_variance():
     found = measure_importance(outcome.fitted.model, training, test, 0, CONTEXT)
     expected = np.sqrt(0.25 + 2 * np.array([4, 1, 0, 0])) - 0.5
     np.testing.assert_allclose(found.rises.mean(axis=1), expected, atol=0.08)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+@pytest.mark.parametrize("method", ["random_forest", "gradient_boosting", "adaboost"])
+def test_following_detours_gives_the_importance_of_predicting_again(method, n_classes, monkeypatch):
+    random = np.random.default_rng(0)
+    values = np.c_[random.normal(size=(400, 3)), random.integers(9, size=400), np.zeros(400)]
+    values[:, 2] = 1.7e12 + 8.64e7 * random.integers(60, size=400)
+    target = values[:, 0] * values[:, 1] + values[:, 3] % 2 + values[:, 2] // 8.64e7 % 7 / 4
+    values[::7, 1] = np.nan
+    kinds = ["number", "number", "date", "category", "number"]
+    table = Table(values, np.array([0, 0, 0, 9, 0]), tuple(map(Column, "abcde", kinds)))
+    target = target.argsort().argsort() * n_classes // 400 if n_classes else target
+    rows = Sample(table, 1.0 * target, supervised(n_classes), np.ones(400))
+    training, test = rows.take(np.arange(300)), rows.take(np.arange(300, 400))
+    model = train(METHODS[method](n_estimators=12), training, test, 0, CONTEXT).fitted.model
+    found = measure_importance(model, training, test, 0, CONTEXT).rises
+    monkeypatch.setattr(ShuffledTrees, "of", lambda *_: None)
+    wanted = measure_importance(model, training, test, 0, CONTEXT).rises
+    np.testing.assert_allclose(found, wanted, atol=1e-12)
+    assert wanted[:4].any(axis=1).all() and not found[4].any()
 
 
 def test_importance_is_refused_without_unseen_rows():
