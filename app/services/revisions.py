@@ -1,6 +1,7 @@
 """A new dataset from a stored one. An append shares what is stored, and any other change copies."""
 
 from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -8,6 +9,7 @@ from app.errors import Invalid, NotFound, TooLarge
 from app.ingest.appending import can_follow
 from app.ingest.revision import Part, Revised, revise, set_aside
 from app.schemas.datasets import Dataset, Revision
+from app.services import first_values
 from app.services.contents import Content, storing, table_of
 from app.services.datasets import NewDataset, find_dataset, publish, upload_limits
 from app.settings import Settings
@@ -21,7 +23,9 @@ MAX_PARTS = 1000
 def create_revision(database: Database, settings: Settings, ref: str, wanted: Revision) -> Dataset:
     with database.read() as connection:
         parent = find_dataset(connection, ref)
-        own, added = Content.of(connection, parent), _appended(connection, wanted)
+        appended = _appended(connection, wanted)
+        own = Content.of(connection, parent)
+        added = Content.of(connection, appended) if appended else None
     warnings = set_aside(own.profile, added.profile) if added else []
     with scratch(settings) as folder, storing(database) as store:
 
@@ -40,17 +44,20 @@ def create_revision(database: Database, settings: Settings, ref: str, wanted: Re
             content = rewritten(*filter(None, [own, added]))
         content.profile.warnings[:0] = warnings
         dataset = NewDataset.of(store, content, wanted.name or parent.name, parent_id=parent.id)
+        sources = [parent, appended] if appended else [parent]
+        firsts = first_values.after_revision(database, sources, wanted)
+        dataset.row["profile"][first_values.KEY] = firsts
         try:
             return publish(database, dataset)
         except sa.exc.IntegrityError:
             raise NotFound("The dataset, or the one to append, has just been deleted.") from None
 
 
-def _appended(connection: sa.Connection, wanted: Revision) -> Content | None:
+def _appended(connection: sa.Connection, wanted: Revision) -> sa.Row[Any] | None:
     if not wanted.append:
         return None
     try:
-        return Content.of(connection, find_dataset(connection, wanted.append))
+        return find_dataset(connection, wanted.append)
     except NotFound as error:
         raise Invalid(f"'append': {error}") from None
 

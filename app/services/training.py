@@ -17,6 +17,7 @@ from app.encoding.splitting import Choice, choose
 from app.jobs.handler import Made, Publish, Work
 from app.schemas.models import ModelDetails, Suspect
 from app.services.datasets import open_table
+from app.services.first_values import as_judged
 from app.services.loading import MEASURED, PARTITION, Encoding
 from app.services.memory import held_cells
 from app.services.ranking import Standing
@@ -43,6 +44,7 @@ class Training(BaseModel):
 def run_training(work: Work) -> Publish:
     order = Training.model_validate(work.request, strict=False)
     choice, encoded, suspicions = _prepare(order, work)
+    encoded = as_judged(work.database, order.dataset_id, order.test_dataset_id, encoded)
     plan, context = choice.plan, work.context.part(0.02, 0.98)
     context.advance(0)
     # The first fit has a share for each fold of `cv`, and each further fit has one.

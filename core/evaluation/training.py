@@ -103,16 +103,18 @@ def train(
     # A cluster goes on fitting while this machine scores, so there the time is not taken off.
     fit_seconds = time.perf_counter() - started - (0 if context.cluster else observer.seconds)
 
-    scored = observer.predictions(model)
+    scored, judged = observer.predictions(model), training.as_judged()
+    if "oob" in scored:
+        scored["oob"] = scored["oob"][0].as_judged(), scored["oob"][1]
     unseen = Unseen(test=scored.get("test"), test_is_apart=assessment.test_is_apart)
     # Out-of-bag rows have neighbours in time among the training rows, as later rows do not.
     unseen.training = scored.get("oob") if training.times is None else None
     if held_out := observer.out_of_fold:
-        unseen.training = training.only(held_out.rows), held_out.of_ensemble
+        unseen.training = judged.only(held_out.rows), held_out.of_ensemble
     if folds:
         rest = context.part(share, 0.98)
         crossed = cross_fit([asked], training.normalised(), folds, derive(seed, -3), rest, False)
-        unseen.training = unseen.training or (training.only(crossed.tested), crossed.outputs[0])
+        unseen.training = unseen.training or (judged.only(crossed.tested), crossed.outputs[0])
     fitted = Fitted.of(features.around(model), training, unseen, assessment.costs, context)
     # The bins make room for the metrics.
     training.table.forget()
@@ -122,13 +124,11 @@ def train(
         {name: _measure(fitted, *predicted) for name, predicted in scored.items()}
     )
     if held_out:
-        metrics.out_of_fold = _stack_errors(fitted, training, held_out)
+        metrics.out_of_fold = _stack_errors(fitted, judged, held_out)
     if folds:
         outputs = crossed.outputs[0]
         labels = crossed.labels[0] if fitted.threshold is None else fitted.decide(outputs)
-        metrics.cv = summarise_folds(
-            [measure(training.only(f.test), outputs, labels) for f in folds]
-        )
+        metrics.cv = summarise_folds([measure(judged.only(f.test), outputs, labels) for f in folds])
     return Outcome(fitted, tuned, metrics, observer.final_curves(model), fit_seconds, trials)
 
 
@@ -156,6 +156,7 @@ def measure_learner(
     if test is None:
         fold = split(training, 0.2, seed)
         training, test = training.only(fold.training), training.take(np.flatnonzero(fold.test))
+        test = test.as_judged()
     if not training.n_rows or not len(test):
         return None
     try:
