@@ -68,7 +68,7 @@ def dataset_page(service: ServiceParam, request: Request, ref: str, offset: Offs
         n_models=trained.total,
         contests=contests(trained, slice(offset, offset + PAGE)),
         unseen=lambda model: Standing.of(model).figures,
-        start=requests.comparable(by_age[-1], dataset) if by_age else {},
+        start=requests.comparable(service.database, by_age[-1], dataset) if by_age else {},
         newest_job=by_age[-1].job_id if by_age else "",
         tasks={model.target: model.task for model in by_age}.items(),
         other_tables=listings.table_choices(service, but=dataset.id),

@@ -51,7 +51,7 @@ async def doubts_part(
         is_whole=any(column.whole for column in dataset.columns if column.name == model.target),
         n_shown=n_shown,
         next_page={name: value for name, value in next_page.items() if value is not None},
-        retraining=requests.repeated(model),
+        retraining=await to_thread.run_sync(requests.repeated, service.database, model),
     )
 
 
