@@ -1,7 +1,7 @@
 """Rows that are copies of each other, which must not land on both sides of a split."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -56,23 +56,6 @@ def row_hashes(table: Table, context: Context, columns: Ints | None = None) -> W
     return np.concatenate(table.map_stretches(_hash_stretch, context, columns))
 
 
-def find_among(columns: Sequence[Floats], known: Sample) -> tuple[Mask, int]:
-    """Which of the rows after the `known` ones equal one of those, and how many would by chance.
-
-    None is marked unless there are more than chance would give. That is told from how often a known
-    row equals one in another group.
-    """
-    n_known = len(known)
-    own, others = np.split(_hashes(columns, len(columns[0])), [n_known])
-    _, first, kind = np.unique(own, True, True)
-    groups = np.arange(n_known) if known.groups is None else known.groups
-    share = float(np.mean(np.bincount(kind, groups != groups[first[kind]])[kind] > 0))
-    found, by_chance = np.isin(others, own), share * len(others)
-    variance = by_chance * (1 - share) * (1 + 2 * len(others) / n_known)
-    is_beyond_chance = np.count_nonzero(found) > by_chance + 3 * math.sqrt(variance)
-    return found & is_beyond_chance, round(by_chance)
-
-
 def _each_column(table: Table, columns: Ints) -> Iterator[Floats]:
     step = max(2, _CELLS_AT_ONCE // len(table))
     for start in range(0, len(columns), step):
@@ -94,16 +77,16 @@ def _repeats_by_chance(columns: Iterable[Floats], strata: Ints, counted: Mask) -
         halves = (half for c in classes for half in (c[turn % len(c) :], c[: turn % len(c)]))
         return column.take(np.concatenate(list(halves)))
 
-    hashes = _hashes((mixed(*each) for each in enumerate(columns)), len(rows))
+    hashes = hash_columns((mixed(*each) for each in enumerate(columns)), len(rows))
     hashes += np.arange(len(sizes), dtype=np.uint64).repeat(sizes)
     return _n_repeats(hashes)
 
 
 def _hash_stretch(table: Table, context: Context) -> Words:
-    return _hashes(table.values.T, len(table))
+    return hash_columns(table.values.T, len(table))
 
 
-def _hashes(columns: Iterable[Floats], n_rows: int) -> Words:
+def hash_columns(columns: Iterable[Floats], n_rows: int) -> Words:
     hashes = np.zeros(n_rows, np.uint64)
     for column in columns:
         hashes ^= column.view(np.uint64)

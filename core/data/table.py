@@ -131,7 +131,9 @@ class Table:
         """
         stretches = self.stretches()
         context = context.inner() if self.stored is None else replace(context, on_progress=_unheard)
-        return context.unsharded().gather(_on_stretch, (self, stretches, columns, task), len(stretches))
+        return context.unsharded().gather(
+            _on_stretch, (self, stretches, columns, task), len(stretches)
+        )
 
     def transformed(self, make: Callable[["Table", Ints], Floats], like: "Table") -> "Table":
         """The same rows with the columns of `like`, any of which `make` gives for any rows.

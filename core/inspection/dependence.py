@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Floats
-from core.data.randomness import permutation
+from core.data.randomness import scattered
 from core.data.table import Table
 from core.model.learner import Model
 from core.runtime.context import Context
 
-_MOST_ROWS = 1000
+MOST_ROWS = 1000
 _GRID_ROWS = 20_000
 _MOST_CELLS = 2_000_000
 
@@ -29,7 +29,7 @@ def partial_dependence(
 ) -> Dependence:
     """The values come from training, and the other columns from `rows`."""
     most = _MOST_CELLS // rows.n_features
-    rows, training = _some(rows, min(_MOST_ROWS, most)), _some(training, min(_GRID_ROWS, most))
+    rows, training = _some(rows, min(MOST_ROWS, most)), _some(training, min(_GRID_ROWS, most))
     both = Table.join([rows, training])
     values = _values_to_try(both.take(slice(len(rows), None)), column, n_values)
     cells, curves = both.values[: len(rows)], []
@@ -46,7 +46,7 @@ def partial_dependence(
 
 
 def _some(table: Table, most: int) -> Table:
-    return table.take(permutation(len(table), 0)[:most])
+    return table.take(scattered(len(table), most)).held()
 
 
 def _values_to_try(table: Table, column: int, most: int) -> Floats:

@@ -36,12 +36,13 @@ class Diversity(Stored, tag="diversity"):
 def measure_diversity(
     model: Model, training: Sample, test: Sample | None, context: Context
 ) -> Diversity:
-    """On the test rows, or else out of bag, or else on the training rows."""
+    """On the test rows, or else out of bag, or else on the training rows. Some, if many."""
+    most = len((test or training).table.excerpt_rows)
     judged_on = filled(
-        (EvaluationSet.of(model, "test", test, len(test), context) if test else None)
-        or EvaluationSet.of(model, "oob", training, len(training), context)
-        or EvaluationSet.of(model, "train", training, len(training), context)
-    )
+        (EvaluationSet.of(model, "test", test, most, context) if test else None)
+        or EvaluationSet.of(model, "oob", training, most, context)
+        or EvaluationSet.of(model, "train", training, most, context)
+    ).held(context.inner())
     sample, finished = judged_on.sample, count(1)
     outputs, labels = judged_on.predict(context)
 

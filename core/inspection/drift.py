@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from core.arrays import Array, Floats, Mask
-from core.data.randomness import permutation
+from core.arrays import Array, Floats, Ints, Mask
+from core.data.randomness import permutation, scattered
 from core.data.table import UNSEEN, Sample, Table
 from core.ensembles.isolation.forest import Isolation
 from core.features.calendar import DAY
@@ -28,7 +28,7 @@ FALSE_ALARMS = 0.001
 NOVEL_IN_TRAINING = 0.01
 
 _MOST_ROWS = 100_000
-_MOST_CELLS = 20_000_000
+_MOST_CELLS = 16_000_000
 _MOST_TEXTS = 20_000
 _MOST_OUTPUTS = 20
 _WORD = re.compile(r"\w+")
@@ -68,10 +68,13 @@ def measure_drift(
     """`held_out` are rows like the training rows that the model did not see, other than `rows`."""
     # The rows of a group are not independent, so the tests get only as many rows as groups.
     share = len(training.present_groups) / len(training.rows)
-    before, after = _some(training.table, share), _some(rows, share)
+    excerpt = training.table.excerpt(context.inner()).held()
+    n_before = round(share * len(training.table))
+    before, after = _some(excerpt, n_before), _some(rows, round(share * len(rows)))
+    counts = _level_counts(training.table, context)
 
     def compare(column: int) -> list[Difference]:
-        return list(_compare_column(before, after, column, time, training.table))
+        return list(_compare_column(before, after, column, time, counts.get(column)))
 
     comparisons = context.map(compare, range(before.n_features))
     context.advance(0.5)
@@ -81,21 +84,40 @@ def measure_drift(
         two_sample.of_means(model.predict(before, context), outputs, training.n_classes > 0)
     ]
     if held_out is not None:
-        unseen = model.predict(_some(held_out, share), context)
+        unseen = model.predict(_some(held_out, round(share * len(held_out))), context)
         of_outputs += map(two_sample.of_numbers, unseen.T[:_MOST_OUTPUTS], outputs.T)
-    known = novelty.predict(_some(training.table, 1), context)
+    known = novelty.predict(_some(excerpt, len(excerpt)), context)
     is_novel = novelty.predict(rows, context) > np.quantile(known, 1 - NOVEL_IN_TRAINING)
     return Drift.of([*comparisons, of_outputs], float(is_novel.mean()))
 
 
-def _some(table: Table, share: float) -> Table:
+def most_rows(n_features: int) -> int:
+    """More would add nothing: so many show a change that is a fraction of `LEAST_DISTANCE`."""
+    return min(_MOST_ROWS, _MOST_CELLS // n_features)
+
+
+def _some(table: Table, most: int) -> Table:
     """In random order, so that the first few are a fair sample too."""
-    most = min(_MOST_ROWS, _MOST_CELLS // table.n_features, round(share * len(table)))
-    return table.take(permutation(len(table), 0)[: max(most, 1)])
+    most = max(min(most, most_rows(table.n_features)), 1)
+    some = table.take(scattered(len(table), most)).held()
+    return some.take(permutation(len(some), 0))
+
+
+def _level_counts(table: Table, context: Context) -> dict[int, Ints]:
+    """For each category, the rows of each of its levels."""
+    columns = np.flatnonzero([column.kind == "category" for column in table.columns])
+    counts = {at: np.zeros(table.n_levels[at] + 1, np.int64) for at in columns.tolist()}
+    for rows in table.stretches() if counts else []:
+        context.check()
+        for own, codes in zip(
+            counts.values(), table.take(slice(*rows)).read(columns).T, strict=True
+        ):
+            np.add.at(own, codes[codes >= 0].astype(np.int64), 1)
+    return counts
 
 
 def _compare_column(
-    before: Table, after: Table, column: int, time: str | None, training: Table
+    before: Table, after: Table, column: int, time: str | None, level_counts: Ints | None
 ) -> Iterator[Difference]:
     old, new = before.values[:, column], after.values[:, column]
     yield two_sample.of_shares(np.isnan(old), np.isnan(new))
@@ -103,12 +125,10 @@ def _compare_column(
     if not (len(old) and len(new)):
         return
     kind, is_time = before.columns[column].kind, before.columns[column].name == time
-    if kind == "category":
+    if level_counts is not None:
         yield two_sample.of_levels(old, new, UNSEEN)
         # New levels are expected as often as training has a level only once (Good and Turing).
-        codes = training.values[:, column]
-        counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=1)
-        is_new = (old == UNSEEN) | (counts[old.astype(np.int64)] == 1)
+        is_new = (old == UNSEEN) | (level_counts[old.astype(np.int64)] == 1)
         yield two_sample.of_shares(is_new, new == UNSEEN)
     elif kind == "text":
         strings = before.texts[column].strings, after.texts[column].strings

@@ -83,7 +83,7 @@ def test_evaluation_by_segment_matches_scikit_learn(api, model, month):
     dataset_id, bad, chances, table = month
     found = report(api, model, "evaluation", dataset_id=dataset_id, by="town")
     assert [item["value"] for item in found["items"]] == ["<b>Bath", "Ayr", "Cork"]
-    assert (found["n_seen"], found["warnings"], found["unseen"]) == (0, [], None)
+    assert (found["n_seen"], found["warnings"]) == (0, [])
     for item in [found, *found["items"]]:
         rows = np.equal(table["town"], item.get("value", table["town"]))
         y, p, weighted = bad[rows], chances[rows], {"sample_weight": np.array(table["w"])[rows]}
@@ -106,13 +106,18 @@ def test_rows_that_were_trained_on_do_not_pass_as_unseen(api):
     model = api.train(training, learner=FOREST)
     n_trained = model["metrics"]["train"]["n_rows"]
     own = report(api, model, "evaluation", dataset_id=model["dataset_id"])
-    assert (own["n_seen"], own["unseen"]["metrics"]) == (n_trained, model["metrics"]["test"])
+    assert (own["n_seen"], own["metrics"]) == (n_trained, model["metrics"]["test"])
     mixed = api.upload({name: new[name] + training[name] for name in new})
     for name in ("evaluation", "thresholds", "calibration"):
         found = report(api, model, name, dataset_id=mixed)
-        assert (found["n_seen"], "flatter" in found["warnings"][0]) == (n_trained, True)
-        drawn = texts(ask(api, model, f"{name}.svg", dataset_id=mixed))
-        assert f"The model was trained on {n_trained} of them." in drawn
+        assert (found["n_seen"], found["n_rows"]) == (n_trained, 300 - n_trained)
+        drawn = " ".join(texts(ask(api, model, f"{name}.svg", dataset_id=mixed)))
+        assert f"without {n_trained} that were trained on" in drawn
+    wrong = report(api, model, "evaluation", dataset_id=mixed)["metrics"]["error"] * found["n_rows"]
+    wrong_on_new = np.not_equal(api.predict(model, new)["predictions"], new["y"]).sum()
+    assert wrong == pytest.approx(wrong_on_new + own["metrics"]["error"] * own["n_rows"])
+    whole = api.train(model["dataset_id"], learner=FOREST, test_fraction=0)
+    assert "every row" in refused(ask(api, whole, "evaluation", dataset_id=model["dataset_id"]))
 
 
 def test_rows_that_coincide_by_chance_are_not_called_seen(api):

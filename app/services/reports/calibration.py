@@ -111,7 +111,6 @@ class Calibration(JudgingReport[CalibrationQuery, CalibrationReport, Written]):
         notes = [
             f"{len(report.items)} bins of {report.described}. Points lie "
             f"{printed(report.calibration_error)} from the dashed ideal, on average.",
-            *report.cautions,
         ]
         chart = {"width": 440, "height": 400, "encoding": place, "layer": layers}
         return titled(model, "Calibration", notes, chart)

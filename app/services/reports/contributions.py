@@ -77,7 +77,7 @@ class MeanContributions(ComputedReport[ContributionsQuery, ContributionsReport, 
     def compute(
         self, source: ReportSource, query: ContributionsQuery, context: Context
     ) -> Contributions:
-        model, read = source.model, source.features()
+        model, read = source.model, source.features(_EXACT_ROWS)
         explainer = explainer_for(
             model.fitted.model, source.samples.training, model.plan.seed, context
         )

@@ -21,7 +21,7 @@ from app.services.reports.report import ComputedReport
 from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.arrays import Floats
-from core.inspection.dependence import partial_dependence
+from core.inspection.dependence import MOST_ROWS, partial_dependence
 from core.model.stored import Stored
 from core.runtime.context import Context
 
@@ -93,7 +93,7 @@ class PartialDependence(ComputedReport[DependenceQuery, DependenceReport, Depend
     def compute(
         self, source: ReportSource, query: DependenceQuery, context: Context
     ) -> DependenceCurves:
-        features, given = source.model.schema.features, source.features()
+        features, given = source.model.schema.features, source.features(MOST_ROWS)
         column = [feature.name for feature in features].index(query.feature)
         samples = source.samples if source.model.plan.refit else source.measured[1]
         model, training = source.model.fitted.model, samples.training.table

@@ -13,7 +13,7 @@ from app.schemas.reports import DatasetQuery, MeasuredOn, PageQuery, RowCount
 from app.services.reports.report import ComputedReport, Written
 from app.services.reports.source import ReportSource
 from app.storage.database import Database
-from core.inspection.drift import NOVEL_IN_TRAINING, measure_drift
+from core.inspection.drift import NOVEL_IN_TRAINING, measure_drift, most_rows
 from core.inspection.novelty import novelty_model
 from core.runtime.context import Context
 
@@ -69,7 +69,8 @@ class DriftFromTraining(ComputedReport[DriftQuery, DriftReport, Written]):
             )
 
     def compute(self, source: ReportSource, query: DriftQuery, context: Context) -> Written:
-        plan, given = source.model.plan, source.features()
+        plan = source.model.plan
+        given = source.features(most_rows(len(plan.features)))
         # A given table is compared with all that the served model learnt from.
         is_refit = source.dataset_id and plan.refit
         fitted, samples = (source.model.fitted, source.samples) if is_refit else source.measured
@@ -96,7 +97,7 @@ class DriftFromTraining(ComputedReport[DriftQuery, DriftReport, Written]):
             prediction=prediction,
             novel_share=found.novel_share,
             measured_on=given.kind,
-            n_rows=len(given.table),
+            n_rows=given.n_rows,
             warnings=given.warnings,
         )
         return Written(reply.model_dump_json())

@@ -61,9 +61,6 @@ class EvaluationReport(JudgedOn, Page[Segment], Measurement):
     classes: list[Label] | None = Field(
         description="The model's classes, and then any that only these rows have.", examples=[None]
     )
-    unseen: Measurement | None = Field(
-        description="If the model was trained on some of the rows, the figures of the others."
-    )
 
 
 class Evaluation(JudgingReport[EvaluationQuery, EvaluationReport, Written]):
@@ -86,14 +83,12 @@ class Evaluation(JudgingReport[EvaluationQuery, EvaluationReport, Written]):
         for value, rows in segments:
             context.advance(len(items) / (len(segments) + 1))
             items.append(Segment(value=value, **dict(measured(rows, len(segments)))))
-        is_mixed = judged.seen.any() and not judged.seen.all()
         reply = EvaluationReport(
             **dict(measured(np.arange(len(judged.sample)))),
             **dict(judged.summary),
             items=items,
             total=len(items),
             classes=judged.classes,
-            unseen=measured(np.flatnonzero(~judged.seen)) if is_mixed else None,
         )
         return Written(reply.model_dump_json())
 
@@ -104,7 +99,7 @@ class Evaluation(JudgingReport[EvaluationQuery, EvaluationReport, Written]):
         return reply.model_copy(update={"items": reply.items[query.window]})
 
     def chart(self, model: Model, report: EvaluationReport, query: EvaluationQuery) -> Spec:
-        notes = [f"On {report.described}. Lines are 95% confidence intervals.", *report.cautions]
+        notes = [f"On {report.described}. Lines are 95% confidence intervals."]
         if query.by is None:
             figures = figures_of(report.metrics)
             names = [

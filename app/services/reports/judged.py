@@ -1,6 +1,7 @@
 """Labelled rows beside what a model says of them, for the reports that judge it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -18,14 +19,15 @@ from app.ingest import StoredTable
 from app.ingest.messages import counted, listed, quoted
 from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery, MeasuredOn, RowCount, RowKind
-from app.services.datasets import open_table
+from app.services.reports.given import GivenTable
 from app.services.reports.report import ComputedReport, Reply, Result
 from app.services.reports.source import ReportSource, has_unseen_rows
-from core.arrays import Floats, Ints, Mask
-from core.data.repeats import find_among
+from core.arrays import Floats, Ints, Words
 from core.data.table import Sample, Table
 from core.errors import Unsuitable
 from core.inspection.evaluation_set import EvaluationSet
+from core.inspection.seen_rows import find_seen, fingerprints
+from core.model.learner import Model as Predictor
 from core.runtime.context import Context
 
 _NO_UNSEEN_ROWS = (
@@ -40,19 +42,16 @@ class JudgedOn(BaseModel):
     measured_on: MeasuredOn
     n_rows: RowCount
     n_seen: int = Field(
-        description="How many of them the model was trained on. Only a `dataset_id` can have any.",
+        description="Further rows of a `dataset_id`, which are left out because the model was "
+        "trained on them.",
         examples=[0],
     )
     warnings: list[str] = Field(description="What to know before trusting it.", examples=[[]])
 
     @property
     def described(self) -> str:
-        return f"{self.n_rows:,} {ROWS_NAMED[self.measured_on]} rows"
-
-    @property
-    def cautions(self) -> list[str]:
-        """What a chart must not leave out."""
-        return [f"The model was trained on {self.n_seen:,} of them."] if self.n_seen else []
+        rows = f"{self.n_rows:,} {ROWS_NAMED[self.measured_on]} rows"
+        return f"{rows}, without {self.n_seen:,} that were trained on" if self.n_seen else rows
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Judged:
     dataset_id: str
     positions: Ints
     """Each row's place in that dataset."""
-    seen: Mask
+    n_seen: int
     warnings: list[str]
 
     @property
@@ -74,7 +73,7 @@ class Judged:
         return JudgedOn(
             measured_on=self.kind,
             n_rows=len(self.sample),
-            n_seen=int(self.seen.sum()),
+            n_seen=self.n_seen,
             warnings=self.warnings,
         )
 
@@ -97,8 +96,8 @@ class JudgingReport(ComputedReport[Query, Reply, Result]):
 
 def judge(source: ReportSource, context: Context) -> Judged:
     """The query's table; or else the test rows; or else the out-of-bag rows."""
-    if source.dataset_id:
-        return _on_dataset(source, source.dataset_id, context)
+    if source.given:
+        return _on_dataset(source, source.given, context)
     model, (fitted, samples) = source.model, source.measured
     if test := samples.test:
         unseen = EvaluationSet.of(fitted.model, "test", test, len(test), context)
@@ -118,40 +117,48 @@ def judge(source: ReportSource, context: Context) -> Judged:
         kind=unseen.kind,
         dataset_id=dataset_id,
         positions=positions[unseen.rows],
-        seen=np.zeros(len(outputs), np.bool_),
+        n_seen=0,
         warnings=[],
     )
 
 
-def _on_dataset(source: ReportSource, dataset_id: str, context: Context) -> Judged:
-    fitted, read = source.model.fitted, source.features()
-    warnings = list(read.warnings)
-    labelled = _labelled(source, open_table(source.database, dataset_id), warnings)
-    table = read.table.take(labelled.rows)
-    sample = replace(labelled.sample(table), judged_by=source.samples.training.metric)
-    outputs = fitted.model.predict(table, context)
-    labels = fitted.decide(outputs)
-    # The classes that the model lacks have a probability of 0.
-    outputs = np.pad(outputs, [(0, 0), (0, sample.n_outputs - outputs.shape[1])])
-    seen, n_by_chance = _trained_on(source, sample, labelled.rows)
-    if n_seen := int(seen.sum()):
-        warnings.append(
-            f"The model was trained on {n_seen:,} of these {counted(len(sample), 'row')}, so these "
-            "figures flatter it. Judge it on rows that it did not see."
-            + f" About {n_by_chance:,} may only look the same by chance."
-            * (n_by_chance > 0)
+def _on_dataset(source: ReportSource, given: GivenTable, context: Context) -> Judged:
+    fitted, samples, warnings = source.model.fitted, source.samples, list[str]()
+    labelled = _labelled(source, given.stored, warnings)
+    parts, of_reading = given.map(partial(_predict, fitted.model), context.part(0, 0.8))
+    outputs, prints = (np.concatenate(each) for each in zip(*parts, strict=True))
+    del parts
+    rows = labelled.target, prints[labelled.rows], labelled.rows
+    seen, n_by_chance = find_seen(samples.training, samples.training_rows, *rows, context.inner())
+    if seen.all():
+        raise Invalid(
+            "The model was trained on every row of this dataset, so figures on it would flatter. "
+            "Name another table, or leave 'dataset_id' out for rows that it did not see."
         )
+    if n_seen := int(seen.sum()):
+        labelled = labelled.where(~seen)
+        warnings.append(
+            f"Left out {counted(n_seen, 'row')} that the model was trained on."
+            + f" About {n_by_chance:,} may only look the same by chance." * (n_by_chance > 0)
+        )
+    sample = replace(labelled.sample(), judged_by=samples.training.metric)
+    outputs = outputs[labelled.rows]
     return Judged(
-        sample=_without_features(sample),
-        outputs=outputs,
-        labels=labels,
+        sample=sample,
+        # The classes that the model lacks have a probability of 0.
+        outputs=np.pad(outputs, [(0, 0), (0, sample.n_outputs - outputs.shape[1])]),
+        labels=fitted.decide(outputs),
         classes=labelled.classes,
         kind="dataset",
-        dataset_id=dataset_id,
+        dataset_id=str(source.dataset_id),
         positions=labelled.rows,
-        seen=seen,
-        warnings=warnings,
+        n_seen=n_seen,
+        warnings=of_reading + warnings,
     )
+
+
+def _predict(model: Predictor, table: Table, context: Context) -> tuple[Floats, Words]:
+    return model.predict(table, context), fingerprints(table, context)
 
 
 def _labelled(source: ReportSource, columns: StoredTable, warnings: list[str]) -> Labelled:
@@ -188,31 +195,6 @@ def _labelled(source: ReportSource, columns: StoredTable, warnings: list[str]) -
         warnings.append(f"The model does not know {listed(new)}, so those rows count as errors.")
     numbers[is_new] = len(known) + np.arange(len(new))
     return replace(labelled, target=numbers[labelled.target.astype(np.int64)], classes=known + new)
-
-
-def _trained_on(source: ReportSource, sample: Sample, positions: Ints) -> tuple[Mask, int]:
-    """The rows that training had too, and how many of them may only coincide with its rows."""
-    training, trained = source.samples.training, source.samples.training_rows
-    target = np.append(training.target, sample.target)
-    columns = [*_comparable(Table.join([training.table, sample.table])), target]
-    n_own = len(training)
-    # A table that has the training rows in their own places is that dataset, or extends it.
-    _, own, theirs = np.intersect1d(trained, positions, True, True)
-    is_same = [np.array_equal(c[own], c[n_own + theirs], equal_nan=True) for c in columns]
-    if len(own) and all(is_same):
-        return np.isin(positions, trained), 0
-    return find_among(columns, training)
-
-
-def _comparable(table: Table) -> list[Floats]:
-    """Each column, with equal texts given equal numbers."""
-    columns = list(np.ascontiguousarray(table.values.T))
-    for column, texts in table.texts.items():
-        numbers: dict[str, int] = {}
-        codes = [numbers.setdefault(text, len(numbers)) for text in texts.strings]
-        places = np.nan_to_num(columns[column], nan=-1).astype(np.int64)
-        columns[column] = np.append(codes, np.nan)[places]
-    return columns
 
 
 def _without_features(sample: Sample) -> Sample:

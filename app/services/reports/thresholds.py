@@ -163,7 +163,7 @@ class Thresholds(JudgingReport[ThresholdsQuery, ThresholdsReport, StoredCurve]):
             "strokeDash": named("line", list(names.values()), style.DASHES),
         }
         panels = [(data(rows) | {"mark": line, "encoding": shares}, 280)]
-        notes, marks = [f"On {report.described}.", *report.cautions], []
+        notes, marks = [f"On {report.described}."], []
         if (best := report.best) and report.costs:
             costs = [{"threshold": item.threshold, "cost": item.cost} for item in report.items]
             encoding = {"x": x, "y": number("cost", "Mean cost of a row")}

@@ -1,7 +1,7 @@
 """The isolation forest as a learner and a model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -62,7 +62,7 @@ class Isolation(Model, tag="isolation"):
     def contributions(self, table: Table, context: Context) -> Floats:
         """(rows, columns): each column's part in the score's distance from `USUAL_SCORE`."""
 
-        sources = self.derived.apply(table, context).sources[self.features]
+        sources = self.derived.apply(table.take(slice(1)), context).sources[self.features]
 
         def share_out(points: Singles) -> Floats:
             savings, excesses = self.trees.savings(points), self.extremes.excesses(points)
@@ -88,6 +88,9 @@ class Isolation(Model, tag="isolation"):
     def _by_block(
         self, find: Callable[[Singles], Floats], table: Table, context: Context
     ) -> Floats:
+        if table.stored:
+            parts = (table.take(slice(*rows)).held() for rows in table.stretches())
+            return np.concatenate([self._by_block(find, part, context) for part in parts])
         by_feature = self.derived.apply(table, context).values.T
 
         def in_block(rows: tuple[int, int]) -> Floats:
@@ -122,6 +125,8 @@ class IsolationForest(Learner):
         return self.model_copy(update={"max_samples": max(2, min(self.max_samples, shape.n_rows))})
 
     def fit(self, sample: Sample, seed: int, context: Context) -> Isolation:
+        sample = sample.excerpt(context)
+        sample = replace(sample, table=sample.table.held(context))
         derived = as_numbers(sample)
         sample = derived.of(sample, context)
         table, features = sample.table, sample.features
