@@ -28,11 +28,15 @@ class Broadcast:
 
     def send(self, value: object) -> Future[Any]:
         """A future that stands for the value in later calls to `submit`."""
+        data, tables = self.pack(value)
+        return self.submit(unpack, self._scatter(data), *tables)
+
+    def pack(self, value: object) -> tuple[bytes, list[Future[Table]]]:
+        """Send the value's tables, and give the arguments for `unpack`."""
         buffer = io.BytesIO()
         packer = _Packer(buffer)
         packer.dump(value)
-        tables = [self._send_table(table) for table in packer.tables]
-        return self.submit(_unpack, self._scatter(buffer.getvalue()), *tables)
+        return buffer.getvalue(), [self._send_table(table) for table in packer.tables]
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future: Future[Any] = self._client.submit(
@@ -71,7 +75,7 @@ class _Packer(pickle.Pickler):
         return self.tables.setdefault(part, len(self.tables)) if isinstance(part, Table) else None
 
 
-def _unpack(data: bytes, *tables: Table) -> Any:
+def unpack(data: bytes, *tables: Table) -> Any:
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, number: int) -> Table:
             return tables[number]

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import replace
 from functools import partial
 from threading import Event, Thread
 from typing import Any, TypeVar
@@ -24,7 +23,7 @@ from app.storage.columns import as_document
 from app.storage.database import Database, DatabaseAway
 from app.storage.tables import jobs
 from core.errors import Cancelled, Unsuitable
-from core.runtime.context import Cluster, Context
+from core.runtime.context import Context
 
 HEARTBEAT_SECONDS = 0.2
 RETRY_SECONDS = 120
@@ -39,8 +38,8 @@ _log = logging.getLogger(__name__)
 
 
 class Attempt:
-    def __init__(self, lease: Lease, memory: int, settings: Settings, database: Database) -> None:
-        self.lease, self.memory = lease, memory
+    def __init__(self, lease: Lease, settings: Settings, database: Database) -> None:
+        self.lease = lease
         self.context = Context(settings.threads, self._note_progress)
         self._settings, self._database = settings, database
         self._progress = 0.0
@@ -50,8 +49,8 @@ class Attempt:
         self._blob_ids: list[str] = []
         self._stopped_because: str | None = None
 
-    def run(self, handler: Handler, request: dict[str, Any], cluster: Cluster | None) -> None:
-        context = replace(self.context, cluster=cluster)
+    def run(self, handler: Handler, request: dict[str, Any], context: Context) -> None:
+        """`context` is this attempt's own, with whatever other workers it may use."""
         work = Work(
             self.lease.job_id,
             request,

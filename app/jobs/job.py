@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Literal
 
+from app.jobs.division import Division
 from app.storage.tables import jobs
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -26,6 +27,8 @@ class Order:
     """The name of the model that it trains, by which the job can be found too."""
     memory: int = 0
     """The bytes that it should need. This decides what may run beside it."""
+    division: Division | None = None
+    """What it would take on several workers, if its rows can be sharded."""
     idempotency_key: str | None = None
     """An order with a key seen before gets that first job, however it ended."""
     work_key: str | None = None
@@ -39,6 +42,7 @@ class JobRecord:
     state: State
     progress: float
     attempts: int
+    shards: int | None
     request: dict[str, Any]
     dataset_id: str | None
     model_id: str | None

@@ -7,13 +7,14 @@ write by that worker is conditional on the token, so one that has lost its job c
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from app.cluster.registry import WorkerInfo
 from app.jobs import queue
+from app.jobs.division import Division
 from app.jobs.placement import MAX_ATTEMPTS, SMALL_BYTES, Demand, place
 from app.logs import fields
 from app.settings import Settings
@@ -24,6 +25,10 @@ from app.storage.tables import jobs
 RUNNING = jobs.c.state == "running"
 QUEUED = jobs.c.state == "queued"
 EXPIRED = RUNNING & (jobs.c.lease_ends < Clock())
+BEREFT = RUNNING & (jobs.c.shards == 0)
+"""Sharded jobs that have lost a worker, and wait for their rows to be placed again."""
+
+BRIEF = sa.select(*jobs.c["id", "memory", "attempts", "worker", "division", "shares", "shards"])
 
 _GIVEN_UP = (
     f"The job was started {MAX_ATTEMPTS} times, and lost its worker each time. The usual cause is "
@@ -46,26 +51,28 @@ class Lease:
 def claim(
     connection: sa.Connection, workers: Sequence[WorkerInfo], settings: Settings
 ) -> list[tuple[Lease, WorkerInfo]]:
-    """Lease as many queued jobs as these workers have room for."""
+    """Lease as many queued jobs as these workers have room for, and replace lost shards."""
     take_turn(connection, "claim")
-    running = defaultdict(list)
-    brief = sa.select(jobs.c.id, jobs.c.memory, jobs.c.attempts, jobs.c.worker)
-    for row in connection.execute(brief.where(RUNNING)):
-        running[row.worker].append(Demand(row.id, row.memory, row.attempts >= MAX_ATTEMPTS))
-    oldest = (
-        brief.where(QUEUED).order_by(jobs.c.id).limit(2 * settings.jobs_per_worker * len(workers))
-    )
+    running, bereft = _running(connection)
+    oldest = BRIEF.where(QUEUED).order_by(jobs.c.id)
+    oldest = oldest.limit(2 * settings.jobs_per_worker * len(workers))
     queued = [
-        Demand(row.id, row.memory, row.attempts + 1 >= MAX_ATTEMPTS)
+        _demand(row, row.attempts + 1)
         for size in (jobs.c.memory <= SMALL_BYTES, jobs.c.memory > SMALL_BYTES)
         for row in connection.execute(oldest.where(size))
     ]
     queued.sort(key=lambda demand: demand.job_id)
     claimed = []
-    for demand, worker in place(queued, running, workers, settings.jobs_per_worker):
+    for demand, worker, shares in place(
+        bereft + queued, running, workers, settings.jobs_per_worker
+    ):
+        this_job = sa.update(jobs).where(jobs.c.id == demand.job_id)
+        this_job = this_job.values(shares=shares, shards=shares and len(shares))
+        if demand.worker_id:
+            connection.execute(this_job.where(BEREFT))
+            continue
         lease = Lease(demand.job_id, new_id())
-        start = sa.update(jobs).where(jobs.c.id == lease.job_id, QUEUED)
-        start = start.values(
+        start = this_job.where(QUEUED).values(
             state="running",
             attempts=jobs.c.attempts + 1,
             worker=worker.id,
@@ -76,6 +83,29 @@ def claim(
         if connection.execute(start).rowcount:
             claimed.append((lease, worker))
     return claimed
+
+
+def _running(connection: sa.Connection) -> tuple[dict[str, list[Demand]], list[Demand]]:
+    """What is taken on each worker, by its id; and the jobs that wait for new shards."""
+    running, bereft = defaultdict(list), []
+    for row in connection.execute(BRIEF.where(RUNNING).order_by(jobs.c.id)):
+        demand = _demand(row, row.attempts)
+        for worker_id, part in demand.parts(row.worker, row.shares).items():
+            running[worker_id].append(part)
+        if row.shards == 0:
+            bereft.append(replace(demand, worker_id=row.worker))
+    return running, bereft
+
+
+def memory_on(worker_id: str, row: sa.Row[Any]) -> int:
+    """The bytes that a running job should take on one worker. `row` has the columns of `BRIEF`."""
+    part = _demand(row, row.attempts).parts(row.worker, row.shares).get(worker_id)
+    return part.memory if part else 0
+
+
+def _demand(row: sa.Row[Any], attempt: int) -> Demand:
+    division = row.division and Division(**row.division)
+    return Demand(row.id, row.memory, attempt >= MAX_ATTEMPTS, division)
 
 
 def renew(connection: sa.Connection, lease: Lease, seconds: float, **news: Any) -> bool:
@@ -103,6 +133,7 @@ def _requeue(
     connection: sa.Connection, condition: sa.ColumnElement[bool], **values: Any
 ) -> Sequence[str]:
     cleared = dict.fromkeys(["worker", "lease", "lease_ends", "started_at", "curves"])
+    cleared |= dict.fromkeys(["shares", "shards"])
     update = sa.update(jobs).where(condition, RUNNING)
     update = update.values(state="queued", progress=0.0, **cleared, **values)
     return connection.scalars(update.returning(jobs.c.id)).all()

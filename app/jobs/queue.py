@@ -1,5 +1,6 @@
 """What callers do with the jobs table: add, look and cancel."""
 
+from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
@@ -33,6 +34,7 @@ def add(connection: sa.Connection, order: Order, max_queued: int) -> JobRecord:
         "progress": 0.0,
         "attempts": 0,
         "memory": order.memory,
+        "division": order.division and asdict(order.division),
         "request": dict(order.request),
         "dataset_id": next(iter(order.dataset_ids), None),
         "model_id": order.model_id,

@@ -9,10 +9,10 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from pydantic import ByteSize
 
-from app.errors import Invalid, NotFound, StorageFull
+from app.errors import NotFound, StorageFull
 from app.jobs import queue
+from app.jobs.admission import require_fit
 from app.jobs.changes import Changes
 from app.jobs.dispatcher import Dispatcher
 from app.jobs.job import JOB_COLUMNS, JobRecord, Order
@@ -39,14 +39,7 @@ class Jobs:
         self.dispatcher = Dispatcher(settings, database, self._changes.announce)
 
     def submit(self, order: Order) -> JobRecord:
-        workers = self.dispatcher.workers
-        limit = max((worker.memory for worker in workers), default=self._settings.max_job_bytes)
-        if order.memory > limit:
-            needed, allowed = (ByteSize(n).human_readable() for n in (order.memory, limit))
-            raise Invalid(
-                f"This job needs about {needed} of memory, and the limit is {allowed} "
-                "(ENSEMBLED_MAX_JOB_BYTES). Use fewer rows, features or members, or smaller trees."
-            )
+        require_fit(order, self.dispatcher.workers, self._settings)
         self.database.require_room()
         with self.database.write() as connection:
             job = queue.add(connection, order, self._settings.max_queued_jobs)

@@ -2,29 +2,29 @@
 
 import asyncio
 import copyreg
-import gc
 import logging
 import os
 import signal
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from threading import Lock
 
-import psutil
-import sqlalchemy as sa
 from distributed import Worker, WorkerPlugin, get_client, get_worker
 
 from app import kernels, logs
+from app.cluster.links import accept_links
+from app.cluster.sharding import WorkerSharding
 from app.cluster.spread import Spread
 from app.errors import Conflict, Refusal
-from app.jobs import leases
-from app.jobs.attempt import OUT_OF_MEMORY, Attempt, heartbeat, stop_if_lost
+from app.jobs import leases, queue
+from app.jobs.attempt import Attempt, heartbeat, stop_if_lost
 from app.jobs.handler import Handler
 from app.jobs.leases import Lease
-from app.jobs.placement import SMALL_BYTES
+from app.jobs.memory_watch import MemoryWatch, Tenant
+from app.jobs.shares import RecordedShares
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.folder import sweep_scratch
@@ -47,8 +47,8 @@ class JobPlugin(WorkerPlugin):
         logs.configure(self.settings)
         self.database = Database(self.settings)
         self._attempts: list[Attempt] = []
-        self._lock = Lock()
-        self._idle_bytes = 0
+        self.memory = MemoryWatch(self.settings.max_job_bytes)
+        accept_links(worker)
         # Ctrl-C and a service manager signal the whole group. Neither is a crash.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         kernels.load()
@@ -66,8 +66,8 @@ class JobPlugin(WorkerPlugin):
 
     def run(self, lease: Lease) -> None:
         with self.database.read() as connection:
-            columns = jobs.c["kind", "request", "memory", "request_id", "lease", "attempts"]
-            job = connection.execute(sa.select(*columns).where(jobs.c.id == lease.job_id)).first()
+            query = leases.BRIEF.add_columns(*jobs.c["kind", "request", "request_id", "lease"])
+            job = connection.execute(query.where(jobs.c.id == lease.job_id)).first()
         if job is None:
             raise Conflict(
                 "A worker could not find this job, so it uses another database than the service. "
@@ -78,33 +78,28 @@ class JobPlugin(WorkerPlugin):
         logs.job_id.set(lease.job_id)
         logs.request_id.set(job.request_id)
         _log.info("Job started", extra=logs.fields(kind=job.kind, attempt=job.attempts))
-        attempt = Attempt(lease, job.memory, self.settings, self.database)
-        with self._lock:
-            if not self._attempts:
-                self._idle_bytes = _resident_bytes()
+        attempt = Attempt(lease, self.settings, self.database)
+        tenant = Tenant(leases.memory_on(get_worker().id, job), attempt.fail)
+        with self.memory.watching(tenant), self._context(attempt, job.shards) as context:
             self._attempts.append(attempt)
-        try:
-            with heartbeat(self._watch_memory):
-                attempt.run(self._handlers[job.kind], job.request, self._cluster(lease))
-        finally:
-            if job.memory > SMALL_BYTES:
-                gc.collect()  # A traceback's cycles may hold the job's arrays.
-            with self._lock:
+            try:
+                attempt.run(self._handlers[job.kind], job.request, context)
+            finally:
                 self._attempts.remove(attempt)
 
-    def _cluster(self, lease: Lease) -> Spread | None:
-        if self.settings.scheduler is None:
-            return None
-        return Spread(get_client(), get_worker().id, partial(_helping, lease))
-
-    def _watch_memory(self) -> None:
-        """Estimates can be wrong. Past the limit, the largest job fails so that the rest go on."""
-        with self._lock:
-            if (
-                self._attempts
-                and _resident_bytes() > self._idle_bytes + self.settings.max_job_bytes
-            ):
-                max(self._attempts, key=lambda attempt: attempt.memory).fail(OUT_OF_MEMORY)
+    @contextmanager
+    def _context(self, attempt: Attempt, n_shards: int | None) -> Iterator[Context]:
+        context, lease = attempt.context, attempt.lease
+        if self.settings.scheduler is not None:
+            cluster = Spread(get_client(), get_worker().id, partial(_helping, lease))
+            context = replace(context, cluster=cluster)
+        if n_shards is None:
+            yield context
+            return
+        hosting, allotment = partial(_hosting, lease), RecordedShares(self.database, lease)
+        sharding = WorkerSharding(get_client(), get_worker(), hosting, allotment, context)
+        with closing(sharding):
+            yield replace(context, sharding=sharding)
 
     def _leave(self, worker: Worker) -> None:
         self.teardown(worker)
@@ -140,8 +135,21 @@ def _helping(lease: Lease) -> Iterator[Context]:
         yield context
 
 
-def _resident_bytes() -> int:
-    return int(psutil.Process().memory_info().rss)
+@contextmanager
+def _hosting(lease: Lease) -> Iterator[Context]:
+    """Like `_helping`, for a shard, whose memory counts against this worker's limit."""
+    here = _plugin()
+
+    def fail(message: str) -> None:
+        with here.database.write() as connection:
+            queue.end(connection, lease.is_held, "failed", error=message)
+
+    with here.database.read() as connection:
+        job = connection.execute(leases.BRIEF.where(jobs.c.id == lease.job_id)).one()
+    logs.job_id.set(lease.job_id)
+    tenant = Tenant(leases.memory_on(get_worker().id, job), fail)
+    with here.memory.watching(tenant), _helping(lease) as context:
+        yield context
 
 
 def _lower_priority(niceness: int) -> None:

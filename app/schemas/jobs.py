@@ -80,7 +80,12 @@ class Job(BaseModel):
     )
     state: State = Field(description="The last three are final.", examples=["succeeded"])
     progress: float = Field(description="The share done, from 0 to 1.", examples=[1.0])
-    attempts: int = Field(description="Above 1 if a worker was lost while it ran.", examples=[1])
+    attempts: int = Field(description="Above 1 if its worker was lost while it ran.", examples=[1])
+    shards: int | None = Field(
+        description="The number of workers among which its rows are divided, if they are. It is 0 "
+        "while the job waits for a worker to take a lost one's place.",
+        examples=[None],
+    )
     dataset_id: str | None = Field(description="The dataset that it reads.", examples=[examples.ID])
     model_id: str | None = Field(
         description="The model that it has made, or that it uses.", examples=[examples.ID]

@@ -14,6 +14,7 @@ from app.schemas.datasets import Dataset
 from app.schemas.jobs import MAX_MODEL_NAME, Job, JobEvent, JobFilter, JobPage, JobRequest
 from app.services.context import Service
 from app.services.datasets import get_dataset, stem
+from app.services.division import training_division
 from app.services.memory import training_memory
 from app.services.training import Training
 from app.settings import Settings
@@ -61,12 +62,14 @@ def training_order(database: Database, settings: Settings, request: JobRequest) 
         for profile in filter(None, (dataset, test)):
             loss.check_target(next(c.min or 0 for c in profile.columns if c.name == request.target))
     datasets = [dataset, test] if test else [dataset]
+    memory = training_memory(training.plan, learner, datasets, settings.threads)
     return stored.Order(
         kind="train",
         name=training.name,
         request=training.model_dump(mode="json"),
         dataset_ids=[each.id for each in datasets],
-        memory=training_memory(training.plan, learner, datasets, settings.threads),
+        memory=memory,
+        division=training_division(training.plan, learner, memory, settings.threads),
     )
 
 

@@ -111,6 +111,9 @@ jobs = Table(
     Column("curves", Json),
     Column("result_dataset_id", Text),
     Column("name", Text, index=True),
+    Column("division", Json),
+    Column("shares", Json),
+    Column("shards", sa.Integer),
     sa.Index(None, "state", "kind"),
 )
 

@@ -20,6 +20,9 @@ def upgrade() -> None:
     _create_blobs_of_datasets("sketches", [], [])
     op.add_column("jobs", sa.Column("result_dataset_id", sa.Text()))
     op.add_column("jobs", sa.Column("name", sa.Text()))
+    op.add_column("jobs", sa.Column("division", sa.JSON()))
+    op.add_column("jobs", sa.Column("shares", sa.JSON()))
+    op.add_column("jobs", sa.Column("shards", sa.Integer()))
     _name_training_jobs()
     op.create_index("ix_jobs_name", "jobs", ["name"])
     op.create_table(

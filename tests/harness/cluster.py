@@ -1,9 +1,16 @@
 """A scheduler, one-thread workers and API replicas, each a process of its own on loopback."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from app.jobs import queue
+from app.jobs.division import Division
+from app.schemas.jobs import JobRequest
+from app.services.jobs import training_order
+from app.settings import Settings
+from tests.harness import calls
 from tests.harness.postgres import free_port
 from tests.harness.processes import ENSEMBLED, Process, run, wait_until
 from tests.harness.server import Server
@@ -42,6 +49,15 @@ class LocalCluster:
     def replace(self, worker: Process) -> None:
         worker.kill()
         self.workers[self.workers.index(worker)] = self._start("worker")
+
+    def submit_sharded(self, n_workers: int, fields: dict) -> str:
+        """Queue a job on a small table, with a claim to need the memory of so many workers."""
+        rows = int(int(self.settings["max_job_bytes"]) * (n_workers - 0.5))
+        with calls.database_of(self.replicas[0]) as database:
+            order = training_order(database, Settings(), JobRequest(**{"target": "y"} | fields))
+            order = replace(order, memory=rows, division=Division(own=1, rows=rows, each=1))
+            with database.write() as connection:
+                return queue.add(connection, order, 10).id
 
     def logged(self, message: str, job_id: str) -> list[dict]:
         return [line for worker in self.workers for line in worker.lines(message, job_id=job_id)]

@@ -29,6 +29,7 @@ _JOBS: Columns = {
     "method": lambda job: job["method"],
     "state": lambda job: job["state"],
     "progress": lambda job: job["progress"],
+    "shards": lambda job: job["shards"],
     "created": lambda job: job["created_at"][:19],
 }
 _MODELS: Columns = {

@@ -15,10 +15,11 @@ export function job(form) {
     if (!ended) showFault(form, gaveUp ? UNREACHABLE : "The connection was lost. Trying again.");
   };
   events.onmessage = ({ data }) => {
-    const { state, progress, curves } = JSON.parse(data);
+    const { state, progress, shards, curves } = JSON.parse(data);
     if (curves) drawCurves(form.querySelector("figure"), curves);
     if (state === "queued") return showWork(form, "Waiting for a worker");
-    if (state === "running") return showWork(form, "Running", progress);
+    if (state === "running" && shards === 0) return showWork(form, "Waiting for a worker", progress);
+    if (state === "running") return showWork(form, shards > 1 ? `Running on ${shards} workers` : "Running", progress);
     ended = true;
     events.close();
     location.replace(location.pathname); // The server leads on to the result, or says why not.

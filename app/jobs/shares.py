@@ -1,0 +1,26 @@
+"""Which workers hold a job's rows. The job's row records it, and only a dispatcher chooses them."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from app.jobs.leases import Lease
+from app.storage.database import Database
+from app.storage.tables import jobs
+
+
+@dataclass(frozen=True)
+class RecordedShares:
+    """An implementation of `app.cluster.sharding.Allotment`."""
+
+    database: Database
+    lease: Lease
+
+    def shares(self) -> dict[str, float]:
+        with self.database.read() as connection:
+            return connection.scalar(sa.select(jobs.c.shares).where(self.lease.is_held)) or {}
+
+    def give_up(self) -> None:
+        with self.database.write() as connection:
+            this_job = sa.update(jobs).where(self.lease.is_held)
+            connection.execute(this_job.values(shares={}, shards=0))
