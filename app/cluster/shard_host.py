@@ -57,7 +57,13 @@ def host_shard(hosting: Hosting, seat: Seat, *tables: Table) -> None:
         _log.info("Shard closed", extra=fields(shard=seat.number, **seconds, **exchange.cost))
 
 
-def _answer(links: Links, exchange: AllReduce, tables: tuple[Table, ...], context: Context, seconds: dict[str, float]) -> None:
+def _answer(
+    links: Links,
+    exchange: AllReduce,
+    tables: tuple[Table, ...],
+    context: Context,
+    seconds: dict[str, float],
+) -> None:
     """Returns after it has told the caller of an error."""
     try:
         began = time.perf_counter()

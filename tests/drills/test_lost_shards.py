@@ -4,15 +4,9 @@ import random
 import signal
 import time
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
-from app.jobs import queue
-from app.jobs.division import Division
-from app.schemas.jobs import JobRequest
-from app.services.jobs import training_order
-from app.settings import Settings
 from tests.harness import calls, wait_until
 from tests.harness.cluster import LocalCluster
 
