@@ -50,10 +50,18 @@ class ColumnSketch:
         values = joined(values).drop_null()
         if pa.types.is_temporal(values.type):
             values = values.cast(dates.TIMESTAMP).cast(pa.int64())
-        if not pa.types.is_dictionary(values.type):
+        if pa.types.is_dictionary(values.type):
+            self._count(values)
+            return
+        # The first values bring the ceiling down, so that most of the rest need no counting.
+        first = 3 * self._size
+        is_cut = self._ceiling == _NO_CEILING and len(values) > first
+        for piece in (values[:first], values[first:]) if is_cut else (values,):
             if self._ceiling < _NO_CEILING:
-                values = values.filter(_hashes(values) <= self._ceiling)
-            values = values.dictionary_encode()
+                piece = piece.take(np.flatnonzero(_hashes(piece) <= self._ceiling))
+            self._count(piece.dictionary_encode())
+
+    def _count(self, values: pa.DictionaryArray) -> None:
         distinct, hashes = values.dictionary, _hashes(values.dictionary)
         counts = np.bincount(values.indices.to_numpy(), minlength=len(distinct))
         if pa.types.is_string(distinct.type):
