@@ -48,6 +48,8 @@ def is_number(cell: str) -> bool:
 
 
 def numbers_among(text: Values) -> Values:
+    if _exact_floats(text) is not None:  # Arrow compiles a pattern for each call, which is slow.
+        return text.drop_null()
     return only_matching(_in_ascii_digits(text), _ANY_NUMBER).drop_null()
 
 

@@ -53,6 +53,8 @@ class Reading:
     byte_columns: set[str] = field(default_factory=set)
     percent_columns: set[str] = field(default_factory=set)
     quotes_text: bool = False
+    _claimed: int = 0
+    _table_bytes: int = 0
     _files: ExitStack = field(default_factory=ExitStack)
     _mapped: list[mmap.mmap] = field(default_factory=list)
 
@@ -94,6 +96,14 @@ class Reading:
         if self.expected:
             check_prediction_rows(n_rows, self.expected.max_rows)
 
+    def claim_briefly(self, n_bytes: int) -> None:
+        """For memory that one step frees before the next needs its own, so the most counts."""
+        claim(max(n_bytes - self._claimed, 0))
+        self._claimed = max(n_bytes, self._claimed)
+
+    def claim_beside_table(self, n_bytes: int) -> None:
+        self.claim_briefly(self._table_bytes + n_bytes)
+
     def scratch_file(self) -> IO[bytes]:
         return self._files.enter_context(NamedTemporaryFile(dir=self.scratch_folder))
 
@@ -104,13 +114,14 @@ class Reading:
         n_bytes = 0
         for batch in remaining:
             held.append(batch)
-            n_bytes += (size := batch.get_total_buffer_size())
-            claim(size)
+            n_bytes += batch.get_total_buffer_size()
+            self.claim_briefly(n_bytes)
             if n_bytes > IN_MEMORY:
                 let_go = (held.popleft() for _ in range(len(held)))
                 return self._spilled(batch.schema, chain(let_go, remaining))
         if not any(len(batch) for batch in held):
             raise Invalid("The file has no rows of data. Send a table with at least one row.")
+        self._table_bytes = n_bytes
         return pa.Table.from_batches(held)
 
     def release_pages(self) -> None:

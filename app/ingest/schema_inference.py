@@ -20,6 +20,10 @@ from app.ingest.reading import Reading
 from app.ingest.text import Values, is_text
 from app.ingest.type_inference import Conventions, Inferred, infer_type
 
+_BYTES_PER_ROW = 18
+_SIDE_BY_SIDE = 256 << 20
+"""Columns that take more memory than this together are profiled in turn."""
+
 
 def infer_schema(table: pa.Table, reading: Reading) -> list[Column]:
     names, options = table.column_names, reading.options
@@ -36,7 +40,10 @@ def infer_schema(table: pa.Table, reading: Reading) -> list[Column]:
         reading.release_pages()
         return inferred
 
-    with ThreadPoolExecutor(reading.threads) as pool:
+    longest = max(map(_memory, table.columns))
+    n_threads = min(reading.threads, len(names), max(_SIDE_BY_SIDE // longest, 1))
+    reading.claim_beside_table(n_threads * longest)
+    with ThreadPoolExecutor(n_threads) as pool:
         first_looks = list(pool.map(look, names))
     clear = list(filter(None, first_looks))
     conventions = Conventions(
@@ -66,10 +73,15 @@ def infer_schema(table: pa.Table, reading: Reading) -> list[Column]:
     return columns
 
 
+def _memory(cells: Values) -> int:
+    """What profiling takes: the column's values sorted, or its text counted."""
+    return _BYTES_PER_ROW * len(cells) + (int(cells.nbytes) if is_text(cells) else 0)
+
+
 def _n_labels(column: Column, cells: Values) -> int | None:
     if column.type != "numeric" or column.whole or column.n_distinct > MOST_LABELS:
         return None
-    if not is_text(cells):
+    if not is_text(cells) or len(texts := cells.unique().drop_null()) == column.n_distinct:
         return None
-    count = pc.count_distinct(convert.to_labels(cells.unique(), column.spelling)).as_py()
+    count = pc.count_distinct(convert.to_labels(texts, column.spelling)).as_py()
     return count if count > column.n_distinct else None

@@ -66,7 +66,8 @@ def write_table(
         store_schema=False,
     )
     sketch = Sketch(len(cells), len(columns))
-    claim(sketch.memory * sketch.is_worth_storing)
+    in_flight = 8 * len(columns) * min(len(cells), (reading.threads + 2) * height)
+    reading.claim_beside_table(in_flight + sketch.memory * sketch.is_worth_storing)
     with writer:
         for group in map_ahead(typed_group, range(0, len(cells), height), reading.threads):
             writer.write_table(group)

@@ -183,11 +183,12 @@ def test_quoted_values_keep_their_separators_quotes_and_line_breaks(rows):
     assert upload(saved)["city"] == texts * (len(rows) // 4)
 
 
-def test_an_accent_far_into_a_file_is_decoded():
-    text = "name,n\n" + "plain,1\n" * 60_000 + "Müller,2\n"
-    read = upload(text.encode("cp1252"))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_an_accent_far_into_a_file_is_decoded(encoding):
+    text = "name,n\n" + f"{'plain' * 40},1\n" * 30_000 + "Müller,2\n"
+    read = upload(text.encode(encoding))
     assert read["name"][-1] == "Müller"
-    assert "Müller" in read.warnings
+    assert ("'Müller'" in read.warnings) == (encoding == "cp1252")
 
 
 def test_an_encoding_that_is_named_wins():

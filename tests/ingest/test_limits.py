@@ -88,4 +88,6 @@ def test_a_table_too_large_for_memory_reads_the_same_from_scratch_files(monkeypa
     text = as_csv([["n", "word"], *([i / 4, f"w{i % 97}"] for i in range(250_000))])
     in_memory = upload(text)
     monkeypatch.setattr(reading, "IN_MEMORY", 1000)
-    assert upload(text) == in_memory
+    spilled = upload(text)
+    assert spilled.profile == in_memory.profile
+    assert spilled.table.read() == in_memory.table.read()

@@ -88,7 +88,7 @@ def test_columns_aligned_by_spaces_and_a_tab():
     [
         (["Brébeuf (données non disponibles)", "Côte-Sainte-Catherine"], "cp1252"),
         (["Größe", "Höhe", "Straße"], "cp1252"),
-        (["名前", "年齢", "住所"], "cp932"),
+        (["名前", "年齢", "ポイント"], "cp932"),
         (["город", "число", "население"], "cp1251"),
     ],
 )

@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, BinaryIO, TextIO, TypeAlias
 
@@ -16,12 +17,13 @@ from app.ingest.reading import Reading
 
 Source: TypeAlias = Path | bytes
 _PIECE = 1 << 17
-_LOOKALIKES = ["cp1250", "cp1257", "cp1258", "big5hkscs"]
+_LOOKALIKES = ["cp1250", "cp1257", "cp1258", "big5hkscs", "cp874", "tis-620"]
 """A table has too few words to tell these from Windows-1252, which is far commoner."""
-_JUDGED_BYTES = 1 << 21
-_WORDS_ALONE = bytes.maketrans(b'0123456789.,;-/|"\t\r\n', b" " * 20)
+_MOST_JUDGED = 128 << 20
+"""The detector needs its input in memory, in one piece."""
+_WORDS_ALONE = bytes.maketrans(b'0123456789.,;-/"\t\r\n', b" " * 19)
 """The detector knows prose. Among a table's digits and separators, French looks like Japanese."""
-_ACCENTED = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
+_ACCENT = re.compile(rb"[\x80-\xff]")
 
 
 def open_bytes(source: Source) -> BinaryIO:
@@ -65,12 +67,16 @@ def as_utf8(source: Source, reading: Reading) -> Source:
 
 
 def _detected_encoding(source: Source, reading: Reading) -> str:
-    start = first_bytes(source, _JUDGED_BYTES)
+    reading.claim_briefly(min(size_of(source), _MOST_JUDGED))
+    with open_bytes(source) as file, io.BytesIO() as judged:
+        for piece in islice(pieces(file), _MOST_JUDGED // _PIECE):
+            judged.write(piece.translate(_WORDS_ALONE))
+        words = judged.getvalue()
     found = chardet.detect(
-        start.translate(_WORDS_ALONE),
+        words,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=_LOOKALIKES,
-        max_bytes=_JUDGED_BYTES,
+        max_bytes=_MOST_JUDGED,
     )
     if found["encoding"] is None:
         raise Invalid(
@@ -81,8 +87,10 @@ def _detected_encoding(source: Source, reading: Reading) -> str:
     trained = reading.expected and reading.expected.trained and reading.expected.trained.encoding
     if trained and _is_legacy(trained) and _is_legacy(encoding):
         return trained
-    if _is_legacy(encoding) and (word := _ACCENTED.search(start.decode(encoding, "ignore"))):
-        reading.warn(f"Read as {encoding}, as in {quoted(word[0])}. `encoding` overrides this.")
+    if _is_legacy(encoding) and (accent := _ACCENT.search(words)):
+        around = words[max(accent.start() - 20, 0) : accent.start() + 20].split()
+        word = next(word for word in around if not word.isascii()).decode(encoding, "ignore")
+        reading.warn(f"Read as {encoding}, as in {quoted(word)}. `encoding` overrides this.")
     return encoding
 
 
