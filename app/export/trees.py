@@ -40,7 +40,7 @@ def tree_ensemble(forest: Forest, weights: Floats, max_bytes: int) -> dict[str, 
     swapped = np.zeros(len(positions), bool)
     swapped[splits.by_levels] = sets.lists_right
     children = np.where(swapped, [splits.rights, splits.lefts], [splits.lefts, splits.rights])
-    ends = (forest.nodes[children] == LEAF) | (layers.counts[children] <= layer)
+    ends = (forest.nodes[children] <= LEAF) | (layers.counts[children] <= layer)
     ids = layers.first_ids[children] + layer
     ids[ends] = np.arange(np.count_nonzero(ends))
     leaves = children[ends]
@@ -72,7 +72,7 @@ class _Layers:
         self._n_shares = np.diff(self._shares.indptr)
         roots = forest.roots[:-1]
         most_shares = self._most_shares_below(roots)
-        self.counts = np.where(forest.nodes == LEAF, 0, most_shares)
+        self.counts = np.where(forest.nodes <= LEAF, 0, most_shares)
         # ONNX has no tree without a split, so a lone leaf becomes a split between two copies.
         self.counts[roots] = np.maximum(most_shares[roots], 1)
         self.first_ids = np.cumsum(self.counts) - self.counts
@@ -80,9 +80,9 @@ class _Layers:
     def shares(self, positions: Ints, layers: Ints) -> tuple[Ints, Floats]:
         """The output and the amount that each adds. A pruned branch adds 0."""
         outputs, values = np.zeros(len(positions), np.int64), np.zeros(len(positions))
-        leaves = np.flatnonzero(self._forest.nodes[positions] == LEAF)
-        leaves = leaves[layers[leaves] < self._n_shares[self._forest.value_of[positions[leaves]]]]
-        entries = self._shares.indptr[self._forest.value_of[positions[leaves]]] + layers[leaves]
+        leaves = np.flatnonzero(self._forest.nodes[positions] <= LEAF)
+        leaves = leaves[layers[leaves] < self._n_shares[self._forest.nodes[positions[leaves]]]]
+        entries = self._shares.indptr[self._forest.nodes[positions[leaves]]] + layers[leaves]
         outputs[leaves], values[leaves] = self._shares.indices[entries], self._shares.data[entries]
         return outputs, values
 
@@ -92,9 +92,9 @@ class _Layers:
         most = np.zeros(len(nodes), np.int64)
         generations, frontier = [], roots
         while len(frontier):
-            at_leaf = nodes[frontier] == LEAF
+            at_leaf = nodes[frontier] <= LEAF
             leaves, parents = frontier[at_leaf], frontier[~at_leaf]
-            most[leaves] = self._n_shares[self._forest.value_of[leaves]]
+            most[leaves] = self._n_shares[self._forest.nodes[leaves]]
             splits = read_splits(nodes, parents)
             frontier = np.concatenate([splits.lefts, splits.rights])
             generations.append((parents, frontier.reshape(2, -1)))

@@ -2,20 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from core.arrays import Floats, Ints, Mask
-from core.data.randomness import derive, permutation
+from core.arrays import Floats, Ints
+from core.data.randomness import derive
 from core.data.table import Sample, Shape
-from core.ensembles.base import Ensemble, Listener, NewMembers, Summed, add_up, as_members
+from core.ensembles.bags import ModelBag, TreeBag
+from core.ensembles.ballots import Tally
+from core.ensembles.base import Ensemble, Listener, Summed, add_up
 from core.ensembles.drawing import Draw
 from core.errors import Unsuitable
 from core.learners.tree import Tree
-from core.model.learner import Capability, Learner, Model, filled
+from core.model.learner import Capability, Learner, filled
 from core.model.members import WeightedSum, output_scale
 from core.model.options import FeatureCount, count_features
 from core.runtime.context import Context
@@ -100,19 +101,26 @@ class BaggingOptions(Ensemble):
         listener: Listener | None,
     ) -> Bagged:
         draw = Draw(derive(seed, -1), bootstrap, self.max_samples, self.balance)
-        hard, baseline = self.voting == "hard", np.zeros(sample.n_outputs)
-        estimator.prepare(sample, context)
-        plan = _Plan(estimator, sample, draw, n_features, seed)
-        models: list[Model] = []
-        for wave in context.share_out(_fit_member, plan, filled(self.n_estimators)):
-            if listener:
-                unseen = partial(_out_of_bag, plan, len(models)) if bootstrap else None
-                members = as_members(wave, hard, context)
-                listener(NewMembers(members, np.ones(len(wave)), baseline, True, out_of_bag=unseen))
-            models += wave
-        correction = draw.correction(sample) if self.balance else None
-        members, weights = as_members(models, hard, context), np.ones(len(models))
-        return Bagged(members, weights, baseline, draw, correction, sample.task.proximity_node_size)
+        hard, n_members = self.voting == "hard", filled(self.n_estimators)
+        scored = tuple(each.table for each in (sample, listener.test) if each) if listener else ()
+        options = n_members, sample, draw, n_features, hard, seed, scored
+        bag = (
+            TreeBag(estimator, *options)
+            if isinstance(estimator, Tree)
+            else ModelBag(estimator, *options)
+        )
+        tally = Tally(sample, bag.shared_values(), bootstrap, listener) if listener else None
+        model = Bagged(
+            bag.fill(tally, context),
+            np.ones(n_members),
+            np.zeros(sample.n_outputs),
+            draw,
+            draw.correction(sample) if self.balance else None,
+            sample.task.proximity_node_size,
+        )
+        if tally:
+            tally.finish(model.finish)
+        return model
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         [(estimator, n_members)] = self.nested()
@@ -168,26 +176,3 @@ class Bagging(BaggingOptions):
     ) -> Bagged:
         n_features = count_features(self.max_features, len(sample.features))
         return self.bag(self.estimator, self.bootstrap, n_features, sample, seed, context, listener)
-
-
-@dataclass(frozen=True)
-class _Plan:
-    estimator: Learner
-    sample: Sample
-    draw: Draw
-    n_features: int
-    seed: int
-
-
-def _fit_member(plan: _Plan, member: int, context: Context) -> Model:
-    sample, seed = plan.sample, derive(plan.seed, member)
-    if plan.draw.bootstrap or plan.draw.max_samples < 1:
-        sample = sample.reweighted(plan.draw.counts(sample, member) * sample.weights)
-    if plan.n_features < len(sample.features):
-        chosen = permutation(len(sample.features), derive(seed, -1))[: plan.n_features]
-        sample = replace(sample, allowed_features=sample.features[np.sort(chosen)])
-    return plan.estimator.fit(sample, seed, context)
-
-
-def _out_of_bag(plan: _Plan, first: int, offset: int) -> Mask:
-    return plan.draw.out_of_bag(plan.sample, first + offset)

@@ -1,7 +1,7 @@
 """What all ensembles share: the sum of votes as a model, and what they report while they grow."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
@@ -14,7 +14,7 @@ from core.model.learner import Learner, Model
 from core.model.members import Members, ModelList, Scale, WeightedSum
 from core.objectives.loss import Link
 from core.runtime.context import Context
-from core.trees.forest import Forest
+from core.trees.joining import join
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ def as_members(models: Sequence[Model], hard: bool, context: Context) -> Members
     forests = [model.forest for model in models if isinstance(model, TreeModel)]
     if not forests:
         return ModelList(tuple(models), hard)
-    forest = Forest.join(forests, context)
+    forest = join(forests, context)
     return forest.hardened() if hard else forest
 
 
@@ -110,10 +110,7 @@ class NewMembers:
     weights: Floats
     baseline: Floats | None
     """None if the votes are not summed, so that errors can only be scored at the end."""
-    averaged: bool = False
     members_per_round: int = 1
-    out_of_bag: Callable[[int], Mask] | None = None
-    """The training rows that a member did not see, by its number among the new ones."""
     trace: dict[str, list[Any]] = field(default_factory=dict)
     """As `NewPoints.points`. The members are not run over a sample whose curve is here."""
     link: Link = "identity"

@@ -41,8 +41,11 @@ class Draw(Stored, tag="draw"):
         return counts
 
     def out_of_bag(self, sample: Sample, member: int) -> Mask:
-        """The rows of which the member saw nothing, not even their group."""
-        counts = self.counts(sample, member)
+        return self.unseen(sample, self.counts(sample, member))
+
+    @staticmethod
+    def unseen(sample: Sample, counts: Floats) -> Mask:
+        """The rows of which a member with these counts saw nothing, not even their group."""
         if sample.groups is not None:
             return np.equal(np.bincount(sample.groups, counts), 0)[sample.groups]
         return np.equal(counts, 0)

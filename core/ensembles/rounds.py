@@ -46,9 +46,7 @@ def run_rounds(
         # Rounds after the best one so far may yet be dropped, so they are not told.
         if listener and stopping.best_round > n_told:
             forest = booster.forest(range(n_told, stopping.best_round))
-            listener(
-                NewMembers(forest, np.ones(len(forest)), baseline, False, per_round, link=link)
-            )
+            listener(NewMembers(forest, np.ones(len(forest)), baseline, per_round, link=link))
             n_told = stopping.best_round
     return model_after(booster, stopping.best_round, stopping.reason)
 

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from core.arrays import Floats
 from core.data.table import Sample
 from core.ensembles.base import NewMembers
-from core.model.members import ROWS_PER_BLOCK
-from core.model.staged import StagedScores
+from core.model.staged import StagedScores, errors
 from core.runtime.context import Context
 
 
@@ -64,29 +62,9 @@ class CurveScorer:
         for name, sample in self._samples.items():
             if name in new.trace:
                 continue
-            names = [name, "oob"] if name == "train" and new.out_of_bag else [name]
-            for each in set(names) - set(self.stages):
-                self.stages[each] = StagedScores(sample, new.baseline, new.averaged, new.link)
-            totals = self._add(sample, new, [self.stages[each] for each in names])
-            for each, total in zip(names, totals, strict=True):
-                self.points[each] += self.stages[each].errors(total)
-
-    def _add(self, sample: Sample, new: NewMembers, stages: list[StagedScores]) -> Floats:
-        """(stages, members, 2) totals. The second of two takes only the out-of-bag votes."""
-        members, context = new.members, self._context
-        scored = np.arange(1, len(members) + 1) % new.members_per_round == 0
-        if new.out_of_bag and len(stages) > 1:
-            unseen = np.array(context.map(new.out_of_bag, range(len(members))))
-
-        def add_block(rows: tuple[int, int]) -> Floats:
-            totals = np.empty((len(stages), len(members), 2))
-            for first, votes in members.votes(sample.table, rows, new.weights, context):
-                part = slice(first, first + len(votes.choices))
-                totals[0, part] = stages[0].add(rows, votes, scored[part])
-                if len(stages) > 1:
-                    totals[1, part] = stages[1].add(rows, votes, scored[part], unseen[part])
-            return totals[:, scored]
-
-        members.prepare(sample.table, context)
-        total: Floats = np.sum(context.map_blocks(add_block, len(sample), ROWS_PER_BLOCK), axis=0)
-        return total
+            if name not in self.stages:
+                self.stages[name] = StagedScores(sample, new.baseline, new.link)
+            totals = self.stages[name].add_members(
+                new.members, new.weights, new.members_per_round, self._context
+            )
+            self.points[name] += errors(sample.task, np.sum(totals, axis=0))

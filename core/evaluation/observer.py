@@ -3,8 +3,6 @@
 import time
 from collections.abc import Callable
 
-import numpy as np
-
 from core.arrays import Floats
 from core.data.table import Sample
 from core.ensembles.base import NewMembers, NewPoints, News, OutOfFold, Predictions, Summed
@@ -56,10 +54,7 @@ class Observer:
         for name, staged in self._scorer.stages.items():
             # The running sums are of no use if they hold rounds that the model has dropped.
             if isinstance(model, Summed) and len(self._scorer.points[name]) == model.n_members:
-                voted = staged.n_votes > 0
-                sums = np.where(voted[:, None], staged.sums, 1.0)
-                outputs = model.finish(sums, np.maximum(staged.n_votes, 1)[:, None])
-                scored[name] = staged.sample.only(voted), outputs
+                scored[name] = staged.sample, model.finish(staged.sums, model.n_members)
         scored |= self._told
         for name, sample in self._samples.items():
             if name not in scored:

@@ -9,9 +9,9 @@ from core.arrays import Floats, Ints, Mask
 from core.data.randomness import scattered
 from core.data.table import Sample, Table
 from core.ensembles.bagging import Bagged
+from core.model.averaged import AveragedVotes
 from core.model.learner import Model
 from core.model.members import ROWS_PER_BLOCK
-from core.model.staged import StagedScores
 from core.runtime.context import Context
 
 Kind = Literal["oob", "test", "train"]
@@ -87,12 +87,11 @@ class EvaluationSet:
         return outputs, self.model.decide(outputs)
 
     def _out_of_bag(self, model: Bagged, table: Table, unseen: Mask, context: Context) -> Floats:
-        staged = StagedScores(self.sample, model.baseline, averaged=True)
+        mean = AveragedVotes(self.sample)
 
         def add_block(rows: tuple[int, int]) -> None:
             for first, votes in model.members.votes(table, rows, model.weights, context):
-                counted = unseen[first : first + len(votes.choices)]
-                staged.add(rows, votes, np.zeros(len(counted), np.bool_), counted)
+                mean.add(rows, votes, unseen[first : first + len(votes.choices), slice(*rows)])
 
         context.map_blocks(add_block, len(table), ROWS_PER_BLOCK)
-        return model.finish(staged.sums, staged.n_votes[:, None])
+        return model.finish(mean.sums, mean.n_votes[:, None])

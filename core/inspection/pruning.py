@@ -12,7 +12,7 @@ from core.model.learner import Model
 from core.runtime.context import Context
 from core.runtime.jit import kernel
 from core.trees.forest import Forest
-from core.trees.nodes import LEAF, distance_of
+from core.trees.nodes import LEAF, distance_of, is_leaf
 
 
 def index_leaves(model: Model, sample: Sample, context: Context) -> tuple[Forest, Proximities]:
@@ -45,13 +45,13 @@ def _prune(nodes: Ints, leaves: Indices, node_size: int) -> None:
         sizes[leaf] += 1
     # Not every position is a node, so they are listed from the root down, and summed from below.
     for turn in range(len(nodes)):
-        if turn < n_found and nodes[order[turn]] != LEAF:
+        if turn < n_found and not is_leaf(nodes[order[turn]]):
             order[n_found] = order[turn] + distance_of(nodes[order[turn]])
             order[n_found + 1] = order[n_found] + 1
             n_found += 2
     for turn in range(n_found - 1, 0, -1):
         node = order[turn]
-        if nodes[node] != LEAF:
+        if not is_leaf(nodes[node]):
             left = node + distance_of(nodes[node])
             sizes[node] = sizes[left] + sizes[left + 1]
             if sizes[node] <= node_size:

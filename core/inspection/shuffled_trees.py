@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from core.arrays import Bins, Floats, Indices, Ints, Mask
+from core.arrays import Bins, Floats, Ints, Mask
 from core.ensembles.base import Summed
 from core.inspection.evaluation_set import EvaluationSet
 from core.runtime.context import Context
@@ -55,7 +55,7 @@ class ShuffledTrees:
         for tree, weight in enumerate(model.weights.tolist()):
             context.check()
             rows = np.arange(n_rows) if self.unseen is None else np.flatnonzero(self.unseen[tree])
-            leaves = forest.value_of, forest.values, weight, int(forest.first_outputs[tree])
+            leaves = forest.values, weight, int(forest.first_outputs[tree])
             _add_tree(forest.nodes, forest.roots[tree], leaves, self.rows, rows, *columns, sums)
         usual = sums[:, 0] + model.baseline
         n_votes = model.n_members if self.unseen is None else self.unseen.sum(axis=0)[:, None]
@@ -67,7 +67,7 @@ class ShuffledTrees:
 def _add_tree(
     nodes: Ints,
     root: int,
-    leaves: tuple[Indices, Floats, float, int],
+    leaves: tuple[Floats, float, int],
     rows: _Rows,
     chosen: Ints,
     start: int,
@@ -75,14 +75,14 @@ def _add_tree(
     sums: Floats,
 ) -> None:
     """Add a row's usual value to its `sums[0]`, and each detour's change to an entry of its own."""
-    value_of, values, weight, first_output = leaves
+    values, weight, first_output = leaves
     n_shuffles = rows.bins.shape[1] - 1
     # By detour: where it has got to, its column, its shuffle from 1, and its entry.
     detours = np.empty((sums.shape[1], 4), np.int64)
     last_row = np.full(sums.shape[1], -1)
     for row in chosen:
         bins, position, n = rows.bins[row], root, 0
-        while nodes[unsigned(position)] != node.LEAF:
+        while not node.is_leaf(nodes[unsigned(position)]):
             feature = unsigned(node.feature_of(nodes[unsigned(position)]))
             column, usual = rows.columns[feature], _child(nodes, position, bins[0, feature])
             for shuffle in range(1, n_shuffles + 1 if start <= column < stop else 0):
@@ -94,11 +94,11 @@ def _add_tree(
                 n += is_new
             position = usual
         _follow(nodes, bins, rows.columns, detours, n)
-        own, to = values[value_of[position]], sums[row, :, first_output:]
+        own, to = values[nodes[position]], sums[row, :, first_output:]
         for output in range(len(own)):
             to[0, output] += weight * own[output]
         for at in range(n):
-            other, entry = values[value_of[unsigned(detours[at, 0])]], unsigned(detours[at, 3])
+            other, entry = values[nodes[unsigned(detours[at, 0])]], unsigned(detours[at, 3])
             for output in range(len(own)):
                 to[entry, output] += weight * (other[output] - own[output])
 
@@ -110,17 +110,17 @@ def _follow(nodes: Ints, bins: Bins, columns: Ints, detours: Ints, n: int) -> No
         n_unfinished = 0
         for at in range(n):
             position = detours[at, 0]
-            feature = unsigned(node.feature_of(nodes[unsigned(position)]))
+            feature = unsigned(node.feature_of(node.as_split(nodes[unsigned(position)])))
             version = unsigned(detours[at, 2] * (columns[feature] == detours[at, 1]))
             detours[at, 0] = position = _child(nodes, position, bins[version, feature])
             # Later detours start deeper, and tend to arrive first.
-            n_unfinished = at + 1 if nodes[unsigned(position)] != node.LEAF else n_unfinished
+            n_unfinished = at + 1 if not node.is_leaf(nodes[unsigned(position)]) else n_unfinished
         n = n_unfinished
 
 
 @inline
 def _child(nodes: Ints, position: int, bin_: int) -> int:
     """A leaf is its own."""
-    word = nodes[unsigned(position)]
+    word = node.as_split(nodes[unsigned(position)])
     left = position + node.distance_of(word)
     return left + node.goes_right(word, nodes, node.set_start(word, position), signed(bin_))

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats, Indices, Ints
 from core.data.table import Sample, Shape, Table
 from core.errors import Unsuitable
 from core.model.learner import Capability, Learner, Model, filled
@@ -29,7 +29,9 @@ from core.runtime.context import Context
 from core.trees.cart.grower import bins_by_row, grow_tree
 from core.trees.cart.state import TreeParams
 from core.trees.forest import Forest
+from core.trees.joining import LooseTree
 
+_NO_VOTES = np.empty(0, np.uint32)
 _UNLIMITED = 1 << 31
 _EXACT_UP_TO_ROWS = 2048
 
@@ -51,8 +53,8 @@ class TreeModel(Model, tag="tree_model"):
 
     def classify(self, table: Table, context: Context) -> Ints:
         """Decides once for each leaf and not for each row, since AdaBoost asks in every round."""
-        winners = self.decide(self.forest.values)[self.forest.value_of]
-        labels: Ints = winners.take(self.forest.leaves(table, context.inner(1))[0])
+        [choices] = self.forest.leaves(table, context.inner(1), as_values=True)
+        labels: Ints = self.decide(self.forest.values).take(choices)
         return labels
 
 
@@ -112,8 +114,21 @@ class Tree(TreeOptions):
         bins_by_row(sample.table, filled(self.max_bins), context)
 
     def fit(self, sample: Sample, seed: int, context: Context) -> TreeModel:
+        tree = self.grow(sample, seed, context, shares=False, votes=_NO_VOTES)
+        values = np.concatenate([np.eye(sample.n_classes, sample.n_outputs), tree.own_values])
+        roots, outputs = np.array([0, len(tree.nodes)]), np.zeros(1, np.int64)
+        return TreeModel(Forest(tree.binner, tree.nodes, roots, values, outputs, tree.gains))
+
+    def grow(
+        self, sample: Sample, seed: int, context: Context, shares: bool, votes: Indices
+    ) -> LooseTree:
+        """With `shares`, the pure leaves of a regression point to the sample's target.
+
+        Unless it is empty, `votes` gets the leaf's row of values for each row in the sample.
+        """
         min_rows = filled(self.min_samples_leaf)
         params = TreeParams(
+            n_shared=sample.n_classes or len(sample) * shares,
             max_depth=self.max_depth or _UNLIMITED,
             max_leaves=self.max_leaf_nodes or 0,
             min_rows=min_rows,
@@ -124,7 +139,7 @@ class Tree(TreeOptions):
             monotone=any((self.monotonic_cst or {}).values()),
         )
         signs = directions(self.monotonic_cst, sample.table)
-        return TreeModel(grow_tree(sample, filled(self.max_bins), params, signs, seed, context))
+        return grow_tree(sample, filled(self.max_bins), params, signs, seed, votes, context)
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         n_rows, n_classes = shape.n_rows, shape.n_classes
@@ -139,14 +154,14 @@ class Tree(TreeOptions):
             self.max_leaf_nodes or math.inf,
             2 ** min(self.max_depth or 40, 40),
         )
-        # Pure leaves share a row of votes for each class. Any other leaf has a row of its own.
-        if not n_classes or self.max_leaf_nodes or self.min_samples_leaf != 1:
+        # Pure leaves share their values. Any other leaf has a row of its own.
+        if self.max_leaf_nodes or self.min_samples_leaf != 1:
             n_own = n_leaves
         else:
             n_own = min(n_leaves, n_rows / 30) if self.max_depth else 0
         # Most splits are of a few rows, whose levels fit a short list.
-        leaf_bytes = 24 + 12 * sum(min(-(-n // 64), 4) for n in shape.n_levels) // shape.n_features
-        # The shared rows are mostly untouched zeros, and are not copied when trees are joined.
-        model = leaf_bytes * n_leaves + 8 * shape.n_outputs * n_own + 2 * n_classes**2
-        histogram = 8 * shape.n_outputs * max(filled(self.max_bins), *shape.n_levels)
-        return int(model) + 8 * shape.n_features, 80 * n_rows + histogram
+        leaf_bytes = 16 + 8 * sum(min(-(-n // 64), 3) for n in shape.n_levels) // shape.n_features
+        model = leaf_bytes * n_leaves + 8 * shape.n_outputs * n_own + 8 * shape.n_features
+        most_bins = max(4 * filled(self.max_bins), *shape.n_levels)
+        by_class = 8 * shape.n_outputs * (most_bins + n_classes)
+        return int(model), 80 * n_rows + by_class

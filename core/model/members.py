@@ -52,7 +52,7 @@ class Members(Stored, ABC):
         """Each member's own (rows, outputs) on one block of rows."""
         for _, votes in self.votes(table, rows, np.ones(len(self)), context):
             for choices in votes.choices:
-                yield votes.values[votes.value_of[choices]]
+                yield votes.values[choices]
 
 
 Scale: TypeAlias = Literal["value", "probability", "log_odds", "log"]
@@ -95,12 +95,10 @@ class ModelList(Members, tag="model_list"):
                 choices, values = model.decide(values), np.eye(width)
             elif width > 1:
                 choices, values = choices + width, np.concatenate([np.eye(width), values])
-            value_of = np.arange(len(values), dtype=np.uint32)
             yield (
                 index,
                 Votes(
                     choices.astype(np.uint32)[None],
-                    value_of,
                     np.ascontiguousarray(values),
                     weights[index : index + 1],
                     np.zeros(1, np.int64),

@@ -4,78 +4,62 @@ import numpy as np
 
 from core.arrays import Floats, Mask
 from core.data.table import Sample
-from core.model.members import ROWS_PER_BLOCK
-from core.model.votes import Votes, add_one, add_vote
+from core.model.members import ROWS_PER_BLOCK, Members
+from core.model.votes import Votes, add_vote
 from core.objectives.fast_exp import fast_exp
 from core.objectives.loss import Link
+from core.objectives.task import Task
+from core.runtime.context import Context
 from core.runtime.jit import inline, kernel, unsigned
-
-_ALL_ROWS = np.ones((0, 0), np.bool_)
 
 
 class StagedScores:
-    """The votes so far on one sample. Blocks of rows may be added to from different threads."""
+    """The summed votes so far on one sample."""
 
-    def __init__(
-        self, sample: Sample, baseline: Floats, averaged: bool, link: Link = "identity"
-    ) -> None:
-        self.sample, self._form = sample, (averaged, link == "log")
+    def __init__(self, sample: Sample, baseline: Floats, link: Link = "identity") -> None:
+        self.sample, self._are_logs = sample, link == "log"
         starts = range(0, len(sample), ROWS_PER_BLOCK)
         self._sums = [baseline[:, None].repeat(n, axis=1) for n in np.diff([*starts, len(sample)])]
         if link == "log" and (exposure := sample.table.exposure) is not None:
             for start, sums in zip(starts, self._sums, strict=True):
                 sums += np.log(exposure[start : start + ROWS_PER_BLOCK])
-        self.n_votes = np.zeros(len(sample))
 
     @property
     def sums(self) -> Floats:
         """(rows, outputs)"""
         return np.concatenate([block.T for block in self._sums])
 
-    def add(
-        self, rows: tuple[int, int], votes: Votes, scored: Mask, counted: Mask = _ALL_ROWS
-    ) -> Floats:
-        """Add votes on a block. `counted`, if given, is (members, all rows): which of them count.
+    def add_members(
+        self, members: Members, weights: Floats, members_per_round: int, context: Context
+    ) -> list[Floats]:
+        """For each block of rows, (rounds, 2): its loss and its weight after each round."""
+        sample, scored = self.sample, np.arange(1, len(members) + 1) % members_per_round == 0
 
-        Gives (members, 2): the loss and weight of the rows with votes, after each scored member.
-        """
-        part, sample = slice(*rows), self.sample
-        truth = sample.target[part], sample.weights[part]
-        state = self._sums[rows[0] // ROWS_PER_BLOCK], self.n_votes[part]
-        return _add_and_score(votes, scored, counted, rows[0], state, truth, self._form)
+        def add_block(rows: tuple[int, int]) -> Floats:
+            sums, totals = self._sums[rows[0] // ROWS_PER_BLOCK], np.empty((len(members), 2))
+            truth = sample.target[slice(*rows)], sample.weights[slice(*rows)]
+            for first, votes in members.votes(sample.table, rows, weights, context):
+                part = slice(first, first + len(votes.choices))
+                totals[part] = _add_and_score(votes, scored[part], sums, *truth, self._are_logs)
+            return totals.compress(scored, axis=0)
 
-    def errors(self, totals: Floats) -> list[float | None]:
-        """Turn totals from `add`, summed over all blocks, into errors."""
-        power = 1 if self.sample.n_classes else 0.5
-        return [(loss / weight) ** power if weight else None for loss, weight in totals.tolist()]
+        members.prepare(sample.table, context)
+        return context.map_blocks(add_block, len(sample), ROWS_PER_BLOCK)
+
+
+def errors(task: Task, totals: Floats) -> list[float | None]:
+    """Turn (members, 2) losses and weights, summed over all blocks, into errors."""
+    return [task.error(loss / weight) if weight else None for loss, weight in totals.tolist()]
 
 
 @kernel
 def _add_and_score(
-    votes: Votes,
-    scored: Mask,
-    counted: Mask,
-    start: int,
-    state: tuple[Floats, Floats],
-    truth: tuple[Floats, Floats],
-    form: tuple[bool, bool],
+    votes: Votes, scored: Mask, sums: Floats, target: Floats, weights: Floats, are_logs: bool
 ) -> Floats:
-    (sums, n_votes), (target, weights), (averaged, are_logs) = state, truth, form
     totals, losses = np.zeros((len(scored), 2)), np.empty(len(target))
-    highest, rows = np.empty(len(target)), np.empty(len(target), np.uint32)
+    highest, weight = np.empty(len(target)), total(weights)
     for member in range(len(scored)):
-        if len(counted):
-            n_rows, counts = 0, counted[member][start:]
-            for row in range(len(target)):
-                rows[unsigned(n_rows)] = row
-                n_rows += counts[row]
-            for index in range(n_rows):
-                add_one(votes, member, rows[index], sums)
-                n_votes[rows[index]] += 1
-        else:
-            add_vote(votes, member, sums)
-            for row in range(len(target)):
-                n_votes[row] += 1
+        add_vote(votes, member, sums)
         if not scored[member]:
             continue
         if are_logs:
@@ -83,17 +67,26 @@ def _add_and_score(
                 losses[row] = (fast_exp(sums[0, row]) - target[row]) ** 2
         elif len(sums) == 1:
             for row in range(len(target)):
-                predicted = sums[0, row] / (max(n_votes[row], 1.0) if averaged else 1.0)
-                losses[row] = (predicted - target[row]) ** 2
+                losses[row] = (sums[0, row] - target[row]) ** 2
         else:
             _mark_wrong(sums, target, highest, losses)
-        loss = weight = 0.0
         for row in range(len(target)):
-            counting = weights[row] * min(n_votes[row], 1.0)
-            loss += counting * losses[row]
-            weight += counting
-        totals[member, 0], totals[member, 1] = loss, weight
+            losses[row] *= weights[row]
+        totals[member, 0], totals[member, 1] = total(losses), weight
     return totals
+
+
+@inline
+def total(numbers: Floats) -> float:
+    """Four sums in turn, so that an addition need not wait for the last."""
+    a = b = c = d = 0.0
+    for quartet in range(len(numbers) >> 2):
+        at = 4 * quartet
+        a, b = a + numbers[unsigned(at)], b + numbers[unsigned(at + 1)]
+        c, d = c + numbers[unsigned(at + 2)], d + numbers[unsigned(at + 3)]
+    for at in range(len(numbers) & ~3, len(numbers)):
+        a += numbers[at]
+    return (a + b) + (c + d)
 
 
 @inline

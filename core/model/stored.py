@@ -92,7 +92,7 @@ def from_bytes(data: bytes | memoryview, kind: type[Thing]) -> Thing:
         return arrays[value["array"]] if "array" in value else parts[value["part"]]
 
     for part in description["parts"]:
-        parts.append(build(upgrade(part, description["format"])))
+        parts.append(build(upgrade(part, arrays, description["format"])))
     if not isinstance(parts[-1], kind):
         raise TypeError(f"expected a stored {kind.__name__}, found {type(parts[-1]).__name__}")
     return parts[-1]

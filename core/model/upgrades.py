@@ -3,6 +3,10 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from core.arrays import Array
+
 Part: TypeAlias = dict[str, Any]
 """`kind` is a stored class's tag, and `fields` its values, as `core.model.stored` writes them."""
 
@@ -36,18 +40,32 @@ _TAGS_OF_CLASSES = {
 _RENAMED_FIELDS = {"voters": "members", "voters_per_member": "members_per_round"}
 
 
-def _from_format_1(part: Part) -> Part:
+def _from_format_1(part: Part, arrays: dict[str, Array]) -> Part:
     fields = {_RENAMED_FIELDS.get(name, name): value for name, value in part["fields"].items()}
     if "conformity" in fields:
         fields["conformal"] = {"kind": "conformal", "fields": {"scores": fields.pop("conformity")}}
+    if part["kind"] == "Forest":
+        value_of = arrays.pop(fields.pop("value_of")["array"])
+        _number_leaves(arrays[fields["nodes"]["array"]], arrays[fields["roots"]["array"]], value_of)
     return {"kind": _TAGS_OF_CLASSES[part["kind"]], "fields": fields}
 
 
-_STEPS: list[Callable[[Part], Part]] = [_from_format_1]
+def _number_leaves(nodes: Array, roots: Array, value_of: Array) -> None:
+    """A leaf's row of values was in an array beside the nodes, and is now the leaf's word."""
+    positions = roots[:-1]
+    while len(positions):
+        distances = nodes[positions] >> 34
+        leaves, lefts = positions[distances == 0], (positions + distances)[distances > 0]
+        nodes[leaves] = value_of[leaves]
+        positions = np.stack([lefts, lefts + 1], axis=1).ravel()
+
+
+_STEPS: list[Callable[[Part, dict[str, Array]], Part]] = [_from_format_1]
 FORMAT = len(_STEPS) + 1
 
 
-def upgrade(part: Part, stored_format: int) -> Part:
+def upgrade(part: Part, arrays: dict[str, Array], stored_format: int) -> Part:
+    """The arrays that the part names may be changed in place."""
     for step in _STEPS[stored_format - 1 :]:
-        part = step(part)
+        part = step(part, arrays)
     return part

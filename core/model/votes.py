@@ -3,19 +3,18 @@
 from typing import NamedTuple
 
 from core.arrays import Floats, Indices, Ints
-from core.runtime.jit import inline, kernel, unsigned
+from core.runtime.jit import inline, kernel
 
 
 class Votes(NamedTuple):
     """What some members (trees, or whole models) say of some rows.
 
-    Member `v` gives row `i` the vector `values[value_of[choices[v, i]]]`, times `weights[v]`, for
+    Member `v` gives row `i` the vector `values[choices[v, i]]`, times `weights[v]`, for
     the outputs from `first_outputs[v]` on. When `values` has several columns, it begins with the
     identity matrix: most leaves are pure, and share those rows.
     """
 
     choices: Indices
-    value_of: Indices
     values: Floats
     weights: Floats
     first_outputs: Ints
@@ -25,31 +24,24 @@ class Votes(NamedTuple):
 def add_vote(votes: Votes, member: int, sums: Floats) -> None:
     """Add one member to (outputs, rows) `sums`."""
     choices, weight, width = votes.choices[member], votes.weights[member], votes.values.shape[1]
-    value_of, values = votes.value_of, votes.values
+    values = votes.values
     if width == 1:
         output = sums[votes.first_outputs[member]]
         for row in range(len(choices)):
-            output[row] += weight * values[value_of[choices[row]], 0]
+            output[row] += weight * values[choices[row], 0]
     elif width == 2:
         for row in range(len(choices)):
-            value = value_of[choices[row]]
+            value = choices[row]
             sums[0, row] += weight * values[value, 0]
             sums[1, row] += weight * values[value, 1]
     else:
         for row in range(len(choices)):
-            add_one(votes, member, row, sums)
-
-
-@inline
-def add_one(votes: Votes, member: int, row: int, sums: Floats) -> None:
-    """Add what one member says of one row, when it votes on all outputs."""
-    value = votes.value_of[votes.choices[member, unsigned(row)]]
-    weight, width = votes.weights[member], votes.values.shape[1]
-    if width > 2 and value < width:
-        sums[value, unsigned(row)] += weight
-    else:
-        for output in range(width):
-            sums[output, unsigned(row)] += weight * votes.values[value, output]
+            value = choices[row]
+            if value < width:
+                sums[value, row] += weight
+            else:
+                for column in range(width):
+                    sums[column, row] += weight * values[value, column]
 
 
 @kernel

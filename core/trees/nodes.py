@@ -6,8 +6,9 @@
     bit     33  the split is by a set of levels
     bits 34-63  the distance to the left child
 
-The right child follows the left one. A leaf's distance is 0 and it sends everything left, so that a
-step from it stays there and traversal needs no test for the end.
+The right child follows the left one. A leaf's word is the number of its row of values, which is at
+most `LEAF`. `LEAF` itself reads as a split that sends everything left at a distance of 0, so a
+step by `as_split` stays on a leaf, and traversal needs no test for the end.
 
 A level set follows both children, in one of two forms:
 
@@ -18,6 +19,8 @@ A level set follows both children, in one of two forms:
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from core.arrays import Array, Ints, Mask
 from core.runtime.intrinsics import count_bits, lowest_bit
 from core.runtime.jit import inline, routine, unsigned
@@ -26,6 +29,16 @@ MAX_FEATURES = 0xFFFF
 _MISSING_RIGHT, _BY_LEVELS, _DISTANCE = 32, 33, 34
 LEAF = 0xFFFF << 16
 _WORDS_ALWAYS_AS_BITS = 8
+
+
+@inline
+def is_leaf(word: int) -> bool:
+    return word <= LEAF
+
+
+@inline
+def as_split(word: int) -> int:
+    return max(word, LEAF)
 
 
 @inline
@@ -172,7 +185,8 @@ def write_set(words: Ints, order: Array, n_left: int, others_right: bool) -> Non
         words[index] = -1 if others_right else 0
     for position in range(len(order)):
         if (position < n_left) == others_right:
-            words[order[position] >> 6] ^= 1 << (order[position] & 63)
+            index, bit = order[position] >> 6, 1 << (order[position] & 63)
+            words[index] = words[index] & ~bit if others_right else words[index] | bit
 
 
 @dataclass(frozen=True)
@@ -189,7 +203,7 @@ class Splits:
 
 
 def read_splits(nodes: Ints, positions: Ints) -> Splits:
-    words = nodes[positions]
+    words = np.maximum(nodes[positions], LEAF)
     lefts = positions + (words >> _DISTANCE)
     return Splits(
         features=words & 0xFFFF,

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from core.arrays import Array, Bins, Indices, Ints
+from core.arrays import Array, Bins, Indices, Ints, Mask
 from core.runtime.jit import inline, kernel, signed, unsigned
 from core.trees import nodes as node
 
+NO_ROWS = np.zeros(0, np.bool_)
 _WALKERS = 2048
 _STEPS_BETWEEN_CHECKS = 4
 _SWEEP_MAX_WORDS = 160
@@ -16,52 +17,81 @@ _THRESHOLDS, _UNLISTED, _ANY_SPLITS = range(3)
 
 @kernel
 def find_leaves(
-    nodes: Ints, roots: Ints, most_levels: int, bins: Bins, start: int, leaves: Indices
+    nodes: Ints,
+    roots: Ints,
+    most_levels: int,
+    bins: Bins,
+    skipped: Mask,
+    as_values: bool,
+    leaves: Indices,
 ) -> None:
-    """Fill (trees, rows) `leaves` with the positions in `nodes` reached by rows from `start` on.
+    """Fill (trees, rows) `leaves` with each leaf's position in `nodes`, or its row of values.
 
-    `roots` has each tree's first position, and then the end of the last. `most_levels` is
-    that of the largest category, or 0.
+    `roots` has each tree's first position, and then the end of the last. `most_levels` is that of
+    the largest category, or 0. Rows that are `skipped` may be left as they are.
     """
     n_trees, n_rows = leaves.shape
+    cells, found = bins.reshape(-1), leaves.reshape(-1)
     splits = _ANY_SPLITS if node.may_be_listed(most_levels + 2) else _UNLISTED
-    if not most_levels and not _any_missing(bins, start, n_rows):
+    if not most_levels and not _any_missing(cells):
         splits = _THRESHOLDS
-    cells, found = bins.reshape(-1)[start:], leaves.reshape(-1)
     walkers = np.empty((3, max(_WALKERS, n_rows)), np.uint32)
     places, pending = np.empty(n_rows, np.uint16), np.empty(_SWEEP_MAX_WORDS, np.uint16)
     n_walkers = 0
     for tree in range(n_trees):
         root, end = roots[tree], roots[tree + 1]
         if n_rows >= _SWEEP_MIN_ROWS and end - root <= _SWEEP_MAX_WORDS:
-            _sweep(nodes[root:end], bins, start, places, pending)
+            words = nodes[root:end]
+            _sweep(words, bins, places, pending)
             for row in range(n_rows):
-                leaves[tree, row] = root + places[row]
-            continue
+                leaves[tree, row] = words[places[row]] if as_values else root + places[row]
+        else:
+            for row in range(n_rows):
+                walker = unsigned(n_walkers)
+                walkers[0, walker], walkers[1, walker] = root, row
+                walkers[2, walker] = tree * n_rows + row
+                n_walkers += 1 - skipped[row] if len(skipped) else 1
         # A small batch walks many trees at once, to keep as many loads in flight as a large one.
-        if n_walkers + n_rows > walkers.shape[1]:
-            _walk(nodes, cells, bins.shape[1], splits, walkers, n_walkers, found)
+        if n_walkers + n_rows > walkers.shape[1] or tree == n_trees - 1:
+            _walk(nodes, cells, n_rows, splits, walkers, n_walkers, as_values, found)
             n_walkers = 0
-        for row in range(n_rows):
-            walker = unsigned(n_walkers + row)
-            walkers[0, walker], walkers[1, walker] = root, row
-            walkers[2, walker] = tree * n_rows + row
-        n_walkers += n_rows
-    _walk(nodes, cells, bins.shape[1], splits, walkers, n_walkers, found)
+
+
+@kernel
+def leaf_positions(nodes: Ints, roots: Ints) -> Ints:
+    """Those of the trees that begin at `roots`. A level set's words may look like leaves."""
+    is_node = np.zeros(len(nodes) + 1, np.bool_)
+    for root in roots:
+        is_node[root] = True
+    positions, n_leaves = np.empty(len(nodes) // 2 + len(roots) + 1, np.int64), 0
+    for position in range(len(nodes)):
+        word, here = nodes[position], is_node[position]
+        splits = here & ~node.is_leaf(word)
+        left = unsigned(position + node.distance_of(word) if splits else len(nodes))
+        is_node[left] = is_node[left + unsigned(splits)] = True
+        positions[unsigned(n_leaves)] = position
+        n_leaves += here & ~splits
+    return positions[:n_leaves]
 
 
 @inline
-def _any_missing(bins: Bins, start: int, n_rows: int) -> bool:
+def _any_missing(cells: Bins) -> bool:
     found = False
-    for feature in range(len(bins)):
-        for row in range(n_rows):
-            found |= bins[feature, unsigned(start + row)] == 0
+    for index in range(len(cells)):
+        found |= cells[index] == 0
     return found
 
 
 @inline
 def _walk(
-    nodes: Ints, cells: Bins, stride: int, splits: int, walkers: Indices, n: int, found: Indices
+    nodes: Ints,
+    cells: Bins,
+    stride: int,
+    splits: int,
+    walkers: Indices,
+    n: int,
+    as_values: bool,
+    found: Indices,
 ) -> None:
     """Step all walkers down together, and now and then drop those that have arrived."""
     positions, rows, slots = walkers[0], walkers[1], walkers[2]
@@ -69,18 +99,18 @@ def _walk(
         for _ in range(_STEPS_BETWEEN_CHECKS):
             if splits == _THRESHOLDS:
                 for i in range(n):
-                    word = nodes[positions[i]]
+                    word = node.as_split(nodes[positions[i]])
                     bin_ = cells[unsigned(node.feature_of(word) * stride + rows[i])]
                     positions[i] += node.distance_of(word) + (bin_ > node.threshold_of(word))
             elif splits == _ANY_SPLITS:
                 for i in range(n):
-                    word = nodes[positions[i]]
+                    word = node.as_split(nodes[positions[i]])
                     bin_ = signed(cells[unsigned(node.feature_of(word) * stride + rows[i])])
                     left = positions[i] + node.distance_of(word)
                     positions[i] = left + node.goes_right(word, nodes, left + 2, bin_)
             else:
                 for i in range(n):
-                    word = nodes[positions[i]]
+                    word = node.as_split(nodes[positions[i]])
                     bin_ = signed(cells[unsigned(node.feature_of(word) * stride + rows[i])])
                     left, by_levels = positions[i] + node.distance_of(word), node.is_by_levels(word)
                     # As `goes_right`, but a mix of numbers and categories costs no branch.
@@ -89,15 +119,16 @@ def _walk(
         n_active = 0
         for i in range(n):
             position, row, slot = positions[i], rows[i], slots[i]
-            found[slot] = position
+            word = nodes[position]
+            found[slot] = word if as_values else position
             kept = unsigned(n_active)
             positions[kept], rows[kept], slots[kept] = position, row, slot
-            n_active += nodes[position] != node.LEAF
+            n_active += not node.is_leaf(word)
         n = n_active
 
 
 @inline
-def _sweep(tree: Ints, bins: Bins, start: int, places: Array, pending: Array) -> None:
+def _sweep(tree: Ints, bins: Bins, places: Array, pending: Array) -> None:
     """Apply each split of a small tree to all rows, which the compiler does 16 rows at a time."""
     for row in range(len(places)):
         places[row] = 0
@@ -106,13 +137,13 @@ def _sweep(tree: Ints, bins: Bins, start: int, places: Array, pending: Array) ->
         n_pending -= 1
         here = np.uint16(pending[n_pending])
         word = tree[here]
-        if word == node.LEAF:
+        if node.is_leaf(word):
             continue
         left = np.uint16(here + node.distance_of(word))
         right = np.uint16(left + 1)
         pending[n_pending], pending[n_pending + 1] = left, right
         n_pending += 2
-        column = bins[node.feature_of(word)][start:]
+        column = bins[node.feature_of(word)]
         if node.is_listed(word):
             for row in range(len(places)):
                 if places[row] == here:

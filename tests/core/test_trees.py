@@ -183,7 +183,7 @@ def many_levels(n_rows, n_classes, seed=0):
 def test_fast_traversal_is_a_plain_walk(make, max_depth, n_rows):
     forest = fit(make(900, 3), "random_forest", n_estimators=4, max_depth=max_depth).members
     rows = make(n_rows, 0, seed=1).table
-    bins = forest.binner.bins(rows, Context())
+    bins = forest.binner.block(rows, (0, len(rows)))
     expected = [[walk(forest, tree, row) for row in bins.T] for tree in range(len(forest))]
     assert forest.leaves(rows, Context()).tolist() == expected
 
@@ -200,7 +200,7 @@ def test_bins_are_a_sorted_search_in_either_memory_order(seed):
     ]
     assert [len(each) for each in edges] == [49] * 3
     for ordered in (values, np.asfortranarray(values)):
-        np.testing.assert_array_equal(binner.bins(table(ordered), Context()), expected)
+        np.testing.assert_array_equal(binner.block(table(ordered), (0, 3000)), expected)
 
 
 @pytest.mark.parametrize("method", ["tree", "gradient_boosting"])

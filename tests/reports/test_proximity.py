@@ -218,7 +218,7 @@ def test_pruning_stops_at_the_first_node_of_few_rows():
     short = pruned(forest, sample.table, 10, CONTEXT).leaves(sample.table, CONTEXT)
 
     def leaves_under(node):
-        if forest.nodes[node] == LEAF:
+        if forest.nodes[node] <= LEAF:
             return [node]
         split = read_splits(forest.nodes, np.array([node]))
         return leaves_under(split.lefts[0]) + leaves_under(split.rights[0])
@@ -227,7 +227,7 @@ def test_pruning_stops_at_the_first_node_of_few_rows():
         pending = [root]
         while pending:
             rows = np.isin(leaves, leaves_under(node := pending.pop()))
-            if rows.sum() <= 10 or forest.nodes[node] == LEAF:
+            if rows.sum() <= 10 or forest.nodes[node] <= LEAF:
                 assert (stops[rows] == node).all()
             else:
                 split = read_splits(forest.nodes, np.array([node]))

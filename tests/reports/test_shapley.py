@@ -61,7 +61,7 @@ def expected_output(forest, training, row):
     def below(tree, position, known):
         feature, left, right = split(position)
         if left == position:
-            return forest.values[forest.value_of[position]]
+            return forest.values[forest.nodes[position]]
         if feature in known:
             return below(tree, side_taken(tree, position), known)
         covers = [training.weights[rows_at(tree, child)].sum() for child in (left, right)]

@@ -31,7 +31,7 @@ def leaf_covers(
 def mean_output(forest: Forest, weights: Floats, n_outputs: int, covers: Floats) -> Floats:
     leaves = np.flatnonzero(covers)
     trees = forest.roots.searchsorted(leaves, "right") - 1
-    mass, rows = covers[leaves] * weights[trees], forest.value_of[leaves]
+    mass, rows = covers[leaves] * weights[trees], forest.nodes[leaves]
     if forest.values.shape[1] > 1:
         return np.bincount(rows, mass, len(forest.values)) @ forest.values
     parts = mass * forest.values[rows, 0]
@@ -49,7 +49,6 @@ def _count(leaves: Indices, shares: Floats, covers: Floats) -> None:
 def survey(
     nodes: Ints,
     roots: Ints,
-    value_of: Indices,
     bits_of: Words,
     covers: Floats,
     nonzero: Words,
@@ -70,8 +69,8 @@ def survey(
             position = stack[n_stacked] if is_new else ~stack[n_stacked]
             word = nodes[position]
             left, feature = position + node.distance_of(word), node.feature_of(word)
-            if word == node.LEAF:
-                nonzero[position] = bits_of[value_of[position]]
+            if node.is_leaf(word):
+                nonzero[position] = bits_of[word]
                 sizes[0, tree] = max(sizes[0, tree], depth)
                 sizes[1, tree] = max(sizes[1, tree], n_features)
             elif is_new:

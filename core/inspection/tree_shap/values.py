@@ -40,13 +40,13 @@ class TreeShap:
         if width > 1:
             bits[mean.argmax()] = 0  # `values` derives the commonest class from the others.
         bits_of = np.bitwise_or.reduce((forest.values != 0) * bits, axis=1)
-        survey(forest.nodes, forest.roots, forest.value_of, bits_of, covers, nonzero, sizes)
+        survey(forest.nodes, forest.roots, bits_of, covers, nonzero, sizes)
         depths, n_features, n_visits = sizes
         n_points = np.maximum(1, (n_features + 1) // 2)
         points = np.zeros((n_points.max() + 1, 2, n_points.max()))
         for n in np.unique(n_points):
             points[n, :, :n] = roots_sh_legendre(n)
-        arrays = forest.nodes, forest.roots, forest.value_of, forest.values, forest.first_outputs
+        arrays = forest.nodes, forest.roots, forest.values, forest.first_outputs
         trees = Trees(*arrays, weights, covers, nonzero, n_points, points)
         n_steps = int(n_visits @ n_points) * math.ceil(width / 64)
         return cls(forest, trees, int(depths.max()) + 1, mean, n_steps)

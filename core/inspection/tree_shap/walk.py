@@ -22,7 +22,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from core.arrays import Bins, Floats, Indices, Ints, Words
+from core.arrays import Bins, Floats, Ints, Words
 from core.runtime.intrinsics import load_shared
 from core.runtime.jit import inline, kernel, signed, unsigned
 from core.trees import nodes as node
@@ -31,7 +31,6 @@ from core.trees import nodes as node
 class Trees(NamedTuple):
     nodes: Ints
     roots: Ints
-    value_of: Indices
     values: Floats
     first_outputs: Ints
     weights: Floats
@@ -116,7 +115,7 @@ def _walk(trees: Trees, tree: int, column: int, rows: _Rows, path: Path, to: Flo
     """Depth first, for one column of the leaves' values. A subtree of zeros counts as a leaf."""
     nodes, bit = trees.nodes, unsigned(1) << unsigned(column & 63)
     root, n_points = trees.roots[tree], trees.n_points[tree]
-    if nodes[root] == node.LEAF or not trees.nonzero[root] & bit:
+    if node.is_leaf(nodes[root]) or not trees.nonzero[root] & bit:
         return
     points, weights = trees.points[n_points, 0, :n_points], trees.points[n_points, 1]
     depth = 0
@@ -133,7 +132,7 @@ def _walk(trees: Trees, tree: int, column: int, rows: _Rows, path: Path, to: Flo
         child, edge = unsigned(left + side), 2 * depth + 1 + side
         path.sides_done[unsigned(depth)] = side + 1
         has_values = trees.nonzero[child] & bit != 0
-        is_split = has_values and nodes[child] != node.LEAF
+        is_split = has_values and not node.is_leaf(nodes[child])
         path.is_constant[unsigned(edge)] = not is_split
         if is_split:
             path.last_edge[feature] = edge
@@ -141,7 +140,7 @@ def _walk(trees: Trees, tree: int, column: int, rows: _Rows, path: Path, to: Flo
             depth += 1
             _enter(trees, left + side, depth, rows, path)
         else:
-            value = trees.values[trees.value_of[child], column] if has_values else 0.0
+            value = trees.values[nodes[child], column] if has_values else 0.0
             value, expected = value * trees.weights[tree], path.expected[unsigned(edge), 0]
             for row in range(rows.n):
                 expected[row] = value

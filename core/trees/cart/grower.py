@@ -22,13 +22,12 @@ from core.trees.cart.histogram import (
 from core.trees.cart.partition import Partition, all_equal, load_rows, partition
 from core.trees.cart.splitter import NO_SPLIT, find_split
 from core.trees.cart.state import Splitter, TreeParams
-from core.trees.forest import Forest
+from core.trees.joining import LooseTree
 from core.trees.training_bins import binned, shared_bins
 
 _CACHE_BYTES = 1 << 19
 _WIDEST_BY_ROW = 128
 _OUT_OF_ROOM = -1
-_FIRST_OUTPUT = np.zeros(1, np.int64)
 
 _PENDING = np.dtype(
     [
@@ -54,7 +53,8 @@ class _Tree(NamedTuple):
     """See `Forest`."""
 
     nodes: Ints
-    value_of: Indices
+    votes: Indices
+    n_shared: int
     values: Floats
     gains: Floats
     origin: float
@@ -76,8 +76,14 @@ def bins_by_row(table: Table, max_bins: int, context: Context) -> Bins:
 
 
 def grow_tree(
-    sample: Sample, max_bins: int, params: TreeParams, directions: Ints, seed: int, context: Context
-) -> Forest:
+    sample: Sample,
+    max_bins: int,
+    params: TreeParams,
+    directions: Ints,
+    seed: int,
+    votes: Indices,
+    context: Context,
+) -> LooseTree:
     binner, bins, refined = binned(sample, max_bins, context, quickly=True)
     by_row = bins_by_row(sample.table, max_bins, context)
     if refined and len(by_row):
@@ -98,13 +104,13 @@ def grow_tree(
             params,
             seed,
             words_per_row,
+            votes,
             context.stop_flag,
         )
         context.check()
-        words, value_of, values, gains = tree
+        words, values, gains = tree
         if len(words):
-            roots = np.array([0, len(words)])
-            return Forest(binner, words, roots, value_of, values, _FIRST_OUTPUT, gains)
+            return LooseTree(binner, words, values, params.n_shared, gains)
         words_per_row *= 8
 
 
@@ -115,8 +121,9 @@ def _allocate_and_grow(
     params: TreeParams,
     seed: int,
     words_per_row: int,
+    votes: Indices,
     stop_flag: Ints,
-) -> tuple[Ints, Indices, Floats, Floats]:
+) -> tuple[Ints, Floats, Floats]:
     """The tree's arrays; no nodes if its level sets needed more room than was given."""
     by_column, by_row, n_bins, n_levels, directions, allowed = features
     target, weights, n_classes = labelled
@@ -145,8 +152,9 @@ def _allocate_and_grow(
     origin, unit = load_rows(rows, weights)
     tree = _Tree(
         nodes=np.empty(room, np.int64),
-        value_of=np.empty(room, np.uint32),
-        values=np.empty((n_classes + max_leaves, max(n_classes, 1))),
+        votes=votes,
+        n_shared=params.n_shared,
+        values=np.empty((max_leaves, max(n_classes, 1))),
         gains=np.zeros(len(n_bins)),
         origin=origin,
         unit=unit,
@@ -156,7 +164,7 @@ def _allocate_and_grow(
     n_words, n_values = _grow(rows, splitter, params, histogram, tree, unsearched, ready, stop_flag)
     n_words = max(n_words, 0)
     kept = tree.values[:n_values].copy()
-    return tree.nodes[:n_words].copy(), tree.value_of[:n_words].copy(), kept, tree.gains
+    return tree.nodes[:n_words].copy(), kept, tree.gains
 
 
 @routine
@@ -179,10 +187,9 @@ def _grow(
     root.position = root.start = root.depth = root.n_constant = 0
     root.stop, root.width = rows.keys.shape[1] - 1, max(rows.n_classes, 2)
     root.lower, root.upper = -np.inf, np.inf
-    n_unsearched, n_ready, n_leaves, n_words, n_values = 1, 0, 1, 1, rows.n_classes
-    for label in range(rows.n_classes):
-        for output in range(rows.n_classes):
-            tree.values[label, output] = label == output
+    n_unsearched, n_ready, n_leaves, n_words, n_values = 1, 0, 1, 1, 0
+    for row in range(len(tree.votes)):
+        tree.votes[row] = rows.target[row] if rows.n_classes else row
 
     while (n_unsearched or n_ready) and not load_shared(stop_flag, 0):
         if n_ready and not (params.max_leaves and n_unsearched):
@@ -228,9 +235,7 @@ def _grow(
         if nodes.is_by_levels(split):
             bits = splitter.level_set[: nodes.set_words(splitter.n_bins[feature])]
             split, n_set = nodes.store_set(split, bits, tree.nodes[n_words + 2 :])
-        tree.nodes[n_words] = tree.nodes[n_words + 1] = nodes.LEAF
-        for index in range(2 + n_set):
-            tree.value_of[n_words + index] = 0
+        tree.nodes[n_words] = tree.nodes[n_words + 1] = 0
         found.word = nodes.with_children(split, n_words - entry.position)
         n_ready, n_words = n_ready + 1, n_words + 2 + n_set
     return n_words, n_values
@@ -246,7 +251,7 @@ def _between_children(rows: Partition, parent: Any) -> float:
 
 @inline
 def _take_split(parent: Any, tree: _Tree, children: Array, params: TreeParams) -> None:
-    tree.nodes[parent.position], tree.value_of[parent.position] = parent.word, 0
+    tree.nodes[parent.position] = parent.word
     tree.gains[nodes.feature_of(parent.word)] += max(parent.gain, 0.0)
     right, left = children[0], children[1]
     left.position = parent.position + nodes.distance_of(parent.word)
@@ -270,12 +275,13 @@ def _make_leaf(rows: Partition, entry: Any, pure: bool, tree: _Tree, n_values: i
     """Gives the number of rows of `tree.values` now in use."""
     keys = rows.keys[entry.depth & 1][entry.start : entry.stop]
     first = rows.target[row_of(keys[0])]
-    tree.nodes[entry.position] = nodes.LEAF
     is_bounded = entry.lower > -np.inf or entry.upper < np.inf
-    if pure and rows.n_classes and not is_bounded:
-        tree.value_of[entry.position] = first
+    if pure and tree.n_shared and not is_bounded:
+        tree.nodes[entry.position] = first if rows.n_classes else row_of(keys[0])
         return n_values
-    tree.value_of[entry.position] = n_values
+    tree.nodes[entry.position] = tree.n_shared + n_values
+    for i in range(len(keys) if len(tree.votes) else 0):
+        tree.votes[row_of(keys[i])] = tree.n_shared + n_values
     value, weight = tree.values[n_values], 0
     for output in range(len(value)):
         value[output] = 0.0

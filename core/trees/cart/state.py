@@ -10,6 +10,8 @@ _SPARSE = 16
 
 
 class TreeParams(NamedTuple):
+    n_shared: int
+    """See `LooseTree`."""
     max_depth: int
     max_leaves: int
     """0 for no limit."""

@@ -108,7 +108,7 @@ class _Grown:
         trees = self.trees[rounds.start * len(self.outputs) : rounds.stop * len(self.outputs)]
         words, values, gains = zip(*trees, strict=True)
         roots = np.cumsum([0, *map(len, words)])
-        return Forest(
+        return Forest.numbered(
             self.binner,
             np.concatenate(words),
             roots,
