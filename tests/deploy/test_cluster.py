@@ -4,6 +4,7 @@ import signal
 import socket
 import ssl
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import psutil
@@ -82,6 +83,24 @@ def test_one_job_spreads_and_gives_the_model_of_one_machine(layout, sqlite_serve
     wait_until(lambda: sum(line["tasks"] for line in layout.logged("Worker helped", job_id)))
     sizes = [line["bytes"] for line in layout.logged("Table sent", job_id)]
     assert len(sizes) == len(set(sizes)) > 0
+
+
+def test_cross_validation_and_bias_variance_spread_and_give_one_machines_figures(
+    layout, sqlite_server
+):
+    boosting = {"method": "gradient_boosting", "n_estimators": 60, "early_stopping": False}
+
+    def figures(api):
+        dataset_id = calls.upload(api.server, calls.LONG_ROWS)
+        model = api.train(dataset_id, learner=boosting, cv=6)
+        report = api.get(f"/models/{model['id']}/bias-variance", rounds=6, wait=60)
+        return model["metrics"]["cv"], report["bias"], report["variance"]
+
+    cluster = Api(layout.replicas[0])
+    assert figures(cluster) == figures(Api(sqlite_server))
+    for job in cluster.get("/jobs", limit=2)["items"]:
+        helped = partial(layout.logged, "Worker helped", job["id"])
+        wait_until(lambda helped=helped: sum(line["tasks"] for line in helped()))
 
 
 def test_a_scoring_spreads_and_gives_the_answers_of_a_prediction(layout):

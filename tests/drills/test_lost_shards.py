@@ -114,7 +114,7 @@ def test_a_frozen_workers_rows_go_to_a_spare_one(shards):
     shards.wait_until_freed(job_id)
 
 
-def test_with_no_spare_worker_the_job_waits_for_one_and_goes_on_where_it_was(shards, length):
+def test_with_no_spare_worker_the_job_waits_for_one(shards, length):
     chance = random.Random(0)
     for _ in range(length(1, 20)):
         shards.cluster.wait_until_whole()
