@@ -2,7 +2,7 @@
 
 The tasks of a job come in several rounds (a stack's folds, then its members), each with its own
 small description around the same tables. A table stays on the worker, with whatever has been
-derived from it there, until the broadcast is dropped.
+derived from it there, until the job drops it or the broadcast.
 """
 
 import io
@@ -11,6 +11,7 @@ import pickle
 from collections.abc import Callable
 from threading import Lock
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from distributed import Client, Future
 
@@ -23,7 +24,7 @@ _log = logging.getLogger(__name__)
 class Broadcast:
     def __init__(self, client: Client, address: str) -> None:
         self._client, self._address = client, address
-        self._delivered: dict[Table, Future[Table]] = {}
+        self._delivered: WeakKeyDictionary[Table, Future[Table]] = WeakKeyDictionary()
         self._lock = Lock()
 
     def send(self, value: object) -> Future[Any]:
