@@ -3,12 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from core.data.table import Sample
 from core.ensembles.base import NewMembers
-from core.model.staged import StagedScores, errors
+from core.evaluation.sharded_scores import ShardedScores
 from core.runtime.context import Context
 
 
@@ -45,7 +44,7 @@ class CurveScorer:
 
     def __init__(self, samples: dict[str, Sample], context: Context) -> None:
         self._samples, self._context = samples, context
-        self.stages: dict[str, StagedScores] = {}
+        self.stages: dict[str, ShardedScores] = {}
         self.points: dict[str, list[Any]] = defaultdict(list)
 
     def curves(self) -> Curves:
@@ -63,8 +62,5 @@ class CurveScorer:
             if name in new.trace:
                 continue
             if name not in self.stages:
-                self.stages[name] = StagedScores(sample, new.baseline, new.link)
-            totals = self.stages[name].add_members(
-                new.members, new.weights, new.members_per_round, self._context
-            )
-            self.points[name] += errors(sample.task, np.sum(totals, axis=0))
+                self.stages[name] = ShardedScores(sample, new.baseline, new.link, self._context)
+            self.points[name] += self.stages[name].add(new)

@@ -54,7 +54,7 @@ class Observer:
         for name, staged in self._scorer.stages.items():
             # The running sums are of no use if they hold rounds that the model has dropped.
             if isinstance(model, Summed) and len(self._scorer.points[name]) == model.n_members:
-                scored[name] = staged.sample, model.finish(staged.sums, model.n_members)
+                scored[name] = staged.sample, model.finish(staged.sums(), model.n_members)
         scored |= self._told
         for name, sample in self._samples.items():
             if name not in scored:

@@ -95,7 +95,7 @@ def train(
     learner = tuned.chosen
     features = fit_features(learner, training.normalised(), context.inner())
     fitting, fitting_context = features.of(training, context), context.part(tuning, share)
-    observer = Observer(fitting, test and features.of(test, context), context.inner(), on_curves)
+    observer = Observer(fitting, test and features.of(test, context), context.quiet(), on_curves)
     if isinstance(learner, Ensemble):
         model = learner.grow(fitting.normalised(), seed, fitting_context, observer)
     else:

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -36,6 +37,9 @@ class Members(Stored, ABC):
 
     def total(self, table: Table, weights: Floats, baseline: Floats, context: Context) -> Floats:
         """(rows, outputs): the baseline plus the weighted votes."""
+        if context.sharding and table.stored is not None:  # Its bins would not fit here.
+            task = partial(_total, self, weights, baseline)
+            return np.concatenate(table.map_stretches(task, context))
         self.prepare(table, context)
         totals = np.empty((len(table), len(baseline)))
 
@@ -53,6 +57,12 @@ class Members(Stored, ABC):
         for _, votes in self.votes(table, rows, np.ones(len(self)), context):
             for choices in votes.choices:
                 yield votes.values[choices]
+
+
+def _total(
+    members: Members, weights: Floats, baseline: Floats, table: Table, context: Context
+) -> Floats:
+    return members.total(table, weights, baseline, context)
 
 
 Scale: TypeAlias = Literal["value", "probability", "log_odds", "log"]

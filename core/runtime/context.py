@@ -77,6 +77,10 @@ class Context:
         """A context for a nested computation, which shares out no tasks and reports nothing."""
         return type(self)(threads or self.threads, stop_flag=self.stop_flag, sharding=self.sharding)
 
+    def quiet(self) -> Self:
+        """A context that reports no progress, but may still use other workers."""
+        return replace(self, on_progress=_ignore)
+
     def unsharded(self) -> Self:
         """A context for tasks that each hold few rows, and so may run anywhere, many at a time."""
         return replace(self, sharding=None)
@@ -179,7 +183,7 @@ def _in_turn(
 ) -> Iterator[list[Result]]:
     """Each task of a sharded job takes all its workers, and would be too large for any one."""
     for index in range(n_tasks):
-        yield [task(shared, index, context.inner())]
+        yield [task(shared, index, context.quiet())]
 
 
 def _on_threads(

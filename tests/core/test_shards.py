@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from core.evaluation.training import Assessment, train
 from core.model.stored import to_bytes
 from core.runtime.context import Context
-from tests.core.samples import fit, learner, mixed, predict, sample
+from core.trees.binning import Binner
+from tests.core.samples import fit, halves, learner, mixed, predict, sample
+from tests.core.test_stored_tables import stored as in_store
 from tests.core.thread_shards import ThreadSharding
 
 N_ROWS = 33_000
@@ -53,6 +56,24 @@ def test_a_shard_may_have_no_rows_to_fit_and_a_feature_may_vary_in_only_one(opti
     training = training.only(np.arange(N_ROWS) // 11_000 != 1)
     context = ThreadSharding([1] * 8).context(threads=1)
     assert stored(training, options, context) == stored(training, options, Context(2))
+
+
+@pytest.mark.parametrize("options", [{}, STOPPING], ids=["all rounds", "stopping"])
+def test_curves_and_metrics_are_those_of_one_machine_and_no_bins_stay_with_the_job(
+    options, monkeypatch
+):
+    monkeypatch.setattr("core.data.table._EXCERPT_ROWS", (2000, 2000))
+    held, boosting = halves(positive(0)), learner("gradient_boosting", **FEW | options)
+    expected = train(boosting, *held, 0, Context(), assessment=Assessment(n_folds=2))
+    binned, fill = [], Binner.fill
+    monkeypatch.setattr(Binner, "fill", lambda b, t, c: binned.append(len(t)) or fill(b, t, c))
+    monkeypatch.setattr("core.runtime.context.WAVE_SECONDS", 0)
+    streamed = [replace(each, table=in_store(each.table, 3000)) for each in held]
+    context = ThreadSharding([1, 1], lost_calls=[2, 3, 6, 7]).context()
+    found = train(boosting, *streamed, 0, context, assessment=Assessment(n_folds=2))
+    assert (found.curves, found.metrics) == (expected.curves, expected.metrics)
+    assert to_bytes(found.fitted) == to_bytes(expected.fitted)
+    assert max(binned) < 0.6 * len(held[0])
 
 
 @pytest.mark.parametrize("seed", range(5))

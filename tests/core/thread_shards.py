@@ -13,9 +13,10 @@ from core.runtime.sharding import ShardLost
 
 
 class ThreadSharding:
-    """Each of `losses` is the count of exchanges at which a shard is lost, and the shares turn."""
+    """A shard is lost at each exchange numbered in `losses`, and after each of `lost_calls`."""
 
-    def __init__(self, sizes, losses=()):
+    def __init__(self, sizes, losses=(), lost_calls=()):
+        self.lost_calls, self.calls = lost_calls, count()
         self.sizes, self.losses, self.exchanges = list(sizes), list(losses), count()
 
     def context(self, threads=2):
@@ -36,7 +37,10 @@ class _Group:
         self._shards = self._each(lambda i: makers[i](partial(self._add_up, i), Context(1 + i % 2)))
 
     def call(self, method, *arguments):
-        return self._each(lambda index: method(self._shards[index], *arguments))
+        results = self._each(lambda index: method(self._shards[index], *arguments))
+        if next(self._sharding.calls) in self._sharding.lost_calls:
+            raise ShardLost
+        return results
 
     def _each(self, task):
         def run(index):
