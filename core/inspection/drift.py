@@ -31,6 +31,7 @@ _MOST_ROWS = 100_000
 _MOST_CELLS = 16_000_000
 _MOST_TEXTS = 20_000
 _MOST_OUTPUTS = 20
+_MOST_PREDICTED = 30_000
 _WORD = re.compile(r"\w+")
 
 
@@ -78,13 +79,15 @@ def measure_drift(
 
     comparisons = context.map(compare, range(before.n_features))
     context.advance(0.5)
+
+    def predict(table: Table) -> Floats:
+        return model.predict(table.take(slice(_MOST_PREDICTED)), context)
+
     # A model is surer of its training rows than of any others, but their mean output is fair.
-    outputs = model.predict(after, context)
-    of_outputs = [
-        two_sample.of_means(model.predict(before, context), outputs, training.n_classes > 0)
-    ]
+    outputs = predict(after)
+    of_outputs = [two_sample.of_means(predict(before), outputs, training.n_classes > 0)]
     if held_out is not None:
-        unseen = model.predict(_some(held_out, round(share * len(held_out))), context)
+        unseen = predict(_some(held_out, round(share * len(held_out))))
         of_outputs += map(two_sample.of_numbers, unseen.T[:_MOST_OUTPUTS], outputs.T)
     known = novelty.predict(_some(excerpt, len(excerpt)), context)
     is_novel = novelty.predict(rows, context) > np.quantile(known, 1 - NOVEL_IN_TRAINING)

@@ -13,7 +13,7 @@ from core.data.table import Sample, Table
 @dataclass(frozen=True, eq=False)
 class KnownRows:
     sample: Sample
-    """In the dataset's order. Each row counts once, and time plays no part."""
+    """In memory, in the dataset's order. Each row counts once, and time plays no part."""
     rows: Ints
     """Each one's position in the dataset."""
     training: Sample
@@ -24,6 +24,7 @@ class KnownRows:
     def of(cls, *parts: tuple[Sample, Ints]) -> Self:
         """From the training sample and any others, each with its rows' positions in the dataset."""
         samples, positions = zip(*parts, strict=True)
+        samples = tuple(replace(sample, table=sample.table.held()) for sample in samples)
         training, rows = samples[0], np.concatenate(positions)
         order = np.argsort(rows, kind="stable")
         whole = replace(training, weights=np.ones(len(rows)), times=None)

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 def test_a_search_is_started_and_its_trials_are_listed(open_console, sqlite_server, api):
     page = open_console(sqlite_server, f"/datasets/{api.upload(tables.mixed(120))}")
     control(page, "Column to predict").select_option(label="y")
-    control(page, "Method").select_option(value="search")
+    control(page, "Method").select_option(label="Search")
     page.get_by_text("Method options").click()
     control(page, "n_trials").fill("3")
     model = trained(page, api)

@@ -8,11 +8,11 @@ from app.charts.style import bars, data, number, printed, titled
 from app.schemas.models import Model
 from app.schemas.reports import ReportQuery, RowCount
 from app.services.reports.figures import figure
+from app.services.reports.memory import Sizes
 from app.services.reports.report import ComputedReport
 from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.catalogue import memory_needed
-from core.data.table import Shape
 from core.inspection.bias_variance import Decomposition, decompose
 from core.runtime.context import Context
 
@@ -58,8 +58,9 @@ class BiasVariance(ComputedReport[BiasVarianceQuery, BiasVarianceReport, Decompo
     needs_target = True
     is_slow = True
 
-    def memory(self, model: Model, shape: Shape, query: BiasVarianceQuery, threads: int) -> int:
-        return min(query.rounds, threads) * memory_needed(model.learner, shape, 1)
+    def memory(self, model: Model, sizes: Sizes, query: BiasVarianceQuery) -> int:
+        fits = min(query.rounds, sizes.threads) * memory_needed(model.learner, sizes.shape, 1)
+        return sizes.holding + fits
 
     def compute(
         self, source: ReportSource, query: BiasVarianceQuery, context: Context

@@ -95,8 +95,7 @@ class PartialDependence(ComputedReport[DependenceQuery, DependenceReport, Depend
     ) -> DependenceCurves:
         features, given = source.model.schema.features, source.features(MOST_ROWS)
         column = [feature.name for feature in features].index(query.feature)
-        samples = source.samples if source.model.plan.refit else source.measured[1]
-        model, training = source.model.fitted.model, samples.training.table
+        model, training = source.model.fitted.model, source.samples.training.table
         found = partial_dependence(model, given.table, training, column, query.points, context)
         values = cells_of(features[column], found.grid, column, np.arange(len(found.grid)))
         return DependenceCurves(

@@ -20,6 +20,7 @@ from app.ingest.messages import counted, listed, quoted
 from app.schemas.models import Model
 from app.schemas.reports import DatasetQuery, MeasuredOn, RowCount, RowKind
 from app.services.reports.given import GivenTable
+from app.services.reports.memory import Sizes
 from app.services.reports.report import ComputedReport, Reply, Result
 from app.services.reports.source import ReportSource, has_unseen_rows
 from core.arrays import Floats, Ints, Words
@@ -30,6 +31,7 @@ from core.inspection.seen_rows import find_seen, fingerprints
 from core.model.learner import Model as Predictor
 from core.runtime.context import Context
 
+_PER_ROW, _PER_ROW_AND_THREAD, _PER_TRAINING_ROW = 100, 60, 60
 _NO_UNSEEN_ROWS = (
     "This model has no rows that it did not see. Name another table with 'dataset_id', or train "
     "with a test_fraction above 0."
@@ -92,6 +94,14 @@ class JudgingReport(ComputedReport[Query, Reply, Result]):
     def check(self, model: Model, query: Query) -> None:
         if query.dataset_id is None and not has_unseen_rows(model):
             raise Invalid(_NO_UNSEEN_ROWS)
+
+    def memory(self, model: Model, sizes: Sizes, query: Query) -> int:
+        per_row = _PER_ROW + 24 * sizes.shape.n_outputs + _PER_ROW_AND_THREAD * sizes.threads
+        if sizes.n_given:
+            return per_row * sizes.n_given + _PER_TRAINING_ROW * sizes.shape.n_rows
+        if model.metrics.test:
+            return per_row * model.metrics.test.n_rows
+        return (per_row + 2 * model.n_members) * sizes.shape.n_rows
 
 
 def judge(source: ReportSource, context: Context) -> Judged:

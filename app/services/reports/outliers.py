@@ -12,11 +12,11 @@ from app.schemas.outliers import ClassDoubt, NoveltyReason, Outlier, OutliersQue
 from app.services.datasets import dataset_rows
 from app.services.reports.figures import class_number, figure, labels_of
 from app.services.reports.index import known_rows
+from app.services.reports.memory import Sizes
 from app.services.reports.report import ComputedReport
 from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.catalogue import memory_needed
-from core.data.table import Shape
 from core.inspection import proximity
 from core.inspection.outliers import MEASURES, Measure, Outliers, find_outliers
 from core.runtime.context import Context
@@ -48,13 +48,14 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
         if query.label is not None:
             class_number(model.classes, query.label)
 
-    def memory(self, model: Model, shape: Shape, query: OutliersQuery, threads: int) -> int:
-        if "proximities" in model.learner.chosen.capabilities:
-            return proximity.memory(shape.n_rows, model.n_members)
+    def memory(self, model: Model, sizes: Sizes, query: OutliersQuery) -> int:
+        learner, n_rows = model.learner.chosen, sizes.shape.n_rows
+        if "proximities" in learner.capabilities:
+            return sizes.holding + proximity.memory(n_rows, model.n_members)
         if model.target is None:
-            return 200 * shape.n_rows
-        forest = _REFERENCE_FOREST_BYTES * min(shape.n_rows, 50_000) + 300 * shape.n_rows
-        return forest + memory_needed(model.learner.chosen, shape, threads)
+            return sizes.holding + 200 * n_rows
+        forest = _REFERENCE_FOREST_BYTES * min(n_rows, 50_000) + 300 * n_rows
+        return sizes.holding + forest + memory_needed(learner, sizes.shape, sizes.threads)
 
     def compute(self, source: ReportSource, query: OutliersQuery, context: Context) -> Outliers:
         model, known = source.model, known_rows(source.model, source.samples)

@@ -16,10 +16,10 @@ from app.schemas.reports import ReportQuery, ReportSummary
 from app.services.context import Service
 from app.services.loading import load_model
 from app.services.reports import store
+from app.services.reports.memory import Sizes
 from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.catalogue import methods_with
-from core.data.table import Shape
 from core.model.learner import Capability, Learner
 from core.model.stored import Stored, to_bytes
 from core.runtime.context import Context
@@ -104,16 +104,16 @@ class ComputedReport(Report[Query, Reply], Generic[Query, Reply, Result]):
     def present(self, database: Database, model: Model, found: Result, query: Query, /) -> Reply:
         """Runs on a thread of the API process, for every request."""
 
-    def memory(self, model: Model, shape: Shape, query: Query, threads: int) -> int:
-        """Rough bytes that `compute` needs, beyond the model and its rows."""
-        return 2 * shape.n_rows * model.n_members
+    def memory(self, model: Model, sizes: Sizes, query: Query) -> int:
+        """Rough bytes beyond the model and `sizes.reading`. By default it works on a sample."""
+        return min(sizes.shape.n_rows, 200_000) * (2 * model.n_members + 32 * sizes.shape.n_outputs)
 
     async def answer(self, service: Service, model: Model, query: Query) -> Reply:
         options = query.model_dump(include={*self.depends_on, "dataset_id"}, exclude_none=True)
         request = store.ReportRequest(
             model_id=model.id, report=self.name, edition=self.edition, **options
         )
-        memory = partial(self.memory, model, query=query, threads=service.settings.threads)
+        memory = partial(self.memory, model, query=query)
         found = await store.obtain(service, model, request, self.result, memory, query.wait)
         return await asyncio.to_thread(self.present, service.database, model, found, query)
 

@@ -15,11 +15,11 @@ from app.schemas.models import Model
 from app.schemas.reports import PageQuery, Row, RowLabel, Score
 from app.services.reports.figures import figures, labels_of
 from app.services.reports.index import index_rows
+from app.services.reports.memory import Sizes
 from app.services.reports.report import ComputedReport
 from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.arrays import Floats, Ints
-from core.data.table import Shape
 from core.inspection import mds, proximity
 from core.inspection.leaf_mates import count_mates
 from core.inspection.outlier_scores import outlier_scores
@@ -78,8 +78,8 @@ class MapOfRows(ComputedReport[PageQuery, MapReport, RowMap]):
     chart_query = MapChartQuery
     needs = "proximities"
 
-    def memory(self, model: Model, shape: Shape, query: PageQuery, threads: int) -> int:
-        return proximity.memory(shape.n_rows, model.n_members)
+    def memory(self, model: Model, sizes: Sizes, query: PageQuery) -> int:
+        return sizes.holding + proximity.memory(sizes.shape.n_rows, model.n_members)
 
     def compute(self, source: ReportSource, query: PageQuery, context: Context) -> RowMap:
         indexed = index_rows(source.model, source.samples, context.part(0, 0.4))

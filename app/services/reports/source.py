@@ -14,6 +14,7 @@ from app.storage.database import Database
 from core.data.randomness import scattered
 from core.data.table import Table
 from core.evaluation.fitted import Fitted
+from core.model.learner import Model as Predictor
 from core.runtime.context import Context
 
 
@@ -39,14 +40,20 @@ class ReportSource:
     @cached_property
     def samples(self) -> Encoded:
         """The very samples of the model that is served."""
-        return load_samples(self.database, self.model, self.context)
+        if self.model.plan.refit:
+            return load_samples(self.database, self.model, self.context)
+        return self._first_fit[1]
 
     @cached_property
     def measured(self) -> tuple[Fitted, Encoded]:
         """The model before any refit, and its samples. Only this one has rows that it never saw."""
-        model, samples = load_measured(self.database, self.model, self.context)
+        model, samples = self._first_fit
         ids = self.model.dataset_id, self.model.test_dataset_id
         return replace(self.model.fitted, model=model), as_judged(self.database, *ids, samples)
+
+    @cached_property
+    def _first_fit(self) -> tuple[Predictor, Encoded]:
+        return load_measured(self.database, self.model, self.context)
 
     @cached_property
     def given(self) -> GivenTable | None:

@@ -21,10 +21,10 @@ from app.services.datasets import find_dataset
 from app.services.jobs import wait_for_job
 from app.services.loading import Encoding
 from app.services.references import find_model
+from app.services.reports.memory import Sizes
 from app.storage import blobs
 from app.storage.database import Database
 from app.storage.tables import reports
-from core.data.table import Shape
 from core.model.stored import Stored, from_bytes
 
 Result = TypeVar("Result", bound=Stored)
@@ -73,7 +73,7 @@ async def obtain(
     model: Model,
     request: ReportRequest,
     kind: type[Result],
-    memory: Callable[[Shape], int],
+    memory: Callable[[Sizes], int],
     wait: float,
 ) -> Result:
     request = await asyncio.to_thread(_by_id, service.database, request)
@@ -124,24 +124,22 @@ def _load(database: Database, blob_id: str, kind: type[Result]) -> _Loaded[Resul
 
 
 def _submit(
-    service: Service, model: Model, request: ReportRequest, memory: Callable[[Shape], int]
+    service: Service, model: Model, request: ReportRequest, memory: Callable[[Sizes], int]
 ) -> str:
     """Raises `NotFound` if the model or the dataset has gone meanwhile."""
-    n_rows = count_rows(model)
     with service.database.read() as connection:
         encoding = find_model(connection, model.id).encoding
-        if request.dataset_id:
-            n_rows += find_dataset(connection, request.dataset_id).n_rows
+        n_given = find_dataset(connection, request.dataset_id).n_rows if request.dataset_id else 0
     plan = Encoding.model_validate(encoding, strict=False).plan
-    shape = replace(plan.expected_shape(), n_rows=n_rows)
-    loaded = 2 * model.size_bytes + n_rows * (20 * shape.n_features + 16 * shape.n_outputs)
+    shape = replace(plan.expected_shape(), n_rows=count_rows(model))
+    sizes = Sizes(shape, n_given, service.settings.threads)
     datasets = request.dataset_id, model.dataset_id, model.test_dataset_id
     order = Order(
         kind="report",
         request=request.model_dump(exclude_defaults=True),
         dataset_ids=list(filter(None, datasets)),
         model_id=model.id,
-        memory=loaded + memory(shape),
+        memory=2 * model.size_bytes + sizes.reading + memory(sizes),
         work_key=f"{model.id}/{request.key}",
     )
     return service.jobs.submit(order).id
