@@ -1,5 +1,6 @@
 """Gradient boosting (Friedman, 2001), with histogram trees and Newton leaf values."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -8,7 +9,7 @@ from pydantic import Field
 from core.data.randomness import derive
 from core.data.splitters import split
 from core.data.table import Sample, Shape
-from core.ensembles.base import Boosted, Ensemble, Listener
+from core.ensembles.base import Boosted, Ensemble, Listener, Predictions
 from core.ensembles.boosting_defaults import SMALL_TABLE_ROWS, boosting_defaults
 from core.ensembles.pilot import advise, run_pilots
 from core.ensembles.rounds import Stopping, run_rounds
@@ -30,8 +31,8 @@ from core.model.options import (
 from core.objectives.loss import Loss, check_exposure
 from core.objectives.losses import LOSSES, LossName, LossOptions
 from core.runtime.context import Context
-from core.trees.gbdt.booster import Booster, Recipe
-from core.trees.gbdt.packing import packing_for
+from core.trees.gbdt.booster import Booster
+from core.trees.gbdt.shard import Recipe
 from core.trees.gbdt.state import BoostingParams
 
 _SECONDS_PER_ROW, _SECONDS_PER_CELL = 10e-9, 1e-9
@@ -199,7 +200,6 @@ class GradientBoosting(Ensemble):
         self, sample: Sample, seed: int, context: Context, listener: Listener | None
     ) -> Boosted:
         recipe, most_rounds = self._recipe(sample), filled(self.n_estimators)
-        recipe.loss.check_target(float(sample.target[sample.rows].min()))
         stopping, fold, shift = Stopping(most_rounds), None, 0.0
         if self.pilot_folds:
             piloting, context = context.part(0, 0.3), context.part(0.3, 1)
@@ -217,26 +217,29 @@ class GradientBoosting(Ensemble):
                 first, context = context.part(0, 0.5), context.part(0.5, 1)
                 run_rounds(Booster(sample, fold, recipe, seed, first), stopping, first, None)
                 stopping, fold = Stopping(stopping.best_round, stopping.reason), None
-        booster = Booster(sample, fold, recipe, seed, context)
-        booster.baseline += shift
-        return run_rounds(booster, stopping, context, listener)
+        booster = Booster(sample, fold, recipe, seed, context, shift, traced=listener is not None)
+        model = run_rounds(booster, stopping, context, listener)
+        if listener and booster.has_every_row and booster.n_rounds == model.n_members:
+            sums = booster.sums()
+            del booster  # Its rows take more memory than anything that follows.
+            listener(Predictions("train", model.finish(sums, model.n_members)))
+        return model
 
     def rehearse(self, parts: Sequence[Part], seed: int, context: Context) -> Rehearsal:
         """The folds serve as the pilots, so that the fit to all rows needs none of its own."""
         if not self.pilot_folds:
             return super().rehearse(parts, seed, context)
-        sample, _ = parts[0]
-        recipe = self._recipe(sample)
-        recipe.loss.check_target(float(sample.target[sample.rows].min()))
-        pilots = run_pilots(parts, recipe, filled(self.n_estimators), seed, context)
+        # A fold may have derived other features than the rest.
+        recipes = [self._recipe(each) for each, _ in parts]
+        pilots = run_pilots(parts, recipes, filled(self.n_estimators), seed, context)
         settled = self.model_copy(update={"n_estimators": pilots.advice.n_rounds, "pilot_folds": 0})
         # No option holds a quantile's shift, so there the fit runs pilots again.
         return Rehearsal([*pilots.models()], self if pilots.advice.shift else settled)
 
     def _recipe(self, sample: Sample) -> Recipe:
         loss, signs = self.loss_function(), directions(self.monotonic_cst, sample.table)
+        loss.check_target(float(sample.target.min(where=sample.weights > 0, initial=math.inf)))
         params = BoostingParams(
-            gradient_address=loss.compile_gradient(),
             loss_parameter=loss.parameter,
             max_step=loss.max_step,
             leaf_quantile=loss.leaf_quantile or 0.0,
@@ -249,6 +252,5 @@ class GradientBoosting(Ensemble):
             subsample=float(filled(self.subsample)),
             random_cuts=float(filled(self.random_cuts)),
             monotone=bool(signs.any()),
-            packing=packing_for(len(sample.rows)),
         )
         return Recipe(loss, params, filled(self.max_leaf_nodes), filled(self.max_bins), signs)

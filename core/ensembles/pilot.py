@@ -19,7 +19,8 @@ from core.ensembles.base import Boosted
 from core.ensembles.rounds import model_after
 from core.model.learner import Part
 from core.runtime.context import Context
-from core.trees.gbdt.booster import Booster, Recipe
+from core.trees.gbdt.booster import Booster
+from core.trees.gbdt.shard import Recipe
 
 _LEARNING_RATE = 0.25
 _MARGIN = 1.4
@@ -52,19 +53,21 @@ def advise(
     folds = _folds(sample, n_folds, seed)
     if not folds:
         return Advice(most_rounds)
-    return run_pilots([(sample, fold) for fold in folds], recipe, most_rounds, seed, context).advice
+    parts = [(sample, fold) for fold in folds]
+    return run_pilots(parts, [recipe] * len(parts), most_rounds, seed, context).advice
 
 
 def run_pilots(
-    parts: Sequence[Part], recipe: Recipe, most_rounds: int, seed: int, context: Context
+    parts: Sequence[Part], recipes: list[Recipe], most_rounds: int, seed: int, context: Context
 ) -> Pilots:
     """One for each fold, in step, until their loss on the folds' test rows stops falling."""
     sample, folds = parts[0][0], [fold for _, fold in parts]
-    params = recipe.params._replace(learning_rate=max(recipe.params.learning_rate, _LEARNING_RATE))
+    recipe, inner = recipes[0], context.for_one_of(len(folds))
+    rate = max(recipe.params.learning_rate, _LEARNING_RATE)
     margin = 1.0 if recipe.loss.link == "log" else _MARGIN
-    stretch = margin * params.learning_rate / recipe.params.learning_rate
-    quick, inner = recipe._replace(params=params), context.for_one_of(len(folds))
-    pilots = [Booster(*part, quick, derive(seed, k), inner) for k, part in enumerate(parts)]
+    stretch = margin * rate / recipe.params.learning_rate
+    quick = [each._replace(params=each.params._replace(learning_rate=rate)) for each in recipes]
+    pilots = [Booster(*part, quick[k], derive(seed, k), inner) for k, part in enumerate(parts)]
 
     n_rounds = best_round = 0
     least, shift = math.inf, 0.0

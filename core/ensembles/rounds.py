@@ -10,7 +10,7 @@ from core.trees.gbdt.booster import Booster
 
 
 class Stopping:
-    """Decides after each round whether to go on, and remembers the best round.
+    """Decides whether to go on, and remembers the best round.
 
     With `patience`, that is the one with the least loss on the booster's watched rows. Without, it
     is the latest.
@@ -21,32 +21,35 @@ class Stopping:
         self.best_round = 0
         self.reason = reason or f"reached n_estimators ({limit})"
 
-    def go_on(self, booster: Booster) -> bool:
+    def n_wanted(self, booster: Booster) -> int:
+        """How many rounds may be added before it is asked again."""
         n_rounds = booster.n_rounds
         loss = booster.watched_loss() if self._patience else -n_rounds
         if loss < self._least_loss or n_rounds == 1:
             self._least_loss, self.best_round = loss, n_rounds
         if self._patience and n_rounds - self.best_round >= self._patience:
             self.reason = f"early stopping: round {self.best_round} of {n_rounds} was the best"
-            return False
-        return n_rounds < self.limit
+            return 0
+        return min(self.limit - n_rounds, 1 if self._patience else self.limit)
 
 
 def run_rounds(
     booster: Booster, stopping: Stopping, context: Context, listener: Listener | None
 ) -> Boosted:
-    def go_on() -> bool:
+    def ask() -> int:
         context.advance(booster.n_rounds / stopping.limit)
-        return stopping.go_on(booster)
+        return stopping.n_wanted(booster)
 
     baseline, per_round, link = booster.baseline, booster.n_scores, booster.loss.link
-    n_told, more = 0, True
-    while more:
-        more = booster.boost(go_on)
+    n_told, n_wanted = 0, 1
+    while n_wanted:
+        n_wanted = booster.boost(n_wanted, ask)
         # Rounds after the best one so far may yet be dropped, so they are not told.
         if listener and stopping.best_round > n_told:
-            forest = booster.forest(range(n_told, stopping.best_round))
-            listener(NewMembers(forest, np.ones(len(forest)), baseline, per_round, link=link))
+            rounds = range(n_told, stopping.best_round)
+            forest, trace = booster.forest(rounds), {"train": booster.errors(rounds)}
+            weights = np.ones(len(forest))
+            listener(NewMembers(forest, weights, baseline, per_round, trace=trace, link=link))
             n_told = stopping.best_round
     return model_after(booster, stopping.best_round, stopping.reason)
 

@@ -10,8 +10,7 @@ import numpy as np
 from core.arrays import Floats, Singles
 from core.errors import Unsuitable
 from core.objectives.task import TaskName
-from core.runtime.callbacks import Callbacks
-from core.runtime.context import Context
+from core.runtime.callbacks import address_of
 
 Link: TypeAlias = Literal["identity", "log"]
 """What a regression's score is of its prediction. On `log`, an exposure multiplies the latter."""
@@ -22,22 +21,17 @@ class Batch(NamedTuple):
 
     parameter: float
     output: int
-    n_scores: int
     scores: Floats
     probabilities: Singles
-    """Whatever `Loss.update_probabilities` wrote."""
+    """The softmax of the scores, if there are several outputs; else empty."""
     target: Floats
-    weights: Singles
     gradients: Singles
-    """Weighted, and negative: the direction in which each score should move."""
+    """Negative: the direction in which each score should move."""
     hessians: Singles
-    """Weighted."""
 
 
 _DOUBLES, _SINGLES = np.empty(0), np.empty(0, np.float32)
-_GRADIENTS = Callbacks(Batch(0.0, 0, 0, _DOUBLES, _SINGLES, _DOUBLES, _SINGLES, _SINGLES, _SINGLES))
-call_gradient = _GRADIENTS.call
-"""For kernels: `call_gradient(loss.compile_gradient(), batch)`."""
+_EXAMPLE = Batch(0.0, 0, _DOUBLES, _SINGLES, _DOUBLES, _SINGLES, _SINGLES)
 
 
 class Standardised(NamedTuple):
@@ -66,7 +60,7 @@ class Loss(ABC):
 
     def compile_gradient(self) -> int:
         """Gives the address by which a kernel calls it."""
-        return _GRADIENTS.address(self.gradient)
+        return address_of(self.gradient, _EXAMPLE)
 
     @property
     def parameter(self) -> float:
@@ -95,15 +89,9 @@ class Loss(ABC):
         unit = float(np.abs(target - baseline).mean()) or 1.0
         return Standardised((target - baseline) / unit, np.zeros(1), unit)
 
-    def update_probabilities(  # noqa: B027 (most losses need nothing)
-        self, scores: Floats, probabilities: Singles, context: Context
-    ) -> None:
-        """Before each round, the work that the gradients of all its outputs share."""
-
     def inverse_link(self, scores: Floats) -> Floats:
-        """(scores, rows) to the predictions that `row_losses` takes."""
-        first: Floats = scores[0]
-        return first
+        """The scores of a single output to the predictions that `row_losses` takes."""
+        return scores
 
     @abstractmethod
     def row_losses(self, target: Floats, predictions: Floats) -> Floats: ...

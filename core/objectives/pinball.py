@@ -29,8 +29,8 @@ class Pinball(Loss):
         for row in range(len(batch.target)):
             residual = batch.target[row] - batch.scores[row]
             slope = quantile * signed(residual > 0) - (1 - quantile) * signed(residual < 0)
-            batch.gradients[row] = slope * batch.weights[row]
-            batch.hessians[row] = batch.weights[row]
+            batch.gradients[row] = slope
+            batch.hessians[row] = 1
 
     def baseline(self, target: Floats, weights: Floats, n_classes: int) -> Floats:
         return np.quantile(target, [self.quantile], weights=weights, method="inverted_cdf")

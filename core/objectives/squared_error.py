@@ -4,16 +4,14 @@ import numpy as np
 
 from core.arrays import Floats
 from core.objectives.loss import Batch, Loss
-from core.runtime.jit import single
 
 
 class SquaredError(Loss):
     @staticmethod
     def gradient(batch: Batch) -> None:
         for row in range(len(batch.target)):
-            residual = single(batch.target[row] - batch.scores[row])
-            batch.gradients[row] = residual * batch.weights[row]
-            batch.hessians[row] = batch.weights[row]
+            batch.gradients[row] = batch.target[row] - batch.scores[row]
+            batch.hessians[row] = 1
 
     def baseline(self, target: Floats, weights: Floats, n_classes: int) -> Floats:
         return np.array([np.average(target, weights=weights)])

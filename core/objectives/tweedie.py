@@ -35,9 +35,9 @@ class Tweedie(Loss):
     def gradient(batch: Batch) -> None:
         power = single(batch.parameter)
         for row in range(len(batch.target)):
-            score, weight = single(batch.scores[row]), batch.weights[row]
-            observed = single(batch.target[row]) * fast_exp((single(1) - power) * score) * weight
-            expected = fast_exp((single(2) - power) * score) * weight
+            score = single(batch.scores[row])
+            observed = single(batch.target[row]) * fast_exp((single(1) - power) * score)
+            expected = fast_exp((single(2) - power) * score)
             batch.gradients[row] = observed - expected
             batch.hessians[row] = (power - single(1)) * observed + (single(2) - power) * expected
 
@@ -63,7 +63,7 @@ class Tweedie(Loss):
         return Standardised(target / np.exp(baseline), np.zeros(1), 1.0)
 
     def inverse_link(self, scores: Floats) -> Floats:
-        means: Floats = np.exp(scores[0])
+        means: Floats = np.exp(scores)
         return means
 
     def row_losses(self, target: Floats, predictions: Floats) -> Floats:

@@ -144,9 +144,11 @@ def floor(call: _Call) -> Any:
     return call.builder.call(function, [value])
 
 
-@_operation(lambda vector, kind: _Vector(kind.dtype, vector.n_lanes))
+@_operation(
+    lambda v, kind: _Vector(kind.dtype, v.n_lanes * v.dtype.bitwidth // kind.dtype.bitwidth)
+)
 def view(call: _Call) -> Any:
-    """The same bits as another type of the same width."""
+    """The same bits as lanes of another type."""
     return call.builder.bitcast(call.values[0], call.context.get_value_type(call.result))
 
 
@@ -158,7 +160,10 @@ def where(call: _Call) -> Any:
 
 @_operation(lambda mask: types.int64)
 def to_bits(call: _Call) -> Any:
-    """One bit for each boolean, with the first lane's lowest."""
+    """One bit for each boolean, with the first lane's lowest.
+
+    Booleans that two branches both give are copied lane by lane, even after this.
+    """
     bits = call.builder.bitcast(call.values[0], ir.IntType(call.types[0].n_lanes))
     return call.builder.zext(bits, ir.IntType(64))
 

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from core.objectives.log_loss import softmax_rows
-from core.runtime.context import Context
 from core.trees.gbdt.packing import Packing, packing_for
 from tests.core.samples import (
     error,
@@ -112,14 +110,6 @@ def test_the_precision_that_fifty_million_rows_get_is_enough(monkeypatch):
     exact = brier()
     monkeypatch.setattr("core.trees.gbdt.booster.packing_for", lambda _: coarse)
     assert 0 < abs(brier() / exact - 1) < 0.02
-
-
-def test_the_fast_softmax_is_numpys():
-    scores = np.random.default_rng(0).normal(0, 12, (4, 500))
-    probabilities = np.empty(scores.shape, np.float32)
-    Context().map_blocks(lambda rows: softmax_rows(scores, *rows, probabilities), 500, 128)
-    expected = np.exp(scores) / np.exp(scores).sum(axis=0)
-    np.testing.assert_allclose(probabilities, expected, rtol=2e-5, atol=1e-25)
 
 
 def test_categories_that_matter_only_together_are_found():

@@ -14,7 +14,6 @@ from tests.core.test_stored_tables import stored as in_store
 from tests.core.thread_shards import ThreadSharding
 
 N_ROWS = 33_000
-"""Six blocks."""
 FEW = {"n_estimators": 4, "max_leaf_nodes": 6, "early_stopping": False}
 STOPPING = {"n_estimators": 40, "learning_rate": 1.0, "early_stopping": True, "n_iter_no_change": 1}
 CASES = {
@@ -43,7 +42,7 @@ def stored(training, options, context):
 @pytest.mark.parametrize("case", CASES)
 def test_the_model_is_that_of_one_machine_even_if_shards_are_lost(case):
     n_classes, options = CASES[case]
-    training, sharding = positive(n_classes), ThreadSharding([1, 3, 2], losses=[1, 15, 36])
+    training, sharding = positive(n_classes), ThreadSharding([1, 3, 2], losses=[1, 15, 27])
     assert stored(training, options, sharding.context()) == stored(training, options, Context())
     assert not sharding.losses
 

@@ -1,137 +1,128 @@
-"""The sums of packed gradients in each bin, and the layout of the bins that makes them quick."""
+"""The sums of a leaf's packed gradients in each bin."""
 
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
-
-from core.arrays import Bins, Indices, Ints
-from core.runtime.context import Context
+from core.arrays import Bins, Bytes, Indices, Ints, Mask
 from core.runtime.intrinsics import prefetch
-from core.runtime.jit import inline, kernel, routine, unsigned
-from core.runtime.sharding import Exchange
-from core.trees.binning import Binner
+from core.runtime.jit import inline, narrow, routine, signed, unsigned
+from core.runtime.specialising import specialised
+from core.runtime.vectors import load, load_word, repeat, repeat_last, running_sums, store
+from core.trees.gbdt.layout import CELLS_PER_VECTOR, TILE_BUNDLES, Layout
 from core.trees.gbdt.packing import Packing, gradient_of
+from core.trees.gbdt.state import BUNDLE_CELLS, N_LISTED, SQUARES, Workspace
 
-_FEATURES_PER_TILE = 16
-_MAX_TILE_BINS = 0xFFFF
-_ROWS_AHEAD = 12
-
-
-class BinnedFeatures(NamedTuple):
-    """The bins twice: by column to split rows, and in row-major tiles to fill histograms.
-
-    A tile is a few neighbouring features whose histogram fits the fastest cache. Its entries are
-    already positions in that histogram, whose last cell sums the squared gradients.
-    """
-
-    numbers: Ints
-    """Each feature's number in the table."""
-    n_all: int
-    """The table's count of features."""
-    n_bins: Ints
-    n_levels: Ints
-    directions: Ints
-    """1 or -1 for a feature along which the prediction may only rise or fall; else 0."""
-    columns: Bins
-    """(features, rows)"""
-    tiles: Bins
-    """Each tile's (rows, features), flat and end to end."""
-    tile_features: Ints
-    """Each tile's first feature, and then the end."""
-    tile_cells: Ints
-    """Each tile's first cell in a histogram, and then the end."""
-
-
-def splittable(bins: Bins, numbers: Ints, min_rows: int, n_probed: int, exchange: Exchange) -> Ints:
-    """Without the features whose commonest bin leaves too few rows for a leaf. Never empty.
-
-    Only one shard has rows to probe for that bin.
-    """
-    commonest = np.zeros(len(numbers), np.int64)
-    if n_probed:
-        # A bin that leaves too few rows to the others must be the median of any few.
-        first = np.sort(bins[numbers, : min(2 * min_rows + 1, n_probed)], axis=1)
-        commonest += first[:, first.shape[1] // 2]
-    exchange(commonest)
-    pairs = zip(numbers, commonest.tolist(), strict=True)
-    others = np.array([np.count_nonzero(bins[number] != bin_) for number, bin_ in pairs])
-    exchange(others)
-    kept: Ints = numbers[others >= min_rows]
-    return kept if len(kept) else numbers[:1]
-
-
-def arrange_features(
-    binner: Binner,
-    bins: Bins,
-    numbers: Ints,
-    directions: Ints,
-    rows: Ints,
-    team_size: int,
-    context: Context,
-) -> BinnedFeatures:
-    n_bins, n_features = binner.n_bins[numbers], len(numbers)
-    n_tiles = -(-n_features // (_FEATURES_PER_TILE * team_size)) * team_size
-    starts = [0]
-    for feature in range(1, n_features):
-        even_share = feature * n_tiles // n_features > (feature - 1) * n_tiles // n_features
-        if even_share or n_bins[starts[-1] : feature + 1].sum() > _MAX_TILE_BINS:
-            starts.append(feature)
-    features = BinnedFeatures(
-        numbers,
-        len(binner.n_levels),
-        n_bins,
-        binner.n_levels[numbers],
-        directions[numbers],
-        np.empty((n_features, len(rows)), np.uint16),
-        np.empty(n_features * len(rows), np.uint16),
-        np.array([*starts, n_features]),
-        np.cumsum([0, *(np.add.reduceat(n_bins, starts) + 1)]),
-    )
-    context.map(lambda tile: _copy_tile(bins, rows, tile, features), range(len(starts)))
-    return features
-
-
-@kernel
-def _copy_tile(bins: Bins, rows: Ints, tile: int, features: BinnedFeatures) -> None:
-    first, end = features.tile_features[tile], features.tile_features[tile + 1]
-    entries = features.tiles[first * len(rows) :]
-    for start in range(0, len(rows), 1024):
-        offset = 0
-        for feature in range(first, end):
-            source, column = bins[features.numbers[feature]], features.columns[feature]
-            for row in range(start, min(start + 1024, len(rows))):
-                bin_ = column[unsigned(row)] = source[unsigned(rows[unsigned(row)])]
-                entries[unsigned(row * (end - first) + feature - first)] = offset + bin_
-            offset += features.n_bins[feature]
-
-
-@routine
-def fill(
-    cells: Ints, entries: Bins, width: int, rows: Indices, packed: Ints, packing: Packing
-) -> None:
-    """Add some rows to one tile's histogram. `entries` is (rows, `width` features), flat.
-
-    It is not inlined, since its loop needs every register.
-    """
-    squares, last = 0, len(rows) - 1
-    for index in range(len(rows)):
-        ahead = rows[unsigned(min(index + _ROWS_AHEAD, last))]
-        prefetch(entries, ahead * width + width - 1)
-        prefetch(packed, ahead)
-        amount, row = packed[rows[index]], entries[unsigned(rows[index] * width) :]
-        # Four at a time: the loop's own branch costs as much as one addition.
-        for quartet in range(width >> 2):
-            for feature in range(4):
-                cells[row[unsigned(4 * quartet + feature)]] += amount
-        for feature in range(width & 3):
-            cells[row[unsigned(width - 1 - feature)]] += amount
-        squares += gradient_of(packing, amount) ** 2
-    cells[-1] += squares
+_ROWS_AHEAD = 32
+_SPARSE = 6
+"""With fewer than one row in so many, the processor does not foresee which will be read."""
 
 
 @inline
-def accumulate(cells: Ints) -> None:
-    total = 0
-    for index in range(len(cells)):
-        total += cells[index]
-        cells[index] = total
+def fill(
+    layout: Layout, strip: Any, space: Workspace, parts: range, thread: int, wanted: Mask, out: Ints
+) -> None:
+    """Write the sums of those parts' listed rows, for a strip's wanted features, to a histogram."""
+    sums, by_row = space.scratch.sums[thread], layout.by_row[strip.first_byte :]
+    for part in parts:
+        rows, n_rows = space.listed[part], space.part_sums[part, N_LISTED]
+        if strip.n_bundles:
+            _add_bundles(strip.n_bundles, sums, by_row, strip.row_bytes, rows, n_rows, space.packed)
+        else:
+            column = layout.wide_columns[layout.features[strip.first_feature].column >> 1 :]
+            _add_column(sums, column, rows[:n_rows], space.packed)
+    _drain(sums, layout.features, strip, wanted, out)
+
+
+@inline
+def _add_rows(
+    n_bundles: int, sums: Ints, by_row: Bytes, width: int, rows: Indices, n_rows: int, packed: Ints
+) -> None:
+    sparse = n_rows > 0 and rows[n_rows - 1] - rows[0] > _SPARSE * n_rows
+    for index in range(n_rows):
+        if sparse:
+            ahead = rows[unsigned(index + _ROWS_AHEAD)]
+            prefetch(by_row, ahead * width)
+            prefetch(packed, ahead)
+        row = rows[index]
+        amount = packed[row]
+        bins = load_word(by_row, row * width)
+        for bundle in range(n_bundles):
+            if bundle == 8:
+                bins = load_word(by_row, row * width + 8)
+            sums[unsigned(bundle * BUNDLE_CELLS + (bins >> 8 * (bundle & 7) & 255))] += amount
+
+
+_add_rows_unrolled = specialised(_add_rows, range(1, TILE_BUNDLES + 1))
+
+
+@routine
+def _add_bundles(
+    n_bundles: int, sums: Ints, by_row: Bytes, width: int, rows: Indices, n_rows: int, packed: Ints
+) -> None:
+    _add_rows_unrolled(n_bundles, (sums, by_row, width, rows, n_rows, packed))
+
+
+@routine
+def _add_column(sums: Ints, column: Bins, rows: Indices, packed: Ints) -> None:
+    for index in range(len(rows)):
+        sums[column[rows[index]]] += packed[rows[index]]
+
+
+@routine
+def _drain(sums: Ints, features: Any, strip: Any, wanted: Mask, out: Ints) -> None:
+    """Move a strip's sums to a histogram, making those of numbers cumulative."""
+    zeros = repeat(signed(0), CELLS_PER_VECTOR)
+    for index in range(strip.first_feature, strip.end_feature):
+        feature = features[index]
+        own = sums[(feature.bundle - strip.first_bundle) * BUNDLE_CELLS :]
+        if feature.place_value > 1:
+            bundle, own = own, sums[TILE_BUNDLES * BUNDLE_CELLS :]
+            _take_first_digit(bundle, feature.n_bins, feature.place_value, own)
+        cells, before = out[feature.first_cell : feature.end_cell], zeros
+        keeps, adds_up = wanted[index], feature.n_levels == 0
+        for cell in range(0, len(cells), CELLS_PER_VECTOR):
+            amounts = load(own, cell, CELLS_PER_VECTOR)
+            store(own, cell, zeros)
+            if keeps and adds_up:
+                amounts = running_sums(amounts)
+                store(cells, cell, amounts + before)
+                before = before + repeat_last(amounts)
+            elif keeps:
+                store(cells, cell, amounts)
+
+
+@inline
+def _take_first_digit(bundle: Ints, n_bins: int, place_value: int, out: Ints) -> None:
+    """Sum by a bundle's first feature, and leave the sums of the bundle without it."""
+    for rest in range(place_value):
+        total = 0
+        for bin_ in range(n_bins):
+            cell = unsigned(bin_ * place_value + rest)
+            amount, bundle[cell] = bundle[cell], 0
+            out[bin_] += amount
+            total += amount
+        bundle[rest] = total
+
+
+@routine
+def add_parts(histograms: Ints, start: int, stop: int, out: Ints) -> None:
+    for cell in range(start, stop, CELLS_PER_VECTOR):
+        total = load(histograms[0], cell, CELLS_PER_VECTOR)
+        for part in range(1, len(histograms)):
+            total = total + load(histograms[part], cell, CELLS_PER_VECTOR)
+        store(out, cell, total)
+
+
+@inline
+def subtract(histogram: Ints, other: Ints, start: int, stop: int) -> None:
+    for cell in range(start, stop, CELLS_PER_VECTOR):
+        rest = load(histogram, cell, CELLS_PER_VECTOR) - load(other, cell, CELLS_PER_VECTOR)
+        store(histogram, cell, rest)
+
+
+@inline
+def sum_squares(space: Workspace, packing: Packing, part: int) -> None:
+    rows, squares = space.listed[part], 0
+    for index in range(space.part_sums[part, N_LISTED]):
+        gradient = signed(narrow(gradient_of(packing, space.packed[rows[index]])))
+        squares += gradient * gradient
+    space.part_sums[part, SQUARES] = squares

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from core.arrays import Array
+from core.arrays import Array, Floats
 from core.runtime.jit import inline, routine
 from core.trees.gbdt.packing import Packing, count_of, gradient_of, hessian_of
 
@@ -36,14 +36,14 @@ def divide_bounds(leaf: Any, sibling: Any, between: float) -> None:
 
 
 @routine
-def restore_order(leaves: Array, packing: Packing) -> None:
+def restore_order(leaves: Array, values: Floats, packing: Packing) -> None:
     """Bound leaves whose values were not known while the tree grew, as quantiles are not.
 
     Slots are taken in the order of the splits, so going back through them merges each subtree.
     """
     for slot in range(len(leaves)):
         leaf = leaves[slot]
-        leaf.mean, leaf.weight = leaf.value, max(count_of(packing, leaf.total), 1)
+        leaf.mean, leaf.weight = values[slot], max(count_of(packing, leaf.total), 1)
     for slot in range(len(leaves) - 1, 0, -1):
         leaf = leaves[slot]
         sibling = leaves[leaf.sibling]
@@ -54,5 +54,4 @@ def restore_order(leaves: Array, packing: Packing) -> None:
     for slot in range(1, len(leaves)):
         divide_bounds(leaves[slot], leaves[leaves[slot].sibling], leaves[slot].between)
     for slot in range(len(leaves)):
-        leaf = leaves[slot]
-        leaf.value = min(max(leaf.value, leaf.lower), leaf.upper)
+        values[slot] = min(max(values[slot], leaves[slot].lower), leaves[slot].upper)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from core.arrays import Indices, Ints
+from core.arrays import Ints
 from core.runtime.intrinsics import bits_of_double, double_of_bits
-from core.runtime.jit import inline, routine, signed, unsigned
-from core.trees.gbdt.state import FITTED, ScoredRows, Workspace
+from core.runtime.jit import inline, signed, unsigned
+from core.trees.gbdt.partition import slot_of
+from core.trees.gbdt.state import N_LISTED, Rows, Workspace
 
 FIRST_SHIFT = 56
 _UNITS_PER_WEIGHT = 2.0**24
@@ -20,38 +21,33 @@ _MAGNITUDE = (1 << 63) - 1
 _SIGN = -(1 << 63)
 
 
-@routine
-def weigh_bytes(rows: ScoredRows, space: Workspace, slot: int) -> None:
-    """One pass over one leaf. Its remaining rows are kept in `moving_right`, which is free."""
-    leaf, shift, sums = space.leaves[slot], space.step[0].shift, space.byte_weights[slot]
-    kept = space.moving_right[leaf.first_row :]
-    for byte in range(len(sums)):
-        sums[byte] = 0
-    if shift < FIRST_SHIFT:
-        leaf.n_kept = _weigh(rows, kept[: leaf.n_kept], kept, leaf.prefix, shift, sums)
-        return
-    leaf.prefix = leaf.n_kept = 0
-    for block in range(len(space.spans)):
-        span = space.spans[block, slot, FITTED]
-        members = space.order[span.start : span.stop]
-        leaf.n_kept += _weigh(rows, members, kept[leaf.n_kept :], 0, shift, sums)
-
-
-@routine
-def _weigh(
-    rows: ScoredRows, members: Indices, kept: Indices, prefix: int, shift: int, sums: Ints
-) -> int:
-    """Keep the members whose higher bytes are those of `prefix`, and give their number."""
-    scores, higher, n_kept = rows.scores[0], -256 << shift, 0
-    for index in range(len(members)):
-        row = members[index]
+@inline
+def weigh_bytes(rows: Rows, space: Workspace, part: int) -> None:
+    """One pass over a part's listed rows. It drops those without their leaf's higher bytes."""
+    step, sums, listed = space.step[0], space.byte_weights[part], space.listed[part]
+    for slot in range(step.n_leaves):
+        for byte in range(256):
+            sums[slot, byte] = 0
+    scores, shift, n_kept = rows.scores[0], step.shift, 0
+    for index in range(space.part_sums[part, N_LISTED]):
+        row = listed[index]
+        slot = slot_of(space.slots, row)
         key = _flip_negative(bits_of_double(rows.target[row] - scores[row])) ^ _SIGN
-        matches = signed(key & higher == prefix)
-        weight = signed(np.ceil(rows.weights[row] * _UNITS_PER_WEIGHT))
-        sums[unsigned((key >> shift) & 255)] += weight * matches
-        kept[unsigned(n_kept)] = row
+        matches = signed((key ^ space.leaves[slot].prefix) & (-256 << shift) == 0)
+        weight = np.ceil((rows.weights[row] if len(rows.weights) else 1.0) * _UNITS_PER_WEIGHT)
+        sums[slot, unsigned((key >> shift) & 255)] += signed(weight) * matches
+        listed[unsigned(n_kept)] = row
         n_kept += matches
-    return n_kept
+    space.part_sums[part, N_LISTED] = n_kept
+
+
+@inline
+def add_parts(byte_weights: Ints, n_leaves: int) -> None:
+    """To the first part's."""
+    for part in range(1, len(byte_weights)):
+        for slot in range(n_leaves):
+            for byte in range(256):
+                byte_weights[0, slot, byte] += byte_weights[part, slot, byte]
 
 
 @inline
@@ -61,7 +57,7 @@ def choose_byte(leaf: Any, sums: Ints, shift: int, quantile: float) -> None:
         total = 0
         for byte in range(len(sums)):
             total += sums[byte]
-        leaf.wanted = min(max(signed(quantile * total + 0.5), 1), total)
+        leaf.prefix, leaf.wanted = 0, min(max(signed(quantile * total + 0.5), 1), total)
     byte = 0
     while byte < 255 and sums[byte] < leaf.wanted:
         leaf.wanted -= sums[byte]

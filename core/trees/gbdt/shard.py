@@ -1,38 +1,37 @@
 """The part of a booster that holds rows: all of them, or one worker's stretch of a sharded table.
 
-With one output, the threads share each tree as a team. With many classes, each grows whole trees.
-
 Every shard grows the same trees, and they are the trees of one machine, because:
 
 - whatever a tree depends on is an integer sum that has passed through the exchange;
-- floats are summed by blocks, whose bounds depend on the table's length alone;
-- a row's random draws depend on its number among all the fitted rows.
+- floats are summed by blocks of `BLOCK_ROWS`;
+- a row's random draws depend on its number in the table.
 """
 
 from collections.abc import Callable
-from itertools import pairwise
-from queue import SimpleQueue
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats, Ints, Mask, Singles
 from core.data.table import Table
 from core.objectives.loss import Loss
+from core.runtime.callbacks import address_of
 from core.runtime.context import Context
 from core.runtime.sharding import Exchange, KernelExchange
 from core.trees.binning import Binner
 from core.trees.forest import Forest
 from core.trees.gbdt import team
-from core.trees.gbdt.grower import Grower, work
-from core.trees.gbdt.histogram import arrange_features, splittable
-from core.trees.gbdt.state import Blocks, BoostingParams, arrange_rows, new_workspace
+from core.trees.gbdt.layout import bundled, lay_out, splittable
+from core.trees.gbdt.ledger import Rounds, new_ledger, take_rounds, work
+from core.trees.gbdt.phases import Grower, do_tasks
+from core.trees.gbdt.state import BLOCK_ROWS, BoostingParams, Curve, Rows, new_workspace, padded
 
-_CELLS_PER_THREAD = 20_000
+_CELLS_PER_THREAD = 40_000
+_ROWS_WORTH_A_TEAM = 50_000
+_LEAST_BUSY = 0.8
 
 Result = TypeVar("Result")
-RawTree = tuple[Ints, Floats, Floats]
-"""See `work`."""
 
 
 class Recipe(NamedTuple):
@@ -55,18 +54,31 @@ class Setup(NamedTuple):
     n_outputs: int
     start: Floats
     """The scores before the first tree."""
-    threads: int
-    """The job's own, by which all lay out their histograms, whatever threads they have."""
+    seed: int
+    traced: bool
+    """Whether to measure the training curve."""
 
 
 class Stretch(NamedTuple):
-    """One shard's rows: first those that are fitted, and then those that are watched."""
+    """Some of a table's rows, with what `Rows` needs of them."""
 
     table: Table
-    rows: Ints
+    first: int
     target: Floats
-    weights: Floats
-    blocks: Blocks
+    weights: Singles
+    fittable: Mask
+    watched: Mask
+    """Empty if no row is."""
+    curve: Curve
+
+    def narrow(self, start: int, stop: int) -> "Stretch":
+        if stop - start >= len(self.table):
+            return self
+        rows = slice(start, stop)
+        # The same table for each booster, so that a worker reads its rows once.
+        table = self.table.derived((Table, start, stop), lambda: self.table.take(rows))
+        arrays = self.target[rows], self.weights[rows], self.fittable[rows], self.watched[rows]
+        return Stretch(table, start, *arrays, self.curve._replace(weights=self.curve.weights[rows]))
 
 
 class Shard:
@@ -80,101 +92,134 @@ class Shard:
         exchange: Exchange,
         context: Context,
     ) -> None:
-        recipe, rows, n_scores = setup.recipe, stretch.rows, len(setup.start)
+        recipe, n_scores, n_rows = setup.recipe, len(setup.start), len(stretch.table)
         self._loss, self._context, self._exchange = recipe.loss, context, KernelExchange(exchange)
-        self._outputs = np.arange(setup.n_outputs)[-n_scores:]
-        self._rows = arrange_rows(stretch.target, stretch.weights, setup.start, stretch.blocks)
+        self._stretch, self._outputs = stretch, np.arange(setup.n_outputs)[-n_scores:]
+        bins, leads = setup.binner.columns(stretch.table, context), stretch.first == 0
+        self._rows = _arrange_rows(stretch, setup.start)
         if grown:
             start = np.resize(setup.start, setup.n_outputs)
             sums = grown.total(stretch.table, np.ones(len(grown)), start, context)
-            self._rows.scores[:] = sums[rows, -n_scores:].T
+            self._rows.scores[:, :n_rows] = sums[:, -n_scores:].T
 
-        bins = setup.binner.bins(stretch.table, context)
-        n_probed = stretch.blocks.n_probed
-        numbers = splittable(bins, setup.features, recipe.params.min_rows, n_probed, exchange)
-        width = _team_size(setup.n_rows, len(numbers), n_scores, setup.threads)
-        self._team_size, self._team_is_up = min(width, context.threads), False
-        features = arrange_features(
-            setup.binner, bins, numbers, recipe.directions, rows, width, context
-        )
+        numbers = splittable(bins, setup.features, recipe.params.min_rows, leads, exchange)
+        bundles = bundled(numbers, setup.binner.n_bins, setup.n_rows)
+        n_growers, team_size = _share_threads(n_rows, len(numbers), n_scores, context.threads)
+        layout = lay_out(setup.binner, bins, bundles, recipe.directions, team_size, context)
+        self._queue = team.new_queue(max(len(layout.strips), n_scores, team_size))
+        spaces = [
+            new_workspace(layout, recipe.params, n_rows, recipe.max_leaves, team_size)
+            for _ in range(n_growers)
+        ]
+        first = Grower(layout, self._rows, recipe.params, spaces[0], self._queue)
         params = recipe.params._replace(
             gradient_address=recipe.loss.compile_gradient(),
+            tasks_address=address_of(do_tasks, (first, 0, 0)),
             exchange_address=self._exchange.address,
         )
-        self._free_growers: SimpleQueue[Grower] = SimpleQueue()
-        for _ in range(min(context.threads, n_scores)):
-            space = new_workspace(features, self._rows, recipe.max_leaves, self._team_size)
-            self._grower = Grower(features, self._rows, params, space)
-            self._free_growers.put(self._grower)
-        self._update_probabilities()
+        self._growers = [first._replace(params=params, space=each) for each in spaces] * team_size
+        n_blocks, leader = -(-n_rows // BLOCK_ROWS) * setup.traced, self._growers[0]
+        self._ledger = new_ledger(
+            leader, setup.seed, len(self._growers), context.stop_flag, n_blocks
+        )
+        self._team_is_up = False
+        work(leader, self._ledger, 0, 0)
 
     def with_team(self, lead: Callable[[], Result]) -> Result:
         """Keep the helping threads at hand meanwhile: waking them takes as long as a small tree."""
         if self._team_is_up:
             return lead()
-        queue, results = self._grower.space.queue, []
+        results = []
 
         def lead_or_help(thread: int) -> None:
             if thread:
-                work(self._grower, thread, 0, 0)
+                work(self._growers[thread], self._ledger, thread, 0)
                 return
             try:
                 self._team_is_up = True
                 results.append(lead())
             finally:
                 self._team_is_up = False
-                team.dismiss(queue)
+                team.dismiss(self._queue)
 
-        team.reopen(queue)
-        self._context.together(lead_or_help, self._team_size)
+        team.reopen(self._queue)
+        self._context.together(lead_or_help, len(self._growers))
         return results[0]
 
-    def add_round(self, seeds: list[int]) -> list[RawTree]:
-        """A tree for each score."""
-        if len(seeds) == 1:
-            return [self.with_team(lambda: self._grow(0, seeds[0]))]
-        trees = self._context.map(lambda k: self._grow(k, seeds[k]), range(len(seeds)))
-        self._update_probabilities()
-        return trees
+    def add_rounds(self, n_before: int, n_wanted: int, scales: Floats) -> Rounds:
+        """As many as are wanted, or as the ledger holds."""
+        ledger, n_rounds = self._ledger, min(n_wanted, len(self._ledger.mistakes))
+        ledger.place[0], ledger.scales[:] = n_before, scales
+        self.with_team(lambda: work(self._growers[0], ledger, 0, n_rounds))
+        self._exchange.check()
+        self._context.check()
+        return take_rounds(ledger, n_rounds)
 
-    def watched_losses(self) -> list[float]:
+    def scores(self) -> Floats:
+        return self._rows.scores[:, : len(self._rows.target)]
+
+    def watched_losses(self) -> Floats:
         """Each block's total."""
-        target, scores = self._watched()
-        return self._by_block(self._loss.row_losses(target, self._loss.inverse_link(scores)))
+        return self._by_block(self._loss.row_losses(self._watched.target, self._predictions()))
 
-    def watched_briers(self) -> list[float]:
-        target, scores = self._watched()
-        errors = np.atleast_2d(self._loss.inverse_link(scores)) - (target == self._outputs[:, None])
+    def watched_briers(self) -> Floats:
+        errors = np.atleast_2d(self._predictions()) - (
+            self._watched.target == self._outputs[:, None]
+        )
         return self._by_block(sum(errors[1:] ** 2, errors[0] ** 2))
 
     def watched_residuals(self) -> Floats:
-        target, scores = self._watched()
-        residuals: Floats = target - scores[0]
+        residuals: Floats = self._watched.target - self._rows.scores[0, self._watched.rows]
         return residuals
 
-    def _watched(self) -> tuple[Floats, Floats]:
-        n_fitted = self._rows.blocks.watched[0]
-        return self._rows.target[n_fitted:], self._rows.scores[:, n_fitted:]
+    @cached_property
+    def _watched(self) -> "_Watched":
+        stretch, rows = self._stretch, np.flatnonzero(self._stretch.watched)
+        weights = stretch.weights[rows] if len(stretch.weights) else np.float32(1)
+        starts = np.flatnonzero(np.diff(rows // BLOCK_ROWS, prepend=-1))
+        return _Watched(rows, stretch.target[rows], weights, starts)
 
-    def _by_block(self, losses: Floats) -> list[float]:
-        bounds = self._rows.blocks.watched
-        weighted = losses * self._rows.weights[bounds[0] :]
-        return [float(weighted[a:b].sum()) for a, b in pairwise((bounds - bounds[0]).tolist())]
+    def _predictions(self) -> Floats:
+        """Of the watched rows, as the loss takes them."""
+        rows, watched = self._rows, self._watched.rows
+        if len(rows.scores) > 1:
+            return rows.probabilities.take(watched, axis=1).astype(np.float64)
+        return self._loss.inverse_link(rows.scores[0].take(watched))
 
-    def _grow(self, output: int, seed: int) -> RawTree:
-        grower = self._free_growers.get()
-        try:
-            tree = work(grower, 0, output, seed)
-        finally:
-            self._free_growers.put(grower)
-        self._exchange.check()
-        return tree
-
-    def _update_probabilities(self) -> None:
-        self._loss.update_probabilities(self._rows.scores, self._rows.probabilities, self._context)
+    def _by_block(self, losses: Floats) -> Floats:
+        return np.add.reduceat(losses * self._watched.weights, self._watched.block_starts)
 
 
-def _team_size(n_rows: int, n_features: int, n_scores: int, threads: int) -> int:
-    """Searching a feature costs about as much as 1,000 more rows of it."""
-    worthwhile = (n_rows + 1000) * n_features // _CELLS_PER_THREAD
-    return 1 if n_scores > 1 else max(1, min(threads, worthwhile))
+class _Watched(NamedTuple):
+    rows: Ints
+    target: Floats
+    weights: Singles | np.float32
+    block_starts: Ints
+
+
+def _arrange_rows(stretch: Stretch, start: Floats) -> Rows:
+    n_rows, n_scores = padded(len(stretch.table)), len(start)
+    fittable = np.zeros(n_rows // 8, np.uint8)
+    bits = np.packbits(stretch.fittable, bitorder="little")
+    fittable[: len(bits)] = bits
+    return Rows(
+        first=stretch.first,
+        target=np.require(stretch.target, None, ["C", "W"]),
+        weights=np.require(stretch.weights, None, ["C", "W"]),
+        fittable=fittable.view(np.int64),
+        scores=np.repeat(start[:, None], n_rows, axis=1),
+        probabilities=np.zeros((n_scores, n_rows * (n_scores > 1)), np.float32),
+        curve=stretch.curve._replace(weights=np.require(stretch.curve.weights, None, ["C", "W"])),
+    )
+
+
+def _share_threads(n_rows: int, n_features: int, n_scores: int, threads: int) -> tuple[int, int]:
+    """How many trees grow at once, and how many threads share each. One of the two is 1.
+
+    Whole trees need the least waiting, unless the classes leave threads idle on a long table.
+    """
+    busy = n_scores / (-(-n_scores // threads) * threads)
+    if n_scores > 1 and (busy >= _LEAST_BUSY or n_rows < _ROWS_WORTH_A_TEAM):
+        return min(threads, n_scores), 1
+    # Searching a feature costs about as much as 1,000 more rows of it.
+    return 1, max(1, min(threads, (n_rows + 1000) * n_features // _CELLS_PER_THREAD))

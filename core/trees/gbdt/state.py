@@ -1,34 +1,34 @@
 """The arrays that gradient boosting works on, laid out once for all its trees."""
 
-from collections.abc import Sized
 from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Floats, Indices, Ints, Mask, Singles
-from core.trees.gbdt.histogram import BinnedFeatures
+from core.arrays import Array, Bytes, Floats, Indices, Ints, Mask, Singles
+from core.runtime.jit import inline
+from core.trees.gbdt.layout import BYTE_VALUES, TILE_BUNDLES, Layout
 from core.trees.gbdt.packing import Packing
-from core.trees.gbdt.team import new_queue
 
-_FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 8192, 1 << 18
-_ENOUGH_BLOCKS = 64
-
-FITTED, OTHER = range(2)
-"""The rows whose gradients a tree fits, and those that only follow its splits to get its values."""
+BLOCK_ROWS = 1024
+"""Floats are summed in blocks of so many rows, which threads and shards never divide."""
+WORD_ROWS = 64
+"""A set of rows has one bit for each. Arrays that are read as vectors are padded to whole words."""
+BUNDLE_CELLS = BYTE_VALUES + 8
+"""One cache line more, so that the first bins of all bundles do not compete for one cache set."""
+PADDING = 64
+"""Keeps apart what different threads write, and lets a vector run past the end of a list."""
 
 LEAF = np.dtype(
     [
         ("position", np.int64),  # In the tree's words.
         ("depth", np.int64),
         ("total", np.int64),  # Packed, as is `left_total`.
+        ("squares", np.int64),  # The sum of its squared gradients, if any feature has levels.
         ("split", np.int64),
         ("left_total", np.int64),
         ("gain", np.float64),  # 0 if it has no split.
-        ("value", np.float64),
-        ("first_row", np.int64),  # This and the next three serve `quantiles`.
-        ("n_kept", np.int64),  # The rows that may hold the quantile, listed from `first_row` on.
-        ("prefix", np.int64),  # The quantile's bytes that are known.
-        ("wanted", np.int64),  # The weight of the kept rows that is at or below it.
+        ("prefix", np.int64),  # For `quantiles`: the bytes that are known.
+        ("wanted", np.int64),  # The weight, among rows with those bytes, at or below the quantile.
         ("lower", np.float64),  # This and the rest serve `monotone`.
         ("upper", np.float64),
         ("sibling", np.int64),  # The slot of the leaf that this slot was split from.
@@ -49,27 +49,22 @@ STEP = np.dtype(
         ("larger", np.int64),  # The slot of the last split's child with more rows; at first -1.
         ("smaller", np.int64),  # The slot of its other child; at first the root's.
         ("smaller_is_right", np.int64),
+        ("by_parts", np.int64),  # Whether threads share out the smaller child's rows, or features.
         ("shift", np.int64),  # Of the byte that `quantiles` is finding.
-        ("per_gradient", np.float64),  # See `packing.scales`.
+        ("per_gradient", np.float64),  # See `packing`.
         ("per_hessian", np.float64),
     ]
 )
 """What the leader tells its team. Only the leader writes it, and only between phases."""
 
-_BLOCK_SUMS = np.dtype(
-    {
-        "names": ["rising", "falling", "hessian", "packed"],
-        "formats": [np.float64, np.float64, np.float64, np.int64],
-        "itemsize": 64,  # A cache line.
-    }
-)
-_SPAN = np.dtype([("start", np.int64), ("stop", np.int64)])
+SIZE, NET, HESSIAN, PACKED, SQUARES, N_LISTED = range(6)
+"""A part's sums: of the gradients' sizes, the gradients, the Hessians, the packed rows, and the
+squared gradients and number of its listed rows."""
 
 
 class BoostingParams(NamedTuple):
-    gradient_address: int
-    """This and the next three are the loss's."""
     loss_parameter: float
+    """This and the next two are the loss's."""
     max_step: float
     leaf_quantile: float
     """0 for Newton steps."""
@@ -83,137 +78,147 @@ class BoostingParams(NamedTuple):
     random_cuts: float
     monotone: bool
     """Whether any feature has a direction."""
-    packing: Packing
+    packing: Packing = Packing(0, 0, 0)
+    """This is the booster's to fill in, and the rest each shard's."""
+    gradient_address: int = 0
+    tasks_address: int = 0
+    """Of `phases.do_tasks`."""
     exchange_address: int = 0
     """See `KernelExchange`. 0 if the rows are not sharded."""
 
 
-def block_bounds(n_rows: int) -> Ints:
-    """Where a table is cut into blocks, each of which is one task. Only its length matters."""
-    n_blocks = min(_ENOUGH_BLOCKS, 2 * -(-n_rows // (2 * _FEWEST_BLOCK_ROWS)))
-    n_blocks = max(n_blocks, n_rows // _MOST_BLOCK_ROWS)
-    return np.arange(n_blocks + 1) * n_rows // n_blocks
+class Curve(NamedTuple):
+    """How a row's mistake is measured for the training curve."""
+
+    weights: Floats
+    """Empty if all are 1."""
+    has_classes: bool
+    on_logs: bool
+    shift: float
+    """Added to a regression's scores."""
 
 
-class Blocks(NamedTuple):
-    """One shard's blocks, and their place among those of all shards."""
+class Rows(NamedTuple):
+    """One shard's rows, in the table's order."""
 
-    fitted: Ints
-    """The bounds of each block's fitted rows."""
-    watched: Ints
-    """The same for the rows that are only watched, which come after all the fitted ones."""
-    n_all: int
     first: int
-    first_row: int
-    """The number of fitted rows in earlier shards."""
-    n_probed: int
-    """The length of the table's first block, if this shard has it; else 0."""
-
-    @classmethod
-    def of(cls, table: Sized, rows: Ints, n_fitted: int) -> "Blocks":
-        """All of a table's."""
-        bounds = block_bounds(len(table))
-        fitted, watched = (np.searchsorted(part, bounds) for part in np.split(rows, [n_fitted]))
-        return cls(fitted, n_fitted + watched, len(bounds) - 1, 0, 0, max(int(bounds[1]), 1))
-
-
-class ScoredRows(NamedTuple):
+    """The number of rows in earlier shards."""
     target: Floats
     weights: Singles
+    """Empty if all are 1."""
+    fittable: Ints
+    """A bit for each row. The others only follow the splits, to get their scores."""
     scores: Floats
     """(outputs, rows)"""
     probabilities: Singles
-    blocks: Blocks
+    """Their softmax, if there are several outputs."""
+    curve: Curve
 
 
 class Scratch(NamedTuple):
-    """For the scan of one feature. Each array is (threads, bins)."""
+    """Each array has a row for each thread."""
 
+    sums: Ints
+    """A tile's histogram while it is filled, with `BUNDLE_CELLS` for each bundle. Otherwise 0."""
     gains: Array
     """Of each cut, as the bits of a float32."""
     levels: Ints
-    """A category's bins that hold rows, in the order in which they are cut."""
+    """(2, bins): a category's bins that hold rows, as they come and in the order of their keys."""
     level_keys: Floats
-    """What `levels` is sorted by."""
     level_sums: Ints
-    """The cumulative sums of `levels`."""
+    singles: Singles
+    """(2, `BLOCK_ROWS`)"""
+    doubles: Floats
+    """(2, `BLOCK_ROWS`)"""
 
 
 class Workspace(NamedTuple):
-    """What one tree needs while it grows. Within a phase, no two tasks write to the same place."""
+    """What one tree needs while it grows. Within a phase, no two tasks write to the same place.
 
-    queue: Ints
+    The rows are divided into one *part* for each thread of the team.
+    """
+
     step: Array
     """One `STEP`."""
     leaves: Array
+    values: Floats
+    """Each leaf's."""
     level_sets: Ints
     """(leaves, words): for a split by levels, one bit for each bin that goes right."""
     histograms: Ints
     """(leaves, cells). A number's bins are cumulative."""
-    gradients: Singles
-    hessians: Singles
+    part_histograms: Ints
+    has_cuts: Mask
+    """(leaves, features), padded for each strip: false once no cut leaves enough rows on both
+    sides, after which a leaf and those below it keep no histogram of it. A last row is all true."""
     packed: Ints
-    """Each row's gradient, Hessian and count; 0 if this tree does not fit it."""
-    block_sums: Array
-    """For the blocks of all shards: the sums of positive and negative gradients, of Hessians and of
-    packed rows."""
-    root_total: Ints
-    order: Indices
-    """Row numbers. Within a block, each leaf's `FITTED` rows lie together, as do its `OTHER`."""
-    moving_right: Indices
-    """The rows that a split sends right, until they are copied back to `order`."""
-    spans: Array
-    """(blocks, leaves, `FITTED` or `OTHER`): the start and stop of those rows in `order`."""
+    """Each row's gradient, Hessian and count."""
+    fitted: Ints
+    """A bit for each row that this tree fits."""
+    slots: Bytes
+    """(bytes, rows): the slot of each row's leaf. A second byte is only for large trees."""
+    moved: Ints
+    """A bit for each fitted row of the newest leaf."""
+    filled_words: Indices
+    """While a set of rows is being listed, those of its words that are not 0."""
+    listed: Indices
+    """Each part's `N_LISTED` rows to be summed, and then padding that holds other rows."""
+    part_sums: Ints
     drawn: Mask
     """(2, features): those that the smaller and the larger child may split on."""
     found: Array
-    """(tiles, 2): each tile's best split for the two children, as a `LEAF`."""
+    """(strips, 2): each strip's best split for the two children, as a `LEAF`."""
     found_sets: Ints
-    scratch: Scratch
     byte_weights: Ints
-    """(leaves, 256): see `quantiles`."""
+    """(parts, leaves, 256): see `quantiles`."""
+    scratch: Scratch
 
 
-def arrange_rows(target: Floats, weights: Floats, baseline: Floats, blocks: Blocks) -> ScoredRows:
-    n_rows, n_outputs = len(target), len(baseline)
-    return ScoredRows(
-        target,
-        weights.astype(np.float32),
-        np.repeat(baseline[:, None], n_rows, axis=1),
-        np.zeros((n_outputs, n_rows), np.float32),
-        blocks,
-    )
+def padded(n_rows: int) -> int:
+    return -(-n_rows // WORD_ROWS) * WORD_ROWS
+
+
+@inline
+def part_bounds(n_padded: int, part: int, n_parts: int) -> tuple[int, int]:
+    n_blocks = (n_padded + BLOCK_ROWS - 1) // BLOCK_ROWS
+    start, stop = n_blocks * part // n_parts, n_blocks * (part + 1) // n_parts
+    return start * BLOCK_ROWS, min(stop * BLOCK_ROWS, n_padded)
 
 
 def new_workspace(
-    features: BinnedFeatures, rows: ScoredRows, max_leaves: int, team_size: int
+    layout: Layout, params: BoostingParams, n_rows: int, max_leaves: int, team_size: int
 ) -> Workspace:
-    n_rows, n_tiles = len(rows.target), len(features.tile_cells) - 1
-    n_blocks = len(rows.blocks.fitted) - 1
-    most_bins = int(features.n_bins.max()) + 64
-    n_set_words = most_bins // 64
+    n_rows, n_features, n_strips = padded(n_rows), len(layout.features), len(layout.strips)
+    n_cells = layout.features["end_cell"][-1] + PADDING
+    most_bins = int(layout.features["n_bins"].max()) + PADDING
+    n_set_words, n_words = max(most_bins // 64, BYTE_VALUES // 64), n_rows // WORD_ROWS
+    n_sums = max((TILE_BUNDLES + 1) * BUNDLE_CELLS, most_bins)
     return Workspace(
-        queue=new_queue(max(n_blocks, n_tiles, max_leaves)),
         step=np.zeros(1, STEP),
         leaves=np.zeros(max_leaves, LEAF),
+        values=np.zeros(max_leaves),
         level_sets=np.zeros((max_leaves, n_set_words), np.int64),
-        histograms=np.empty((max_leaves, features.tile_cells[-1]), np.int64),
-        gradients=np.empty(n_rows, np.float32),
-        hessians=np.empty(n_rows, np.float32),
+        histograms=np.zeros((max_leaves, n_cells), np.int64),
+        part_histograms=np.zeros((team_size * (team_size > 1), n_cells), np.int64),
+        has_cuts=np.ones((max_leaves + 1, n_features + n_strips * PADDING), np.bool_),
         packed=np.empty(n_rows, np.int64),
-        block_sums=np.zeros(rows.blocks.n_all, _BLOCK_SUMS),
-        root_total=np.zeros(1, np.int64),
-        order=np.empty(n_rows, np.uint32),
-        moving_right=np.empty(n_rows, np.uint32),
-        spans=np.zeros((n_blocks, max_leaves, 2), _SPAN),
-        drawn=np.ones((2, len(features.numbers)), np.bool_),
-        found=np.zeros((n_tiles, 2), LEAF),
-        found_sets=np.zeros((n_tiles, 2, n_set_words), np.int64),
+        fitted=np.empty(n_words, np.int64),
+        slots=np.zeros((1 + (max_leaves > BYTE_VALUES), n_rows), np.uint8),
+        moved=np.empty(n_words, np.int64),
+        filled_words=np.empty(n_words, np.uint32),
+        listed=np.zeros((team_size, n_rows // team_size + 2 * BLOCK_ROWS), np.uint32),
+        part_sums=np.zeros((team_size, 16), np.int64),
+        drawn=np.ones((2, n_features), np.bool_),
+        found=np.zeros((n_strips, 2), LEAF),
+        found_sets=np.zeros((n_strips, 2, n_set_words), np.int64),
+        byte_weights=np.zeros((team_size, max_leaves * (params.leaf_quantile > 0), 256), np.int64),
         scratch=Scratch(
-            gains=np.empty((team_size, most_bins), np.int32),
-            levels=np.empty((team_size, most_bins), np.int64),
-            level_keys=np.empty((team_size, most_bins)),
-            level_sums=np.empty((team_size, most_bins), np.int64),
+            sums=np.zeros((team_size, n_sums), np.int64),
+            gains=np.zeros((team_size, most_bins), np.int32),
+            levels=np.zeros((team_size, 2, most_bins), np.int64),
+            level_keys=np.zeros((team_size, most_bins)),
+            level_sums=np.zeros((team_size, most_bins), np.int64),
+            singles=np.zeros((team_size, 2, BLOCK_ROWS), np.float32),
+            doubles=np.zeros((team_size, 2, BLOCK_ROWS)),
         ),
-        byte_weights=np.empty((max_leaves, 256), np.int64),
     )

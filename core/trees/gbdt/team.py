@@ -3,6 +3,9 @@
 A leader announces a phase of numbered tasks, and everyone claims tasks until none is left. The
 leader waits only for tasks that were claimed, so a helper that has lost its core to another
 process holds nothing up, as it would at a barrier.
+
+A phase is one word: its serial number, its steps and its count of tasks. A thread that works alone
+has phases without a serial number, which do not touch the queue.
 """
 
 import numpy as np
@@ -15,6 +18,7 @@ DISMISSED = 1 << 62
 
 _LINE = 8
 _ANNOUNCEMENT, _N_DONE, _CLAIMS = 0, _LINE, 2 * _LINE
+_STEPS_SHIFT, _SERIAL_SHIFT = 20, 30
 _SPINS_BEFORE_YIELDING = 4000
 
 
@@ -35,39 +39,44 @@ def reopen(queue: Ints) -> None:
 
 
 @inline
-def announce(queue: Ints, kind: int, n_tasks: int) -> int:
-    """A phase's serial number, kind and count of tasks are one word, and so are read together."""
-    queue[_N_DONE] = 0
-    phase: int = (((queue[_ANNOUNCEMENT] >> 24) + 1) << 24) | (kind << 20) | n_tasks
-    raise_shared(queue, _ANNOUNCEMENT, phase)
+def announce(queue: Ints, steps: int, n_tasks: int, shared: bool) -> int:
+    phase = (steps << _STEPS_SHIFT) | n_tasks
+    if shared:
+        queue[_N_DONE] = 0
+        phase |= ((queue[_ANNOUNCEMENT] >> _SERIAL_SHIFT) + 1) << _SERIAL_SHIFT
+        raise_shared(queue, _ANNOUNCEMENT, phase)
     return phase
 
 
 @inline
-def kind_of(phase: int) -> int:
-    return (phase >> 20) & 0xF
+def steps_of(phase: int) -> int:
+    return (phase & ((1 << _SERIAL_SHIFT) - 1)) >> _STEPS_SHIFT
 
 
 @inline
 def n_tasks_of(phase: int) -> int:
-    return phase & 0xFFFFF
+    return phase & ((1 << _STEPS_SHIFT) - 1)
 
 
 @inline
 def claim(queue: Ints, phase: int, task: int) -> bool:
+    if not phase >> _SERIAL_SHIFT:
+        return True
     place = _CLAIMS + _LINE * task
     mine: bool = load_shared(queue, place) < phase and raise_shared(queue, place, phase) < phase
     return mine
 
 
 @inline
-def finish(queue: Ints) -> None:
-    increment_shared(queue, _N_DONE)
+def finish(queue: Ints, phase: int) -> None:
+    if phase >> _SERIAL_SHIFT:
+        increment_shared(queue, _N_DONE)
 
 
 @inline
 def await_tasks(queue: Ints, phase: int) -> None:
-    _await_above(queue, _N_DONE, n_tasks_of(phase) - 1)
+    if phase >> _SERIAL_SHIFT:
+        _await_above(queue, _N_DONE, n_tasks_of(phase) - 1)
 
 
 @inline

@@ -1,0 +1,122 @@
+"""Which rows a new leaf has.
+
+Each row knows its leaf's slot. A split goes over all rows, 64 at a time and with no branch on the
+data, which costs less than moving the rows of one leaf about. Only the smaller child's are listed.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from core.arrays import Bins, Bytes, Indices, Ints
+from core.runtime.intrinsics import count_bits, lowest_bit
+from core.runtime.jit import inline, routine, signed, unsigned
+from core.runtime.specialising import specialised
+from core.runtime.vectors import from_bits, load, look_up, repeat, store, to_bits, view, where
+from core.trees import nodes
+from core.trees.gbdt.layout import BYTE_VALUES, Layout
+from core.trees.gbdt.state import N_LISTED, WORD_ROWS, Workspace, part_bounds
+
+_WIDE, _BY_LEVELS = 1, 2
+_BIT_VALUES = np.resize(1 << np.arange(8, dtype=np.uint8), 32)
+_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
+_SET_BITS = np.argsort(-_BITS, kind="stable").astype(np.uint32).ravel()
+"""Eight numbers for each byte, which begin with the places of its set bits."""
+
+
+@inline
+def split_part(layout: Layout, space: Workspace, part: int) -> None:
+    """Move rows from the leaf that is being split, whose slot the larger child keeps."""
+    step = space.step[0]
+    split, levels = space.leaves[step.larger].split, space.level_sets[step.larger]
+    feature = layout.features[nodes.feature_of(split)]
+    start, stop = part_bounds(len(space.packed), part, len(space.part_sums))
+    columns = layout.columns[feature.column :], layout.wide_columns[feature.column >> 1 :]
+    kind = _WIDE * (feature.n_bins > BYTE_VALUES) + _BY_LEVELS * nodes.is_by_levels(split)
+    bits = space.fitted, space.moved
+    _split_of_kind(kind, (step, split, levels, columns, space.slots, start, stop, bits))
+
+
+@inline
+def _split(
+    kind: int,
+    step: Any,
+    split: int,
+    levels: Ints,
+    columns: tuple[Bytes, Bins],
+    slots: Bytes,
+    start: int,
+    stop: int,
+    bits: tuple[Ints, Ints],
+) -> None:
+    (column, wide_column), (fitted, moved) = columns, bits
+    old, new, flip = step.larger, step.smaller, step.smaller_is_right - 1
+    low, high, high_shift = slots[0], slots[-1], 8 * (len(slots) - 1)
+    level_bytes = view(load(levels, 0, 4), np.uint8)
+    # As in `nodes.above_threshold`.
+    shift = nodes.missing_goes_right(split)
+    threshold = nodes.threshold_of(split) - shift
+    for row in range(start, stop, WORD_ROWS):
+        current = load(low, row, WORD_ROWS)
+        members = to_bits((current == old) & (load(high, row, WORD_ROWS) == old >> high_shift))
+        if kind == 0:
+            right = to_bits(load(column, row, WORD_ROWS) - shift > threshold)
+        elif kind == _WIDE:
+            right = to_bits(load(wide_column, row, WORD_ROWS) - shift > threshold)
+        elif kind == _BY_LEVELS:
+            right = _in_set(level_bytes, load(column, row, 32))
+            right |= _in_set(level_bytes, load(column, row + 32, 32)) << 32
+        else:
+            right, rest = 0, members
+            while rest:
+                bit, rest = lowest_bit(rest), rest & (rest - 1)
+                right |= nodes.in_set(levels, 0, signed(wide_column[unsigned(row + bit)])) << bit
+        leaving = members & (right ^ flip)
+        store(low, row, where(from_bits(leaving), new, current))
+        moved[unsigned(row >> 6)] = leaving & fitted[unsigned(row >> 6)]
+        while new >= BYTE_VALUES and leaving:
+            high[unsigned(row + lowest_bit(leaving))] = new >> 8
+            leaving &= leaving - 1
+
+
+_split_of_kind = specialised(_split, range(4))
+
+
+@inline
+def _in_set(level_bytes: Any, bins: Any) -> int:
+    bit = look_up(load(_BIT_VALUES, 0, 32), bins & 7)
+    found: int = to_bits(look_up(level_bytes, bins >> 3) & bit == bit)
+    return found
+
+
+@inline
+def list_part(space: Workspace, bits: Ints, part: int) -> None:
+    start, stop = part_bounds(len(space.packed), part, len(space.part_sums))
+    first, end = start // WORD_ROWS, stop // WORD_ROWS
+    n_listed = _list(bits, first, end, space.filled_words[first:], space.listed[part])
+    space.part_sums[part, N_LISTED] = n_listed
+
+
+@routine
+def _list(bits: Ints, first: int, end: int, filled: Indices, listed: Indices) -> int:
+    n_filled = n_listed = 0
+    for word in range(first, end):
+        filled[unsigned(n_filled)] = word
+        n_filled += bits[unsigned(word)] != 0
+    for index in range(n_filled):
+        word = filled[index]
+        rows, first_rows = bits[word], repeat(np.uint32(word * WORD_ROWS), 8)
+        for shift in range(8):
+            byte = (rows >> (8 * shift)) & 255
+            store(listed, n_listed, load(_SET_BITS, 8 * byte, 8) + first_rows)
+            n_listed, first_rows = n_listed + count_bits(byte), first_rows + 8
+    return n_listed
+
+
+@inline
+def slot_of(slots: Bytes, row: int) -> int:
+    slot = signed(slots[0, row])
+    if len(slots) > 1:
+        slot += signed(slots[1, row]) << 8
+    found: int = unsigned(slot)
+    return found
