@@ -16,6 +16,8 @@ from app.ingest.text import Values
 from core.arrays import Floats, Ints
 from core.data.store import Store
 
+_CELLS_AT_ONCE = 1 << 19
+
 
 class _Part(NamedTuple):
     """A row group."""
@@ -27,6 +29,19 @@ class _Part(NamedTuple):
     spellings: dict[str, ParseFormat]
     """The columns to read as numbers, whatever a test dataset holds there."""
     lacks: frozenset[str] = frozenset()
+
+    def read(self, names: list[str]) -> list[Values]:
+        group = self.table.read(self.rows, [name for name in names if name not in self.lacks])
+        found = dict(zip(group.column_names, group.columns, strict=True))
+        return [pa.nulls(len(self.rows)) if name in self.lacks else found[name] for name in names]
+
+    def floats(self, name: str, cells: Values) -> Floats:
+        if cells.null_count == len(cells):
+            return np.full(len(cells), np.nan)
+        if name in self.places:
+            return self.places[name].take(distinct_values(cells)[1])
+        spelling = self.spellings.get(name)
+        return as_floats(cells if spelling is None else to_numbers(cells, spelling))
 
 
 class DatasetCells(Store):
@@ -41,20 +56,12 @@ class DatasetCells(Store):
         self.bounds = np.cumsum([0, *(len(part.rows) for part in parts)])
 
     def read(self, part: int, rows: Ints, columns: Ints) -> Floats:
-        table, its_rows, places, spellings, lacks = self._parts[part]
-        names = [self._names[column] for column in columns]
-        group = table.read(its_rows, [name for name in names if name not in lacks])
-        cells = dict(zip(group.column_names, group.columns, strict=True))
-        values = np.empty((len(rows), len(names)), order="F")
-        for name, out in zip(names, values.T, strict=True):
-            column = cells.get(name)
-            if column is None or column.null_count == len(column):
-                out[:] = np.nan
-            elif name in places:
-                places[name].take(distinct_values(column)[1][rows], out=out, mode="clip")
-            else:
-                numbers = to_numbers(column, spellings[name]) if name in spellings else column
-                as_floats(numbers).take(rows, out=out, mode="clip")
+        own, values = self._parts[part], np.empty((len(rows), len(columns)), order="F")
+        names, step = [self._names[c] for c in columns], 1 + _CELLS_AT_ONCE // len(own.rows)
+        for start in range(0, len(names), step):
+            some = names[start : start + step]
+            for name, cells, out in zip(some, own.read(some), values.T[start:], strict=False):
+                own.floats(name, cells).take(rows, out=out, mode="clip")
         return values
 
 

@@ -82,10 +82,12 @@ def read_labels(
     groups = (
         _groups(columns[plan.group], rows) if plan.group and plan.group in columns.names else None
     )
+    if len(rows) < len(weights):
+        weights = weights[rows]
     if plan.task == "regression":
-        return Labelled(rows, as_floats(target)[rows], None, weights[rows], groups)
+        return Labelled(rows, as_floats(target)[rows], None, weights, groups)
     classes, numbers = _ranked(columns[columns.label_column(plan.target)], rows)
-    return Labelled(rows, numbers.astype(np.float64), classes.to_pylist(), weights[rows], groups)
+    return Labelled(rows, numbers.astype(np.float64), classes.to_pylist(), weights, groups)
 
 
 def share_classes(
@@ -128,7 +130,9 @@ def as_floats(values: Values) -> Floats:
     """Numbers, or dates as epoch milliseconds, with NaN for null."""
     if pa.types.is_temporal(values.type):
         values = values.cast(TIMESTAMP).cast(pa.int64())
-    return np.asarray(values.cast(pa.float64(), safe=False))
+    elif not pa.types.is_primitive(values.type):
+        values = values.cast(pa.float64(), safe=False)
+    return np.asarray(values).astype(np.float64, copy=False)
 
 
 def _renumbered(labelled: Labelled, labels: list[Label], classes: list[Label]) -> Labelled:

@@ -85,8 +85,7 @@ def load_measured(
 
 
 def _encode_again(database: Database, model: LoadedModel, context: Context) -> Encoded:
-    shape = model.plan.expected_shape()
-    claim(shape.n_rows * (ENCODING_PER_CELL * shape.n_features + ENCODING_PER_ROW))
+    claim(samples_memory(model.plan, context.threads))
     return encode(
         open_table(database, model.dataset_id),
         model.plan,

@@ -15,7 +15,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _OVER_CHANCE = 1.5
 _COMMON_SHARE, _COMMON_ROWS = 0.05, 20
 """A row that comes this often, such as one of all zeros, will be as common among new rows."""
-_FIRST_COLUMNS = 4
+_FEW_COLUMNS, _SOME_COLUMNS = 4, 100
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -27,7 +27,8 @@ def group_copies(
     n_rows, strata = len(sample), sample.task.strata(sample.target)
     n_tolerated = tolerated * np.bincount(strata)
     # A few columns of measurements tell most rows apart, and spare reading the others.
-    for some in [columns[:_FIRST_COLUMNS]] * (len(columns) > 2 * _FIRST_COLUMNS) + [columns]:
+    choices = columns[:_FEW_COLUMNS], columns[:: 1 + len(columns) // _SOME_COLUMNS]
+    for some in [*(each for each in choices if 2 * len(each) < len(columns)), columns]:
         hashes = row_hashes(sample.table, context, some)
         if _n_repeats(hashes) <= n_tolerated[n_tolerated > 0].min(initial=n_rows * tolerated):
             return None

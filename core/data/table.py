@@ -24,7 +24,7 @@ LARGEST_TARGET = 1e100
 """The squared errors of larger ones could not be added up."""
 
 _CELLS_PER_STRETCH = 1 << 18
-_EXCERPT_CELLS, _EXCERPT_ROWS = 1 << 24, (30_000, 200_000)
+_EXCERPT_CELLS, _EXCERPT_ROWS = 1 << 22, (30_000, 200_000)
 
 
 @dataclass(frozen=True, eq=False)

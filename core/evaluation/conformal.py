@@ -30,6 +30,7 @@ class Spread(Stored, tag="spread"):
 
     @classmethod
     def fit(cls, predictions: Floats, residuals: Floats, n_knots: int) -> Self:
+        """The predictions are in rising order."""
         knot = _bands(predictions, n_knots)
         counts, sizes = np.bincount(knot), np.abs(residuals)
         # The floor keeps a band with no errors from making the next error's score infinite.
@@ -69,6 +70,8 @@ class Conformal(Stored, tag="conformal"):
         residuals, fold = truth - predictions, np.arange(len(truth)) % _N_FOLDS
         if len(truth) < _N_FOLDS:
             return cls(np.sort(np.abs(residuals)), never_negative=never_negative)
+        order = np.argsort(predictions)
+        predictions, residuals, fold = predictions[order], residuals[order], fold[order]
         scores, n_knots = np.empty(len(truth)), min(len(truth) // _ROWS_PER_KNOT + 1, _MOST_KNOTS)
         # A residual would look small beside a spread that it had helped to fit.
         for own in (fold == number for number in range(_N_FOLDS)):
@@ -151,11 +154,10 @@ def _rank(n_rows: Ints, coverage: float) -> Ints:
     return ranks
 
 
-def _bands(values: Floats, n_bands: int) -> Ints:
+def _bands(ordered: Floats, n_bands: int) -> Ints:
     """Each value's band, from 0. Bands are about equal in size, and never part equal values."""
-    ordered = np.sort(values)
-    starts = np.unique(ordered[np.arange(n_bands) * len(values) // n_bands])
-    return np.searchsorted(starts, values, side="right") - 1
+    starts = np.searchsorted(ordered, np.unique(ordered[np.arange(n_bands) * len(ordered) // n_bands]))
+    return np.arange(len(starts)).repeat(np.diff(starts, append=len(ordered)))
 
 
 def _grouped(scores: Floats, group: Ints, n_groups: int) -> tuple[Floats, Ints]:

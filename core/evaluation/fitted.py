@@ -6,6 +6,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from core.arrays import Floats, Ints
+from core.data.randomness import scattered
 from core.data.table import Sample
 from core.errors import Unsuitable
 from core.evaluation.conformal import Conformal
@@ -17,6 +18,9 @@ from core.runtime.context import Context
 
 Scored: TypeAlias = tuple[Sample, Floats]
 """Some rows, and the outputs on them."""
+
+_ROWS_TO_CALIBRATE = 100_000
+"""Of each class. Their scores are part of the model, and more would hardly move a quantile."""
 
 
 @dataclass
@@ -78,9 +82,18 @@ def _calibrate(training: Sample, unseen: Unseen) -> Conformal:
     by_time = training.times is not None
     if not (parts := unseen.for_coverage(by_time)):
         return Conformal(np.empty(0))
-    truth = np.concatenate([sample.target[sample.rows] for sample, _ in parts])
-    outputs = np.concatenate([said[sample.rows] for sample, said in parts])
+    chosen = [_enough_of(*part) for part in parts]
+    truth, outputs = map(np.concatenate, zip(*chosen, strict=True))
     if training.n_classes:
         return Conformal.of_classes(truth.astype(np.int64), outputs)
-    never_negative = bool(min(training.target.min(), truth.min()) >= 0)
+    never_negative = all(each.target.min() >= 0 for each in (training, parts[-1][0]))
     return Conformal.of_numbers(truth, outputs[:, 0], never_negative, symmetric=by_time)
+
+
+def _enough_of(sample: Sample, outputs: Floats) -> tuple[Floats, Floats]:
+    """The truth and the outputs of the rows to calibrate on."""
+    rows = sample.rows
+    if len(rows) > _ROWS_TO_CALIBRATE:
+        classes = sample.rows_by_class if sample.n_classes else [rows]
+        rows = np.concatenate([each[scattered(len(each), _ROWS_TO_CALIBRATE)] for each in classes])
+    return sample.target[rows], outputs[rows]

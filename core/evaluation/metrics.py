@@ -173,16 +173,17 @@ def summarise_folds(folds: list[AnyMetrics]) -> CrossValidation:
 
 
 def _explained_variance(rows: Predicted) -> dict[str, Any]:
-    variance = rows.mean(np.square(rows.target - rows.mean(rows.target)))
+    centre = rows.mean(lambda r: r.target)
+    variance = rows.mean(lambda r: np.square(r.target - centre))
     varies = variance > 0 and np.ptp(rows.target[rows.weights > 0]) > 0
-    unexplained = rows.mean(np.square(rows.outputs[:, 0] - rows.target))
+    unexplained = rows.mean(lambda r: np.square(r.outputs[:, 0] - r.target))
     return {"r2": 1 - unexplained / variance if varies else None}
 
 
 def _by_class(rows: Predicted) -> dict[str, Any]:
-    truth, weights, k = rows.truth, rows.weights, rows.task.n_classes
-    confusion = np.bincount(truth * k + rows.labels, weights, k * k).reshape(k, k)
-    counts = np.bincount(truth[weights > 0], minlength=k)
+    weights, k = rows.weights, rows.task.n_classes
+    confusion = rows.total(lambda r: np.bincount(r.truth * k + r.labels, r.weights, k * k))
+    confusion, counts = confusion.reshape(k, k), rows.by_class(lambda r: r.weights > 0).astype(int)
     per_class = [
         ClassMetrics(
             n_rows=count,

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, Self, TypeAlias
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
 from core.errors import Unsuitable
-from core.objectives.ranking import average_precision, roc_auc
+from core.objectives.ranking import Areas, areas
 from core.objectives.task import Task
 
 MetricName: TypeAlias = Literal[
@@ -27,6 +28,7 @@ MetricName: TypeAlias = Literal[
 HIGHER_IS_BETTER = frozenset({"roc_auc", "average_precision"})
 
 _LEAST_PROBABILITY = 1e-15
+_ROWS_PER_BLOCK = 1 << 17
 
 
 class RowLoss(Protocol):
@@ -38,7 +40,8 @@ class RowLoss(Protocol):
     def row_losses(self, target: Floats, predictions: Floats) -> Floats: ...
 
 
-class Predicted(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Predicted:
     """Some rows' truth, beside what a model said of them."""
 
     task: Task
@@ -46,15 +49,43 @@ class Predicted(NamedTuple):
     weights: Floats
     outputs: Floats
     labels: Ints
+    _areas: dict[int, Areas] = field(default_factory=dict, init=False)
 
-    def mean(self, values: Array) -> float:
-        return float((values * self.weights).sum() / self.weights.sum())
+    def total(self, of_block: Callable[["Predicted"], Any]) -> Any:
+        """A sum over blocks of rows, so that no formula takes memory for each row."""
+        if len(self.target) <= _ROWS_PER_BLOCK:
+            return of_block(self)
+        arrays = self.target, self.weights, self.outputs, self.labels
+        return sum(
+            of_block(Predicted(self.task, *(each[at : at + _ROWS_PER_BLOCK] for each in arrays)))
+            for at in range(0, len(self.target), _ROWS_PER_BLOCK)
+        )
 
-    @property
+    def mean(self, values: Callable[["Predicted"], Array]) -> float:
+        weighted = self.total(lambda block: (values(block) * block.weights).sum())
+        return float(weighted / self.weights.sum())
+
+    def by_class(self, values: Callable[["Predicted"], Array]) -> Array:
+        """The total for each true class."""
+        n_classes = self.task.n_classes
+        totals: Array = self.total(lambda block: np.bincount(block.truth, values(block), n_classes))
+        return totals
+
+    @cached_property
+    def class_weights(self) -> Floats:
+        return self.by_class(lambda block: block.weights)
+
+    def areas(self, label: int) -> Areas:
+        """Of one class against the rest."""
+        if label not in self._areas:
+            self._areas[label] = areas(self.outputs[:, label], self.target == label, self.weights)
+        return self._areas[label]
+
+    @cached_property
     def truth(self) -> Ints:
         return self.target.astype(np.int64)
 
-    @property
+    @cached_property
     def true_probabilities(self) -> Floats:
         return self.outputs[np.arange(len(self.target)), self.truth]
 
@@ -108,50 +139,48 @@ def metric_names(task: Task, loss: RowLoss | None) -> list[MetricName]:
 
 
 def _error(_: Metric, rows: Predicted) -> float:
-    return rows.task.error(rows.mean(rows.task.mistakes(rows.target, rows.outputs, rows.labels)))
+    return rows.task.error(rows.mean(lambda r: r.task.mistakes(r.target, r.outputs, r.labels)))
 
 
 def _balanced_error(_: Metric, rows: Predicted) -> float:
-    actual = np.bincount(rows.truth, rows.weights)
-    wrong = np.bincount(rows.truth, rows.weights * (rows.labels != rows.target))
+    actual, wrong = rows.class_weights, rows.by_class(lambda r: r.weights * (r.labels != r.target))
     return float(np.mean(wrong[actual > 0] / actual[actual > 0]))
 
 
 def _brier(_: Metric, rows: Predicted) -> float:
-    squares = np.einsum("rk,rk->r", rows.outputs, rows.outputs)
-    return max(0.0, rows.mean(squares - 2 * rows.true_probabilities + 1))
+    def squared_errors(r: Predicted) -> Floats:
+        errors: Floats = np.einsum("rk,rk->r", r.outputs, r.outputs) - 2 * r.true_probabilities + 1
+        return errors
+
+    return max(0.0, rows.mean(squared_errors))
 
 
 def _log_loss(_: Metric, rows: Predicted) -> float:
     # Adding 0 turns the -0.0 of a perfect model into 0.0.
-    return rows.mean(-np.log(np.maximum(rows.true_probabilities, _LEAST_PROBABILITY))) + 0.0
+    return rows.mean(lambda r: -np.log(np.maximum(r.true_probabilities, _LEAST_PROBABILITY))) + 0.0
 
 
-def _one_against_rest(
-    area: Callable[[Floats, Array, Floats], float],
-) -> Callable[[Metric, Predicted], float | None]:
-    def formula(metric: Metric, rows: Predicted) -> float | None:
-        present = np.flatnonzero(np.bincount(rows.truth, rows.weights)).tolist()
-        if len(present) < 2:
-            return None
-        judged = [metric.positive] if rows.task.n_classes == 2 else present
-        areas = [area(rows.outputs[:, k], rows.target == k, rows.weights) for k in judged]
-        return float(np.mean(areas))
-
-    return formula
+def _one_against_rest(metric: Metric, rows: Predicted) -> float | None:
+    if len(present := np.flatnonzero(rows.class_weights).tolist()) < 2:
+        return None
+    judged = [metric.positive] if rows.task.n_classes == 2 else present
+    return float(np.mean([getattr(rows.areas(label), metric.name) for label in judged]))
 
 
 def _mae(_: Metric, rows: Predicted) -> float:
-    return rows.mean(np.abs(rows.outputs[:, 0] - rows.target))
+    return rows.mean(lambda r: np.abs(r.outputs[:, 0] - r.target))
 
 
 def _mean_loss(metric: Metric, rows: Predicted) -> float | None:
-    if metric.loss is None:
+    if (loss := metric.loss) is None:
         return None
-    counted = rows.weights > 0
-    losses = np.zeros(len(counted))
-    losses[counted] = metric.loss.row_losses(rows.target[counted], rows.outputs[counted, 0])
-    return mean if math.isfinite(mean := rows.mean(losses)) else None
+
+    def row_losses(r: Predicted) -> Floats:
+        counted, losses = r.weights > 0, np.zeros(len(r.weights))
+        losses[counted] = loss.row_losses(r.target[counted], r.outputs[counted, 0])
+        return losses
+
+    return mean if math.isfinite(mean := rows.mean(row_losses)) else None
 
 
 _FORMULAS: dict[MetricName, Callable[[Metric, Predicted], float | None]] = {
@@ -159,8 +188,8 @@ _FORMULAS: dict[MetricName, Callable[[Metric, Predicted], float | None]] = {
     "log_loss": _log_loss,
     "error": _error,
     "balanced_error": _balanced_error,
-    "roc_auc": _one_against_rest(roc_auc),
-    "average_precision": _one_against_rest(average_precision),
+    "roc_auc": _one_against_rest,
+    "average_precision": _one_against_rest,
     "rmse": _error,
     "mae": _mae,
     "pinball": _mean_loss,

@@ -1,49 +1,54 @@
 """How well scores put the positive rows above the others."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from core.arrays import Floats, Mask
+from core.arrays import Array, Floats, Mask
+
+_ROWS_AT_ONCE = 1 << 16
+
+
+class Areas(NamedTuple):
+    roc_auc: float
+    """The chance that a positive row outranks a negative one, with ties counted as half."""
+    average_precision: float
+    """The mean over the positive rows of the precision when that row's score is the threshold."""
 
 
 class _Cumulative:
     """Some rows' scores in rising order, with the weight that lies below each."""
 
-    def __init__(self, scores: Floats, weights: Floats) -> None:
-        if np.ptp(weights) == 0:
+    def __init__(self, scores: Floats, rows: Mask, weights: Floats | None) -> None:
+        self.scores, self._below = scores[rows], None
+        if weights is None:
             # Sorting alone is several times quicker than finding the order.
-            self.scores, self.weights = np.sort(scores), weights
+            self.scores.sort()
+            self.weights, self.total = np.broadcast_to(1.0, len(self.scores)), len(self.scores)
         else:
-            order = np.argsort(scores)
-            self.scores, self.weights = scores[order], weights[order]
-        self._below = np.append(0.0, np.cumsum(self.weights))
-        self.total = self._below[-1]
+            order = np.argsort(self.scores)
+            self.scores, self.weights = self.scores[order], weights[rows][order]
+            self._below = np.append(0.0, np.cumsum(self.weights))
+            self.total = self._below[-1]
 
-    def below(self, scores: Floats, side: Literal["left", "right"] = "left") -> Floats:
+    def below(self, scores: Floats, side: Literal["left", "right"] = "left") -> Array:
         """The weight under each score, or with `right`, at or under it."""
-        return self._below[np.searchsorted(self.scores, scores, side)]
-
-    def mean(self, values: Floats) -> float:
-        return float((values * self.weights).sum() / self.total)
+        places = np.searchsorted(self.scores, scores, side)
+        return places if self._below is None else self._below[places]
 
 
-def _by_truth(scores: Floats, positive: Mask, weights: Floats) -> list[_Cumulative]:
+def areas(scores: Floats, positive: Mask, weights: Floats) -> Areas:
     counted = weights > 0
-    return [_Cumulative(scores[m], weights[m]) for m in (positive & counted, ~positive & counted)]
-
-
-def roc_auc(scores: Floats, positive: Mask, weights: Floats) -> float:
-    """The chance that a positive row outranks a negative one, with ties counted as half."""
-    positives, negatives = _by_truth(scores, positive, weights)
-    beaten = negatives.below(positives.scores) + negatives.below(positives.scores, "right")
-    return min(1.0, positives.mean(beaten / (2 * negatives.total)))
-
-
-def average_precision(scores: Floats, positive: Mask, weights: Floats) -> float:
-    """The mean over the positive rows of the precision when that row's score is the threshold."""
-    positives, negatives = _by_truth(scores, positive, weights)
-    right, wrong = (side.total - side.below(positives.scores) for side in (positives, negatives))
-    # Rounding can lose a weight that is tiny beside the total.
-    right = np.maximum(right, positives.weights)
-    return min(1.0, positives.mean(right / (right + wrong)))
+    uneven = None if np.count_nonzero(weights == weights.max()) == counted.sum() else weights
+    positives = _Cumulative(scores, positive & counted, uneven)
+    negatives = _Cumulative(scores, ~positive & counted, uneven)
+    beaten = precise = 0.0
+    for start in range(0, len(positives.scores), _ROWS_AT_ONCE):
+        some = slice(start, start + _ROWS_AT_ONCE)
+        own, weight = positives.scores[some], positives.weights[some]
+        lower = negatives.below(own)
+        beaten += ((lower + negatives.below(own, "right")) / (2 * negatives.total) * weight).sum()
+        # Rounding can lose a weight that is tiny beside the total.
+        right = np.maximum(positives.total - positives.below(own), weight)
+        precise += (right / (right + (negatives.total - lower)) * weight).sum()
+    return Areas(*(min(1.0, float(each / positives.total)) for each in (beaten, precise)))

@@ -17,6 +17,7 @@ from core.trees.binning import MAX_LEVELS, Binner
 from core.trees.edges import choose_edges, hidden_steps, may_step
 
 _ROWS_WORTH_THREADS = 3000
+_NARROW_BINS = 256
 _ROWS_PER_PROBE = 16
 _FEWEST_PROBES, _MOST_PROBES = 128, 2048
 
@@ -62,7 +63,7 @@ def sample_bins(
     """The `sample_binner`, with the bins of all the table's rows, which the table keeps."""
     table, shared = sample.table, shared_binner(sample.table, max_bins, context)
     binner = sample_binner(sample, max_bins, context, quickly)
-    refined = [] if binner is shared else np.flatnonzero(binner.n_bins != shared.n_bins).tolist()
+    refined = [] if binner is shared else _differing(binner, shared)
     if refined and binner.kept(table) is None and (known := shared.kept(table)) is not None:
         bins, edges = empty_columns(binner.n_bins, len(table)), binner.edges_by_feature()
         for feature in range(table.n_features):
@@ -133,8 +134,17 @@ def _refine(binner: Binner, sample: Sample, features: Ints, context: Context) ->
         return binner
     edges = binner.edges_by_feature()
     for feature, steps in zip(features, found, strict=True):
+        if binner.n_bins[feature] <= _NARROW_BINS < binner.n_bins[feature] + len(steps):
+            # Rather than take a second byte, move an edge of the step's bin, whose neighbours agree.
+            below = np.maximum(np.searchsorted(edges[feature], steps) - 1, 0)
+            edges[feature] = np.delete(edges[feature], below)
         edges[feature] = np.union1d(edges[feature], steps)
     return Binner.of(edges, binner.n_levels)
+
+
+def _differing(binner: Binner, other: Binner) -> list[int]:
+    pairs = enumerate(zip(binner.edges_by_feature(), other.edges_by_feature(), strict=True))
+    return [feature for feature, (ours, theirs) in pairs if not np.array_equal(ours, theirs)]
 
 
 def _threads(table: Table, context: Context) -> Context:

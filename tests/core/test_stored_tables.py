@@ -64,7 +64,7 @@ def test_bins_take_a_byte_where_they_can_and_do_not_depend_on_the_store(monkeypa
     theirs = sample_bins(streamed, 255, Context(2))
     assert theirs.binner.identity() == binner.identity() and streamed.table.stored is not None
     assert refined == [0]
-    assert [bins.column(feature).itemsize for feature in range(4)] == [2, 2, 1, 1]
+    assert [bins.column(feature).itemsize for feature in range(4)] == [1, 2, 1, 1]
     for feature, edges in enumerate(binner.edges_by_feature()):
         cells, n_levels = held.values[:, feature], held.n_levels[feature]
         places = np.where(cells < 0, n_levels, cells) if n_levels else np.searchsorted(edges, cells)
