@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.budget import share_one_heap
+from app.heap import WORKER_BLOCK_BYTES, share_one_heap
 from app.ingest import ReadOptions
 from app.jobs.handler import Work
 from app.schemas.jobs import JobRequest
@@ -109,7 +109,7 @@ def methods_for(table: Callable[[], Columns]) -> list[str]:
 
 def compare(table: Callable[[], Columns]) -> dict[str, tuple[float, float]]:
     """For each method that suits the table, the megabytes of its estimate and of its job."""
-    share_one_heap()
+    share_one_heap(WORKER_BLOCK_BYTES)
     warm_up()
     measured = {}
     with TemporaryDirectory() as name:
@@ -138,7 +138,6 @@ def _measure(
     work = Work(
         "", dict(order.request), settings, database, Context(THREADS), lambda _: None, store
     )
-    pa.default_memory_pool().release_unused()
     return order.memory / 2**20, timed(partial(run_training, work))[2]
 
 

@@ -14,7 +14,6 @@ from core.ensembles.isolation.forest import IsolationForest
 from core.ensembles.stacking import Stacking
 from core.ensembles.trend import Trend
 from core.errors import Unsuitable
-from core.features.fitting import derived_shape, text_memory
 from core.learners.linear import Linear
 from core.learners.logistic import Logistic
 from core.learners.svm import Svm
@@ -76,21 +75,6 @@ def prepare(learner: Learner, shape: Shape, max_members: int, max_depth: int) ->
             "Lower n_estimators or cv: nested counts multiply."
         )
     return resolved
-
-
-def memory_needed(learner: Learner, shape: Shape, threads: int) -> int:
-    """Rough peak bytes to train, measure and store a resolved learner."""
-    columns, shape = shape, derived_shape(shape)
-    model, _ = learner.memory(shape)
-    table = shape.n_rows * shape.n_features * (8 + 2)
-    if shape != columns:
-        # The columns stay beside their features, and each fold may have features of its own.
-        fits = (times for _, times in learner.nested())
-        n_folds = max(fits, default=1) if learner.reads == "columns" else 1
-        table = table * (1 + n_folds) + text_memory(shape)
-    # Curves keep running sums beside the outputs and the copies that measuring makes.
-    scores = shape.n_rows * shape.n_outputs * 8 * (7 if "curves" in learner.capabilities else 4)
-    return table + scores + 3 * model + learner.working_memory(shape, threads)
 
 
 def _depth(learner: Learner) -> int:

@@ -19,6 +19,7 @@ from app.cluster.links import accept_links
 from app.cluster.sharding import WorkerSharding
 from app.cluster.spread import Spread
 from app.errors import Conflict, Refusal
+from app.heap import WORKER_BLOCK_BYTES, share_one_heap
 from app.jobs import leases, queue
 from app.jobs.attempt import Attempt, heartbeat, stop_if_lost
 from app.jobs.handler import Handler
@@ -51,6 +52,7 @@ class JobPlugin(WorkerPlugin):
         accept_links(worker)
         # Ctrl-C and a service manager signal the whole group. Neither is a crash.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        share_one_heap(WORKER_BLOCK_BYTES)
         kernels.load()
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._leave, worker)
         sweep_scratch(self.settings)

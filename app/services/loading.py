@@ -10,6 +10,7 @@ from app.encoding import Encoded, Plan, Schema, encode
 from app.encoding.splitting import Partition
 from app.schemas.models import ModelDetails
 from app.services.datasets import open_table
+from app.services.memory import samples_memory
 from app.services.references import find_model
 from app.storage import blobs
 from app.storage.database import Database
@@ -21,9 +22,6 @@ from core.runtime.context import Context
 
 # The keys of what is stored beside a model, so that predicting need not load it.
 PARTITION, MEASURED = "partition", "measured"
-
-# Bytes, for each row of the training sample: the held-out rows are copied too.
-ENCODING_PER_CELL, ENCODING_PER_ROW = 24, 200
 
 
 class Encoding(BaseModel):
@@ -85,11 +83,13 @@ def load_measured(
 
 
 def _encode_again(database: Database, model: LoadedModel, context: Context) -> Encoded:
-    claim(samples_memory(model.plan, context.threads))
+    table = open_table(database, model.dataset_id)
+    test_table = open_table(database, model.test_dataset_id) if model.test_dataset_id else None
+    claim(samples_memory(model.plan, len(table) + len(test_table or ()), context.threads))
     return encode(
-        open_table(database, model.dataset_id),
+        table,
         model.plan,
-        open_table(database, model.test_dataset_id) if model.test_dataset_id else None,
+        test_table,
         context,
         model.learner.loss_function(),
         _part(database, model.id, PARTITION, Partition),

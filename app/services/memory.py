@@ -1,23 +1,38 @@
 """The memory of a training job: reading its datasets, and what the core needs to fit them.
 
-The figures are bytes, as `benchmarks/job_memory.py` measures them.
+The figures are bytes, as `benchmarks/job_memory.py` and `benchmarks/large_tables.py` measure them.
 """
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 from app.encoding import Plan
-from app.schemas.datasets import Dataset
+from app.encoding.source import HELD_CELLS
 from app.settings import Settings
-from core.catalogue import memory_needed
+from core.evaluation.memory import fitting_memory, floats_memory, measuring_memory, reads_floats
 from core.model.learner import Learner
 
 _MOST_HELD_CELLS, _LIMIT_PER_HELD_CELL = 1 << 25, 128
-_PER_JOB = 2 << 20
-_PER_ROW = 20
-_PER_CELL = 14
-"""Each column as Arrow decodes it, and again as floats."""
-_PER_COLUMN = 20_000
+_PER_JOB = 4 << 20
+_PER_COLUMN = 10_000
 _PER_LEVEL = 400
+_PER_ROW_KEPT, _PER_ROW_SPLIT = 24, 64
+"""A row's target, weight and place; and those with what screening and splitting add for a while."""
+_MOST_BUFFERED = 32 << 20
+"""By a thread that reads a row group."""
+_EXCERPT = 40 << 20
+
+
+class JobMemory(NamedTuple):
+    reading: int
+    """The peak before fitting starts."""
+    samples: int
+    """What is left of that afterwards."""
+    fitting: int
+    measuring: int
+
+    @property
+    def peak(self) -> int:
+        return max(self.reading, self.samples + self.fitting + self.measuring)
 
 
 def held_cells(settings: Settings) -> int:
@@ -25,10 +40,27 @@ def held_cells(settings: Settings) -> int:
     return min(_MOST_HELD_CELLS, settings.max_job_bytes // _LIMIT_PER_HELD_CELL)
 
 
-def training_memory(plan: Plan, learner: Learner, datasets: Sequence[Dataset], threads: int) -> int:
-    fitting = memory_needed(learner, plan.expected_shape(), threads)
+def samples_memory(plan: Plan, n_rows: int, threads: int, held: int = HELD_CELLS) -> int:
+    """The peak of making samples from the datasets' `n_rows`."""
+    n_cells, n_copies = n_rows * len(plan.features), 2 + _may_refit(plan)
+    cells = 8 * n_cells * n_copies if n_cells <= held else _EXCERPT
+    return _beside_cells(plan, n_cells, threads) + _PER_ROW_SPLIT * n_rows + cells
+
+
+def training_memory(plan: Plan, learner: Learner, n_rows: int, settings: Settings) -> JobMemory:
+    shape, threads, held = plan.expected_shape(), settings.threads, held_cells(settings)
+    n_cells, n_copies = n_rows * len(plan.features), 1 + _may_refit(plan)
+    cells = _EXCERPT if n_cells > held else 0
+    if n_cells <= held or reads_floats(learner, shape):
+        cells += floats_memory(learner, shape) + 8 * (n_rows - shape.n_rows) * shape.n_features
     # A refit has more rows, and the model that was measured is still held.
-    return _reading(plan, datasets) + int(fitting * (1.5 if _may_refit(plan) else 1))
+    growth = 1.25 if _may_refit(plan) else 1
+    return JobMemory(
+        samples_memory(plan, n_rows, threads, held),
+        _beside_cells(plan, n_cells, threads) + (_PER_ROW_KEPT * n_rows + cells) * n_copies,
+        int(growth * fitting_memory(learner, shape, threads)),
+        int(growth * measuring_memory(learner, shape)),
+    )
 
 
 def _may_refit(plan: Plan) -> bool:
@@ -37,8 +69,7 @@ def _may_refit(plan: Plan) -> bool:
     return bool(plan.time or (plan.candidates and plan.candidates.times))
 
 
-def _reading(plan: Plan, datasets: Sequence[Dataset]) -> int:
-    shape, n_rows = plan.expected_shape(), sum(dataset.n_rows for dataset in datasets)
-    stored = sum(dataset.size_bytes + _PER_COLUMN * len(dataset.columns) for dataset in datasets)
-    cells = n_rows * (_PER_ROW + _PER_CELL * shape.n_features * (1 + _may_refit(plan)))
-    return _PER_JOB + stored + cells + _PER_LEVEL * sum(shape.n_levels)
+def _beside_cells(plan: Plan, n_cells: int, threads: int) -> int:
+    described = _PER_COLUMN * len(plan.features) + _PER_LEVEL * sum(plan.shape.n_levels)
+    buffers = min(8 * n_cells, _MOST_BUFFERED * threads)
+    return _PER_JOB + described + 2 * plan.shape.n_characters + buffers

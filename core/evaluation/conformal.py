@@ -156,7 +156,9 @@ def _rank(n_rows: Ints, coverage: float) -> Ints:
 
 def _bands(ordered: Floats, n_bands: int) -> Ints:
     """Each value's band, from 0. Bands are about equal in size, and never part equal values."""
-    starts = np.searchsorted(ordered, np.unique(ordered[np.arange(n_bands) * len(ordered) // n_bands]))
+    starts = np.searchsorted(
+        ordered, np.unique(ordered[np.arange(n_bands) * len(ordered) // n_bands])
+    )
     return np.arange(len(starts)).repeat(np.diff(starts, append=len(ordered)))
 
 

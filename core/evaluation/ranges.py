@@ -68,7 +68,8 @@ def _limits(
     def reach(nearest: Ints, step: int, n_values: Ints, furthest: Floats) -> Floats:
         """How far from the median to allow on the side whose values start at `nearest`."""
         near, far = (
-            some[columns, (nearest + step * (share * n_values).astype(int)) % some.shape[1]] - median
+            some[columns, (nearest + step * (share * n_values).astype(int)) % some.shape[1]]
+            - median
             for share in (0.8, 0.98)
         )
         # far / near is 1.2 for a uniform column, 1.8 for a normal one and 3.6 for a lognormal one.

@@ -55,10 +55,12 @@ class Predicted:
         """A sum over blocks of rows, so that no formula takes memory for each row."""
         if len(self.target) <= _ROWS_PER_BLOCK:
             return of_block(self)
-        arrays = self.target, self.weights, self.outputs, self.labels
-        return sum(
-            of_block(Predicted(self.task, *(each[at : at + _ROWS_PER_BLOCK] for each in arrays)))
-            for at in range(0, len(self.target), _ROWS_PER_BLOCK)
+        starts = range(0, len(self.target), _ROWS_PER_BLOCK)
+        return sum(of_block(self._block(slice(at, at + _ROWS_PER_BLOCK))) for at in starts)
+
+    def _block(self, rows: slice) -> "Predicted":
+        return Predicted(
+            self.task, self.target[rows], self.weights[rows], self.outputs[rows], self.labels[rows]
         )
 
     def mean(self, values: Callable[["Predicted"], Array]) -> float:

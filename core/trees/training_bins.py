@@ -135,7 +135,7 @@ def _refine(binner: Binner, sample: Sample, features: Ints, context: Context) ->
     edges = binner.edges_by_feature()
     for feature, steps in zip(features, found, strict=True):
         if binner.n_bins[feature] <= _NARROW_BINS < binner.n_bins[feature] + len(steps):
-            # Rather than take a second byte, move an edge of the step's bin, whose neighbours agree.
+            # Rather than take a second byte, move an edge of the step's own bin.
             below = np.maximum(np.searchsorted(edges[feature], steps) - 1, 0)
             edges[feature] = np.delete(edges[feature], below)
         edges[feature] = np.union1d(edges[feature], steps)

@@ -12,7 +12,7 @@ from app.services.reports.memory import Sizes
 from app.services.reports.report import ComputedReport
 from app.services.reports.source import ReportSource
 from app.storage.database import Database
-from core.catalogue import memory_needed
+from core.evaluation.memory import memory_needed
 from core.inspection.bias_variance import Decomposition, decompose
 from core.runtime.context import Context
 

@@ -16,7 +16,7 @@ from app.services.reports.memory import Sizes
 from app.services.reports.report import ComputedReport
 from app.services.reports.source import ReportSource
 from app.storage.database import Database
-from core.catalogue import memory_needed
+from core.evaluation.memory import memory_needed
 from core.inspection import proximity
 from core.inspection.outliers import MEASURES, Measure, Outliers, find_outliers
 from core.runtime.context import Context

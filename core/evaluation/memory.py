@@ -1,0 +1,54 @@
+"""Rough peak bytes to train, measure and store a resolved learner, beside its table's own cells."""
+
+from core.data.table import Shape
+from core.features.fitting import derived_shape, text_memory
+from core.model.learner import Learner
+
+_BYTE_LEVELS = 254
+
+
+def memory_needed(learner: Learner, shape: Shape, threads: int) -> int:
+    """With the floats of a table that is held."""
+    floats = floats_memory(learner, shape)
+    return floats + fitting_memory(learner, shape, threads) + measuring_memory(learner, shape)
+
+
+def reads_floats(learner: Learner, shape: Shape) -> bool:
+    """Whether it holds all the cells even of a stored table. Trees need only bins."""
+    if any(column.kind == "text" for column in shape.columns):
+        return True
+    if "trees" in learner.capabilities:
+        return False
+    return not learner.nested() or any(reads_floats(inner, shape) for inner, _ in learner.nested())
+
+
+def floats_memory(learner: Learner, shape: Shape) -> int:
+    """Of the training rows and their features."""
+    own = 8 * shape.n_rows * shape.n_features
+    if (derived := derived_shape(shape)) == shape:
+        return own
+    return (
+        own + 8 * shape.n_rows * derived.n_features * _n_derivations(learner) + text_memory(shape)
+    )
+
+
+def fitting_memory(learner: Learner, shape: Shape, threads: int) -> int:
+    """The bins and the working space, which is what shards can take over."""
+    derived = derived_shape(shape)
+    row = sum(1 + (n_levels > _BYTE_LEVELS) for n_levels in derived.n_levels)
+    n_tables = 1 if derived == shape else _n_derivations(learner)
+    return shape.n_rows * row * n_tables + learner.working_memory(derived, threads)
+
+
+def measuring_memory(learner: Learner, shape: Shape) -> int:
+    """The outputs, and the model with the copies that joining and storing it make."""
+    model, _ = learner.memory(derived_shape(shape))
+    # Curves keep running sums beside the outputs.
+    n_copies = 4 if "curves" in learner.capabilities else 2
+    return shape.n_rows * (8 * shape.n_outputs * n_copies + 8) + 3 * model
+
+
+def _n_derivations(learner: Learner) -> int:
+    """Each fold may have features of its own."""
+    fits = (times for _, times in learner.nested())
+    return max(fits, default=1) if learner.reads == "columns" else 1
