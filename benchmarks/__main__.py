@@ -24,6 +24,7 @@ from benchmarks import (
     predicting,
     published,
     serving,
+    sharding,
     upload,
     wrong_rows,
 )
@@ -43,6 +44,7 @@ PARTS: dict[str, Callable[[Path | None], None]] = {
     "columns": columns.main,
     "counts": counts.main,
     "cluster": lambda _: cluster.main(),
+    "sharding": lambda _: sharding.main(),
     "growth": lambda _: growth.main(),
     "job_memory": lambda _: job_memory.main(),
     "large_forest": lambda _: large_forest.main(),
