@@ -28,6 +28,8 @@ _MIN_BLOCKS, _MAX_BLOCKS = 20, 200
 _CELLS_TO_SCORE = 10_000_000
 _CELLS_PER_CALL = 5000
 """The fixed cost of measuring some rows, in cells."""
+_AMPLE = 200
+"""Independent rows in a block."""
 _N_RESAMPLES = 2000
 _WORST_BRIER = 2
 
@@ -48,12 +50,29 @@ def confidence_intervals(
     n_blocks = int(block_of.max()) + 1
     if n_blocks < 2:
         return dict.fromkeys(figures)
-    replicates = context.map(
-        lambda block: figures_of(measure(sample.only(block_of != block), outputs, labels)),
-        range(n_blocks),
-    )
     resamples = np.random.default_rng(0).integers(n_blocks, size=(_N_RESAMPLES, n_blocks))
     sizes = _effective_sizes(sample, units)
+    # The sizes allow for weights, and a rare class pulls those of the areas down.
+    is_ample = (
+        sample.times is None
+        and sample.groups is None
+        and min(sizes.values(), default=0) >= _AMPLE * n_blocks
+    )
+
+    def without_block(block: int) -> dict[str, float | None]:
+        if not is_ample:
+            return figures_of(measure(sample.only(block_of != block), outputs, labels))
+        # With many rows of every class in each block, a figure is the mean of the blocks' own. So
+        # one pass over the rows serves all blocks.
+        rows = np.flatnonzero(block_of == block)
+        alone = figures_of(measure(sample.take(rows), outputs[rows], labels[rows]))
+        share = sample.weights[rows].sum() / sample.weights.sum()
+        return {
+            name: None if value is None or own is None else (value - share * own) / (1 - share)
+            for (name, value), own in zip(figures.items(), alone.values(), strict=True)
+        }
+
+    replicates = context.map(without_block, range(n_blocks))
 
     def interval(name: str, value: float) -> Interval:
         without = np.array([replicate[name] for replicate in replicates], np.float64)

@@ -62,3 +62,15 @@ def test_no_mistakes_give_wilsons_interval_and_one_group_gives_none():
     assert found == pytest.approx(binomtest(0, 150).proportion_ci(method="wilson"), abs=5e-4)
     one_group = replace(rows, groups=np.zeros(150, np.int64))
     assert confidence_intervals(one_group, outputs, truth, 200, Context())["error"] is None
+
+
+def test_with_ample_rows_the_blocks_own_figures_give_the_same_intervals(monkeypatch):
+    random = np.random.default_rng(0)
+    rows, outputs, labels = classes(random, 40_000, shift=-2)
+    rows = replace(rows, groups=None, weights=random.uniform(1, 3, len(rows)))
+    quick = confidence_intervals(rows, outputs, labels, 20, Context())
+    monkeypatch.setattr("core.evaluation.uncertainty._AMPLE", np.inf)
+    exact = confidence_intervals(rows, outputs, labels, 20, Context())
+    assert quick != exact
+    for name, (low, high) in exact.items():
+        assert quick[name] == pytest.approx((low, high), abs=(high - low) / 30), name
