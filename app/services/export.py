@@ -8,10 +8,6 @@ from app.errors import Invalid
 from app.ingest.messages import listed
 from app.schemas.models import Model
 from app.services.context import Service
-from core.ensembles.adaboost import AdaBoost
-from core.ensembles.bagging import BaggingOptions
-from core.ensembles.gradient_boosting import GradientBoosting
-from core.learners.tree import Tree
 
 MAX_FILE_BYTES = 1_900_000_000  # A protocol buffer holds 2 GiB.
 
@@ -56,12 +52,13 @@ async def export(service: Service, model: Model, write: Callable[[bytes], Reply]
 
 def _not_a_sum_of_trees(model: Model) -> str | None:
     learner = model.learner.chosen
-    if isinstance(learner, Tree | GradientBoosting):
-        return None
-    if not isinstance(learner, BaggingOptions | AdaBoost):
-        return f"whose method is {learner.method_name}"
-    if not isinstance(learner.nested()[0][0], Tree):
-        return f"{learner.method_name} of members that are not single trees"
-    if isinstance(learner, AdaBoost) and model.task == "regression":
+    if "trees" not in learner.capabilities:
+        name, has_members = learner.method_name, "curves" in learner.capabilities
+        return (
+            f"{name} of members that are not single trees"
+            if has_members
+            else f"whose method is {name}"
+        )
+    if (learner.method_name, model.task) == ("adaboost", "regression"):
         return "an adaboost regressor, which takes the weighted median of its trees"
     return None

@@ -9,6 +9,7 @@ from core.arrays import Floats, Ints, Mask
 from core.data.randomness import scattered
 from core.data.table import Sample, Table
 from core.ensembles.bagging import Bagged
+from core.inspection.members import bag_of
 from core.model.averaged import AveragedVotes
 from core.model.learner import Model
 from core.model.members import ROWS_PER_BLOCK
@@ -35,9 +36,9 @@ class EvaluationSet:
         rows = sample.rows[scattered(len(sample.rows), max_rows)]
         if kind != "oob":
             return cls(model, kind, sample.take(rows), rows)
-        if not isinstance(model.inner, Bagged):
+        if (bag := bag_of(model)) is None:
             return None
-        draw = model.inner.draw
+        draw = bag.draw
         unseen = np.array(
             context.map(
                 lambda member: draw.out_of_bag(sample, member)[rows], range(model.n_members)
@@ -65,7 +66,9 @@ class EvaluationSet:
 
     def held(self, context: Context) -> Self:
         """With its cells in memory, for a report that goes through them many times."""
-        return replace(self, sample=replace(self.sample, table=self.sample.table.held(context)))
+        return replace(
+            self, sample=replace(self.sample, table=self.sample.table.held(context.inner()))
+        )
 
     def take(self, rows: Ints) -> Self:
         unseen = None if self.unseen is None else self.unseen.take(rows, axis=1)
@@ -73,17 +76,15 @@ class EvaluationSet:
 
     def predict(self, context: Context) -> tuple[Floats, Ints]:
         """The outputs and the labels."""
-        if self.sample.table.stored:
-            parts = (self.take(np.arange(*rows)) for rows in self.sample.table.stretches())
-            outputs = np.concatenate(
-                [part.held(context.inner()).predict(context)[0] for part in parts]
-            )
-            return outputs, self.model.decide(outputs)
-        model, table = self.model.unwrap(self.sample.table, context)
-        if self.unseen is not None and isinstance(model, Bagged):
-            outputs = self._out_of_bag(model, table, self.unseen, context)
+        table, bag = self.sample.table, bag_of(self.model)
+        if table.stored:
+            parts = (self.take(np.arange(*rows)).held(context) for rows in table.stretches())
+            outputs = np.concatenate([part.predict(context)[0] for part in parts])
+        elif bag and self.unseen is not None:
+            _, table = self.model.unwrap(table, context)
+            outputs = self._out_of_bag(bag, table, self.unseen, context)
         else:
-            outputs = model.predict(table, context)
+            outputs = self.model.predict(table, context)
         return outputs, self.model.decide(outputs)
 
     def _out_of_bag(self, model: Bagged, table: Table, unseen: Mask, context: Context) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from core.arrays import Floats
 from core.data.table import Sample, Table
+from core.inspection.members import forest_of
 from core.inspection.sampled_shap import SampledShap
 from core.inspection.tree_shap.covers import leaf_covers
 from core.inspection.tree_shap.values import TreeShap
@@ -35,9 +36,8 @@ class Explainer(ABC):
 
 def explainer_for(model: Model, training: Sample, seed: int, context: Context) -> Explainer:
     """Exact for a sum of trees, and sampled for any other model."""
-    total = model.inner.as_sum()
-    if total and isinstance(total.members, Forest):
-        return _Exact(model, total.members, total, training, context)
+    if (total := model.inner.as_sum()) and (forest := forest_of(model)):
+        return _Exact(model, forest, total, training, context)
     return _Sampled(model, training, seed, context)
 
 

@@ -63,7 +63,7 @@ def measure_importance(
     judged_on = EvaluationSet.unseen_by(model, training, test, max_rows, context)
     if judged_on is None:
         raise Unsuitable(NO_UNSEEN_ROWS)
-    judged_on = judged_on.held(context.inner())
+    judged_on = judged_on.held(context)
     sample, forest, finished = judged_on.sample, forest_of(model), count(1)
     outputs = judged_on.predict(context)[0]
     before = sample.predicted(outputs, decide(outputs))

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from core.arrays import Floats
-from core.ensembles.bagging import Bagged
 from core.inspection.doubt import Doubts, out_of_fold
 from core.inspection.known_rows import KnownRows
+from core.inspection.members import bag_of
 from core.inspection.out_of_bag import reference_forest, vote_quantiles
 from core.model.learner import Learner, Model
 from core.runtime.context import Context
@@ -32,10 +32,10 @@ def doubt_numbers(
 
     The spread then comes from the forest, and the predictions from whichever misses by less.
     """
-    sample, bag = known.sample, model.inner
+    sample, bag = known.sample, bag_of(model)
     target = sample.target
     is_forest = "proximities" in learner.capabilities and model.n_members >= _LEAST_TREES
-    if is_forest and isinstance(bag, Bagged) and bag.draw.bootstrap:
+    if is_forest and bag and bag.draw.bootstrap:
         band = _band(model, known, context)
         predicted = band[1]
     else:

@@ -7,11 +7,11 @@ import numpy as np
 
 from core.arrays import Floats, Mask
 from core.data.columns import Column
-from core.ensembles.bagging import Bagged
 from core.ensembles.forests import RandomForest
 from core.features.fitting import fit_model
 from core.inspection.known_rows import KnownRows
-from core.model.learner import Model
+from core.inspection.members import bag_of
+from core.model.learner import Model, filled
 from core.runtime.context import Context
 
 _MOST_DRAWS = 50_000
@@ -61,8 +61,7 @@ def _summarise(
     context: Context,
 ) -> Floats:
     """`summary` gets each tree's votes on a block of rows, and (trees, rows) which count."""
-    bag, table = model.unwrap(known.sample.table, context)
-    assert isinstance(bag, Bagged)
+    bag, (_, table) = filled(bag_of(model)), model.unwrap(known.sample.table, context)
     unseen = np.ones((bag.n_members, len(table)), np.bool_)
 
     def mark(member: int) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from core.arrays import Indices, Ints
 from core.data.table import Sample, Table
-from core.ensembles.bagging import Bagged
+from core.inspection.members import bag_of, forest_of
 from core.inspection.proximity import Proximities
-from core.model.learner import Model
+from core.model.learner import Model, filled
 from core.runtime.context import Context
 from core.runtime.jit import kernel
 from core.trees.forest import Forest
@@ -17,10 +17,8 @@ from core.trees.nodes import LEAF, distance_of, is_leaf
 
 def index_leaves(model: Model, sample: Sample, context: Context) -> tuple[Forest, Proximities]:
     """The trees that a model's proximities come from, and the sample's rows indexed by them."""
-    bag, table = model.unwrap(sample.table, context)
-    assert isinstance(bag, Bagged)
-    forest = bag.members
-    assert isinstance(forest, Forest)
+    bag, forest = filled(bag_of(model)), filled(forest_of(model))
+    _, table = model.unwrap(sample.table, context)
     if bag.proximity_node_size > 1:
         forest = pruned(forest, table, bag.proximity_node_size, context)
     return forest, Proximities.of(forest, replace(sample, table=table), context)
