@@ -1,5 +1,6 @@
 """Cells to values of a known type and format. Upload and prediction both go through here."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -133,10 +134,15 @@ def strictly(
         as_numbers = numbers.parse(text, parse_format.decimal or ".")
         text = pc.if_else(as_numbers.is_null(), text, None)
     place = pc.index(text.is_valid(), True).as_py()
-    if place >= 0:
-        row = (range(len(cells)) if rows is None else rows)[unread[place].as_py()]
-        raise unreadable(name, kind, parse_format, text[place].as_py(), row)
-    return values
+    if place < 0:
+        return values
+    cell = text[place].as_py()
+    unit = numbers.unit_of(cell) if kind == "numeric" else None
+    if unit and not parse_format.unit and re.search(rf"[\W_]{re.escape(unit)}\W?$", name):
+        # The column's name states this very unit, as `weight_kg` or `Weight (kg)` does.
+        return strictly(cells, name, kind, parse_format.model_copy(update={"unit": unit}), rows)
+    row = (range(len(cells)) if rows is None else rows)[unread[place].as_py()]
+    raise unreadable(name, kind, parse_format, cell, row)
 
 
 def unreadable(
@@ -144,6 +150,9 @@ def unreadable(
 ) -> Invalid:
     example = datetime(2024, 1, 31).strftime(parse_format.date_format or dates.ISO)
     wanted = {"numeric": "a number", "datetime": f"a date such as {example}"}.get(kind, "text")
+    if kind == "numeric" and (unit := numbers.unit_of(str(cell))):
+        known = quoted(parse_format.unit) if parse_format.unit else "not known"
+        wanted += f" without the unit {quoted(unit)}, since the column's own unit is {known}"
     return Invalid(
         f"Column {quoted(name)} holds {quoted(cell)} in row {row}. Send {wanted}, or leave the "
         "value missing."

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from app.errors import Invalid
 from app.ingest import dates
 from app.ingest.messages import quoted
+from app.ingest.profile import Column
 from app.ingest.text import Values, joined
 from app.ingest.value_counts import ValueCounts
 
@@ -28,6 +29,7 @@ def date_readings(counts: ValueCounts, given: str | None, declared: bool) -> dic
     elif declared or dates.may_be_dates(counts.probes):
         fitting = list(filter(fits_some, _known_formats(given, declared)))
         formats = [one for one in fitting if one not in dates.CLEAR_FORMATS] or fitting[:1]
+        formats = formats or [dates.ISO] * declared  # They may all be a spreadsheet's serials.
     else:
         return {}
     readings = {one: joined(dates.parse(counts.text, one)) for one in formats}
@@ -80,6 +82,13 @@ def are_epoch_dates(name: str, values: Values) -> bool:
     are_recent = _RECENT[0] <= found.min() and found.max() <= _RECENT[1]
     is_named = pc.match_substring_regex(name, _DATE_NAME).as_py()
     return not (found % dates.DAY).any() or (are_recent and (is_named or not (found % 1000).any()))
+
+
+def may_be_serials(column: Column) -> bool:
+    """Whether numbers may be recent dates that have lost their form in a spreadsheet."""
+    first, last = (dates.SERIAL_OF_1970 + moment // dates.DAY for moment in _RECENT)
+    is_plain = column.spelling.unit is None and column.n_distinct > 2
+    return is_plain and first <= (column.min or 0) and (column.max or 0) <= last
 
 
 def _rules_out(year_last: Values, year_first: Values) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.ingest.text import NO_TEXT, Values, joined
+from app.ingest.text import NO_TEXT, Values, joined, only_matching
 from core.arrays import Ints
 
 TIMESTAMP = pa.timestamp("ms")
@@ -22,6 +22,8 @@ MINUTE = 60_000
 DAY = 86_400_000
 FIRST, LAST = -62_135_596_800_000, 253_402_300_799_999
 """The years 1 to 9999."""
+SERIAL_OF_1970, _SERIAL_OF_2100 = 25_569, 73_051
+"""Spreadsheets count days from the end of 1899."""
 ISO = "%Y-%m-%d"
 CLEAR_FORMATS = (
     *(ISO, "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y"),
@@ -106,14 +108,24 @@ def may_be_dates(text: Values) -> bool:
 
 
 def parse(text: Values, date_format: str, utc_offset: int | None = None) -> Values:
-    """Trimmed text as timestamps, by this format or any clear one; null where none fits."""
+    """Trimmed text as timestamps, by this format, a clear one or as serials; null if none fits."""
     stamps = parse_exactly(text, date_format, utc_offset)
     for other in CLEAR_FORMATS:
         if stamps.null_count == text.null_count:
             break
         unread = pc.if_else(stamps.is_null(), text, NO_TEXT)
         stamps = pc.coalesce(stamps, parse_exactly(unread, other, utc_offset))
+    else:
+        stamps = pc.coalesce(stamps, _from_serials(text))
     return stamps
+
+
+def _from_serials(text: Values) -> Values:
+    """A spreadsheet's day numbers, to the second, from 1970 to 2099. No other count looks so."""
+    serials = only_matching(joined(text), "^[0-9]{5}(?:[.,][0-9]{1,20})?$")
+    days = np.asarray(pc.replace_substring(serials, ",", ".").cast(pa.float64()).fill_null(0))
+    stamps = np.rint((days - SERIAL_OF_1970) * (DAY // 1000)).astype(np.int64) * 1000
+    return pa.array(stamps, TIMESTAMP, mask=(days < SERIAL_OF_1970) | (days >= _SERIAL_OF_2100))
 
 
 def parse_exactly(text: Values, date_format: str, utc_offset: int | None = None) -> Values:

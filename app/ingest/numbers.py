@@ -145,10 +145,14 @@ def signs_among(text: Values) -> list[str]:
 
 def shared_unit(text: Values) -> str | None:
     """The unit of texts such as 12.5 kg, if every one is a number with the same unit."""
-    found = _UNIT.fullmatch(text[0].as_py()) if len(text) else None
-    if found and len(numbers_among(without_unit(text, found[1]))) == len(text):
-        return found[1]
-    return None
+    unit = unit_of(text[0].as_py()) if len(text) else None
+    fits_all = unit and len(numbers_among(without_unit(text, unit))) == len(text)
+    return unit if fits_all else None
+
+
+def unit_of(cell: str) -> str | None:
+    found = _UNIT.fullmatch(cell)
+    return found[1] if found else None
 
 
 def without_unit(text: Values, unit: str) -> Values:

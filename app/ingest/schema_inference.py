@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from app.errors import Invalid
 from app.ingest import convert
+from app.ingest.date_inference import may_be_serials
 from app.ingest.dates import RIVAL_FORMATS
 from app.ingest.describe import MOST_LABELS
-from app.ingest.messages import listed
+from app.ingest.messages import listed, quoted
 from app.ingest.numbers import shared_mark
 from app.ingest.profile import Column
 from app.ingest.reading import Reading
@@ -64,6 +65,11 @@ def infer_schema(table: pa.Table, reading: Reading) -> list[Column]:
             name == reading.unnamed_column and may_be_index
         )
         reading.warnings += inferred.warnings
+        if name not in options.declared_types and may_be_serials(column):
+            reading.warn(
+                f"Column {quoted(name)} is read as numbers, but may hold dates as a spreadsheet "
+                f"counts them. If so, give `type={name}:datetime`."
+            )
         columns.append(column)
     date_formats = filter(None, (column.spelling.date_format for column in columns))
     reading.read_as.decimal = conventions.decimal or "."

@@ -130,7 +130,7 @@ class _TextColumn:
             return self._as_strings(self._declared)
         stated = self._counts.stated
         if self._declared == "numeric":
-            return self._as_numbers()
+            return self._as_numbers(self._unit)
         given = self._reading.options.date_format
         if readings := date_readings(stated, given, self._declared == "datetime"):
             return self._as_dates(readings)
@@ -143,7 +143,10 @@ class _TextColumn:
         is_declared_text = self._reading.read_as.format in ("parquet", "arff")
         if not is_declared_text and len(numbers.numbers_among(stated.probes)):
             return self._as_numbers()
+        # A few values such as 3A and 4A are codes, and `1 star` to `5 star` may well be classes.
         if len(stated.text) > FEW_WORDS and self._unit:
+            if not is_declared_text:
+                return self._as_numbers(self._unit)
             self._warn(f"numbers with the unit {quoted(self._unit)}", "numeric", "to drop the unit")
         return self._as_words()
 
@@ -193,10 +196,10 @@ class _TextColumn:
         column = describe_dates(self._name, readings[date_format], n_missing, self._format)
         return Inferred(column, self._warnings)
 
-    def _as_numbers(self) -> Inferred | None:
+    def _as_numbers(self, unit: str | None = None) -> Inferred | None:
         stated, given = self._stated_numbers(), self._reading.options.decimal
         parse_format, conventions = self._format, self._conventions
-        parse_format.unit = self._unit if self._declared else None
+        parse_format.unit = unit
         readings = Readings.of(convert.stated(stated.text, parse_format))
         mark = given or readings.evident_mark or (conventions.decimal if conventions else None)
         values = readings.by_mark[mark or "."]
@@ -204,7 +207,7 @@ class _TextColumn:
         if self._declared:
             if words.total == stated.total > 0:
                 raise self._holds_no("numbers", "Give another `type`, or mend the values.")
-        elif not stated.is_mostly(values) or numbers.are_identifiers(stated.text, values):
+        elif not stated.is_mostly(values) or numbers.are_identifiers(readings.text, values):
             return self._as_words()
         elif words.total:
             remedy = f"to read those as missing, or `type={self._name}:categorical`"
@@ -217,6 +220,11 @@ class _TextColumn:
             mark = readings.mark_between(self._reading.read_as.delimiter, self._name)
         parse_format.decimal = mark if given or mark == "," or holds(readings.text, ",") else None
         self._read_as_missing(words)
+        if unit and not self._declared:
+            self._warnings.append(
+                f"Column {quoted(self._name)} is read as numbers, without the unit {quoted(unit)}. "
+                f"Give `type={self._name}:categorical` if they are codes."
+            )
         signs = numbers.signs_among(readings.text)
         parse_format.percent = "%" in signs
         if len(signs) > 1:

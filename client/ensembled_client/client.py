@@ -1,12 +1,13 @@
 """The way in: one object for one service."""
 
 import os
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from .connection import DEFAULT_URL, Connection, Document, given, path
-from .datasets import Dataset, upload
+from .datasets import Dataset, discard, temporary, upload
 from .errors import EnsembledError, Refused
 from .jobs import Job
 from .models import Model
@@ -67,6 +68,19 @@ class Client:
         with opened(data) as source:
             return upload(self._connection, source, self._library, {"name": name, **read})
 
+    def upload_parts(self, tables: Iterable[Any], name: str | None = None, **read: Any) -> Dataset:
+        """Store tables one after another as one dataset, which may be far larger than an upload."""
+        whole = None
+        for table in tables:
+            if whole is None:
+                whole = self.upload(table, name, **read)
+                continue
+            with temporary(whole), temporary(self.upload(table, **read)) as part:
+                whole = whole.revise(append=part)
+        if whole is None:
+            raise ValueError("Give at least one table.")
+        return whole
+
     def train(self, data: Any, target: str | None = None, **fields: Any) -> Model:
         """`submit`, and wait for the model. An interrupt cancels the job."""
         return self.submit(data, target, **fields).wait(cancel_on_interrupt=True)
@@ -90,7 +104,7 @@ class Client:
             for field, table in given({"dataset_id": data, "test_dataset_id": test}).items():
                 if not isinstance(table, Dataset):
                     table = self._upload_for(request, table, read or {})
-                    undo.callback(_discard, table)
+                    undo.callback(discard, table)
                 request[field] = table
             job = self._connection.submit("/jobs", request)
             undo.pop_all()
@@ -144,8 +158,3 @@ class Client:
         listing = Listing(kind(self._connection, item, self._library) for item in page["items"])
         listing.total = page["total"]
         return listing
-
-
-def _discard(dataset: Dataset) -> None:
-    with suppress(EnsembledError):
-        dataset.delete()

@@ -2,11 +2,12 @@
 
 import io
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from .connection import Connection, given
-from .errors import warn
+from .errors import EnsembledError, warn
 from .resources import Destination, Resource
 from .sources import Source, opened
 
@@ -44,18 +45,34 @@ class Dataset(Resource):
 
         `set` is a list, or a frame, of `row`, `column` and `value`.
         """
-        if append is not None:
-            append = stored(self._connection, append, self._library)
+        if append is not None and not isinstance(append, Dataset):
+            with temporary(stored(self._connection, append, self._library)) as added:
+                return self.revise(append=added, set=set, **fields)
         if set is not None and not isinstance(set, list):
             from . import frames
 
             set = frames.to_arrow(set).select(["row", "column", "value"]).to_pylist()
         body = given({"append": append, "set": set, **fields})
         revised = self._connection.call("POST", self._path("revisions"), body=body).json()
+        warn(revised["warnings"])
         return Dataset(self._connection, revised, self._library)
 
     def delete(self, **options: Any) -> None:
         self._connection.call("DELETE", self._path(), options)
+
+
+@contextmanager
+def temporary(dataset: Dataset) -> Iterator[Dataset]:
+    """A revision keeps the rows that it shares, so deleting what it was made from is safe."""
+    try:
+        yield dataset
+    finally:
+        discard(dataset)
+
+
+def discard(dataset: Dataset) -> None:
+    with suppress(EnsembledError):
+        dataset.delete()
 
 
 def stored(

@@ -237,6 +237,8 @@ def test_a_table_is_mended_and_its_model_judged_promoted_and_used(url, sqlite_se
     )
     rows = rows_of(output("download", revised))
     assert (len(rows), rows[0]["y"], rows[0]["size"]) == (149, "no", "")
+    tripled = output("revise", output("upload", file, file), "--append", file)
+    assert api.get(f"/datasets/{tripled}")["n_rows"] == 450
 
     api.alias(api.train(revised, name="cli-whole", learner={"method": "tree"})["id"], "production")
     shown = output(

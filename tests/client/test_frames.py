@@ -165,6 +165,15 @@ def test_a_revision_mends_appends_and_drops(client):
     assert revised.frame().y.tolist() == [not frame.y[1], *frame.y[2:], *frame.y[:2]]
 
 
+def test_parts_become_one_dataset_and_leave_no_other(client):
+    frame, before = customers(30), client.datasets().total
+    whole = client.upload_parts((frame[at : at + 10] for at in (0, 10, 20)), name="parts")
+    assert (whole.name, whole.frame().y.tolist()) == ("parts", frame.y.tolist())
+    with pytest.raises(Refused, match="lacks 'y'"):
+        client.upload_parts([frame, frame.drop(columns="y")])
+    assert client.datasets().total == before + 1
+
+
 def test_a_model_is_promoted_and_the_predict_key_only_predicts(launch):
     keys = {"api_key": "a-key-that-is-long-enough", "predict_key": "another-key-long-enough"}
     url = launch(**keys).url

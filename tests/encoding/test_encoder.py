@@ -144,6 +144,20 @@ def test_what_training_read_as_missing_or_a_unit_is_read_so_again():
     np.testing.assert_array_equal(from_json({"rows": rows}, encoder).table.values, expected[3:])
 
 
+def test_a_new_unit_is_dropped_only_if_the_columns_name_states_it():
+    encoder = encoder_for(table(mass_kg=[1, 2], size=[1, 2], y="ab"))
+    assert from_file("mass_kg,size\n2.5 kg,1\n", encoder).table.values.tolist() == [[2.5, 1]]
+    for row, unit in (("2.5 lb,1", "lb"), ("2.5,1 kg", "kg")):
+        with pytest.raises(Invalid, match=f"without the unit '{unit}'"):
+            from_file(f"mass_kg,size\n{row}\n", encoder)
+
+
+def test_a_spreadsheets_serial_is_read_where_the_model_had_dates():
+    encoder = encoder_for(table(day=["2024-01-01", "2024-01-02"], y="ab"))
+    assert from_file("day\n25570\n", encoder).table.values.tolist() == [[DAY]]
+    assert from_json({"rows": [{"day": 25570.5}]}, encoder).table.values.tolist() == [[1.5 * DAY]]
+
+
 def test_a_file_may_spell_its_dates_otherwise_if_that_is_clear():
     encoder = encoder_for(table(day=["2024-01-01", "2024-01-02"], y="ab"))
     assert from_file("day\n1/2/70\n1/13/70\n", encoder).table.values.tolist() == [[DAY], [12 * DAY]]

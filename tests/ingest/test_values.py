@@ -3,6 +3,7 @@
 import pytest
 
 from tests.ingest.reading import as_csv, one_column, refusal, upload
+from tests.ingest.writing import workbook
 
 MANY = 150_000
 """Enough rows for several batches."""
@@ -100,11 +101,29 @@ def test_a_few_words_among_numbers_are_named_until_a_type_is_given():
     assert upload(text, type=["x:categorical"]).profile.columns[1].stray_words == []
 
 
-def test_a_unit_after_every_number_is_dropped_on_request():
-    text = one_column(*(f"{i}.5 kg" for i in range(20)))
-    assert "type=x:numeric" in upload(text).warnings
-    assert upload(text, type=["x:numeric"])["x"] == [i + 0.5 for i in range(20)]
+def test_a_unit_after_every_number_is_dropped():
+    read = upload(one_column(*(f"{i}.5 kg" for i in range(20))))
+    assert read["x"] == [i + 0.5 for i in range(20)]
+    assert "without the unit 'kg'" in read.warnings
     assert "no numbers" in refusal(one_column("1 kg", "5 g"), type=["x:numeric"])
+
+
+def test_a_few_numbers_with_a_unit_and_padded_codes_stay_categories():
+    for codes in (["3A", "4A"], ["1 star", "2 star"], [f"{i:03}B" for i in range(20)]):
+        read = upload(one_column(*codes))
+        assert (read["x"], read.warnings) == (codes, "")
+
+
+@pytest.mark.parametrize("save", [as_csv, lambda rows: workbook(Data=rows)])
+def test_date_serials_are_named_and_read_on_request(save):
+    file = save([["key", "x"], ["a", 45322], ["b", 45351.75], ["c", 36526]])
+    assert "type=x:datetime" in upload(file).warnings
+    days = ["2024-01-31T00:00:00", "2024-02-29T18:00:00", "2000-01-01T00:00:00"]
+    assert upload(file, type=["x:datetime"])["x"] == days
+
+
+def test_a_serial_among_dates_is_a_date():
+    assert upload(one_column("31.01.2024", "45323", "02.02.2024"))["x"][1] == "2024-02-01"
 
 
 def test_different_currencies_in_one_column_are_named():

@@ -21,15 +21,15 @@ Output = Annotated[
 
 
 def upload(
-    file: Annotated[Path, options.table_file("The table.")],
+    files: Annotated[list[Path], options.table_file("The table, or its parts in order.")],
     name: Name = None,
     read: options.Read = None,
     json: options.Json = False,
 ) -> None:
-    """Store a table, and print its id."""
+    """Store a table, and print its id. In several files, it may be of any size."""
     query = {"name": name} | options.as_query(read, "--read")
     with connect() as client:
-        _print_new(client.upload(options.source(file), **query), json)
+        _print_new(client.upload_parts(map(options.source, files), **query), json)
 
 
 def download(
@@ -45,7 +45,7 @@ def download(
 def revise(
     dataset: options.DatasetRef,
     append: Annotated[
-        str | None, typer.Option(metavar="DATASET", help="Add this dataset's rows.")
+        str | None, typer.Option(metavar="FILE|DATASET", help="Add this table's rows.")
     ] = None,
     cells: Annotated[
         list[str] | None,
@@ -64,7 +64,7 @@ def revise(
     """Make a new dataset from one, with rows added, mended or dropped, and print its id."""
     changes = list(map(_change, cells or [])) or None
     with connect() as client:
-        added = client.dataset(append) if append else None
+        added = client.dataset(append) if append and not Path(append).is_file() else append
         revised = client.dataset(dataset).revise(append=added, set=changes, drop=drop, name=name)
     _print_new(revised, json)
 

@@ -101,10 +101,10 @@ def _rows(records: Iterable[Record], layout: Layout, reading: Reading) -> Iterat
             n_waiting += keeps_places and counts_blanks and not layout.is_double_spaced
             n_empty += not keeps_places and (len(cells) > 1 or width == 1)
             continue
-        if n_waiting:
+        if blanks := range(line - n_waiting, line + (record.is_blank and width > 1)):
             yield from repeat(no_values, n_waiting)
-            blank_lines += range(line - n_waiting, line)[: max(10 - n_blank, 0)]
-            n_blank += n_waiting
+            blank_lines += blanks[: max(10 - n_blank, 0)]
+            n_blank += len(blanks)
         counts_blanks, n_waiting = True, 0
         if len(cells) == width:
             yield row
