@@ -1,29 +1,39 @@
 """The best model for someone who sets nothing: a stack, chosen from the table's shape.
 
 Boosting is the strongest single method on most tables. Forests steady it where rows are few, and
-linear and kernel models win where the truth is smooth. Members drop out as their cost grows.
+linear and kernel models win where the truth is smooth. Each candidate rehearses on a few folds, and
+only those that earn a weight there are fitted in earnest.
 """
 
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
-from core.data.table import Shape
+from core.data.randomness import derive
+from core.data.table import Sample, Shape
+from core.ensembles.base import Listener
+from core.ensembles.blending import Blend, Blended
 from core.ensembles.boosting_defaults import SMALL_TABLE_ROWS
-from core.ensembles.forests import ExtraTrees, RandomForest
+from core.ensembles.cross_fitting import telling_folds
+from core.ensembles.forests import ExtraTrees
 from core.ensembles.gradient_boosting import GradientBoosting, Power, Quantile
-from core.ensembles.stacking import StackingOptions
+from core.ensembles.rehearsing import fit_all, rehearse_all
+from core.ensembles.stacking import Stacked, StackingOptions
 from core.ensembles.trend import Trend
 from core.errors import Unsuitable
 from core.learners.linear import Linear
 from core.learners.logistic import Logistic
 from core.learners.svm import MAX_CLASSES, Svm
-from core.model.learner import Learner
+from core.model.learner import Learner, filled
 from core.objectives.losses import LossName
+from core.runtime.context import Context
 
 _MAX_SVM_ROWS = 20_000
 _MAX_FOREST_ROWS = 100_000
 _COSTLY_CELLS = 5_000_000
+_TESTED_ROWS = 2000
+_SVM_TOLERANCE = 0.05
 _ONE_LOSS: list[dict[str, Any]] = [
     {},
     {"max_leaf_nodes": 3, "random_cuts": 0.5},
@@ -54,9 +64,7 @@ class Auto(StackingOptions):
         small = shape.n_rows <= SMALL_TABLE_ROWS
         members: list[Learner] = [GradientBoosting()]
         if _is_quick(shape):
-            shallow = {"max_leaf_nodes": 6, "random_cuts": 0.0}
-            members += [GradientBoosting.model_validate(shallow), RandomForest(min_samples_leaf=3)]
-            members.append(Svm())
+            members.append(GradientBoosting(max_leaf_nodes=6, random_cuts=0.0))
         elif not small and shape.n_classes <= 2:
             members.append(GradientBoosting(max_leaf_nodes=100, random_cuts=0.9))
         # A text's scores are linear in its words, and often best left so.
@@ -64,10 +72,10 @@ class Auto(StackingOptions):
             members.append(_linear(shape))
         if shape.n_rows <= _MAX_FOREST_ROWS:
             members.append(ExtraTrees(n_estimators=200 if small else 100))
-        if shape.n_rows <= _MAX_SVM_ROWS:
-            members.append(Svm(C=10.0))
-        too_many_classes = shape.n_classes > MAX_CLASSES
-        return [each for each in members if not (too_many_classes and isinstance(each, Svm))]
+        if shape.n_rows <= _MAX_SVM_ROWS and shape.n_classes <= MAX_CLASSES:
+            costs = (1.0, 10.0) if _is_quick(shape) else (10.0,)
+            members += [Svm(C=cost, tol=_SVM_TOLERANCE) for cost in costs]
+        return members
 
     def resolve(self, shape: Shape) -> Self:
         resolved = super().resolve(shape)
@@ -77,7 +85,24 @@ class Auto(StackingOptions):
         return resolved
 
     def default_folds(self, shape: Shape) -> int:
-        return 5 if _is_quick(shape) else 3
+        return 3 if shape.has_times and not _is_quick(shape) else 5
+
+    def grow(
+        self, sample: Sample, seed: int, context: Context, listener: Listener | None
+    ) -> Stacked:
+        if self.final_estimator:
+            return super().grow(sample, seed, context, listener)
+        folds = telling_folds(self.folds(sample, seed), sample, _TESTED_ROWS)
+        said, settled = rehearse_all(
+            filled(self.estimators), sample, folds, derive(seed, -3), context.part(0, 0.35)
+        )
+        blend = self.combine(
+            Blend(sparing=True), said, sample, seed, context.part(0.35, 0.4), listener
+        )
+        weights = filled(blend.member_shares())
+        kept = np.flatnonzero(weights).tolist()
+        models = fit_all([settled[place] for place in kept], sample, seed, context.part(0.4, 1))
+        return Stacked(tuple(models), Blended(weights[kept]), tuple(kept))
 
 
 def _forecasters(shape: Shape) -> list[Learner]:

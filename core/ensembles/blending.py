@@ -13,6 +13,10 @@ from core.model.learner import Learner, Model
 from core.runtime.context import Context
 
 _STEPS = 1.0, 0.4, 0.2, 0.1, 0.05, 0.02
+_DOUBTED_ROWS = 80
+"""Weights are fitted as if there were so many more rows, on which the members erred apart."""
+_LEAST_WEIGHT = 0.12
+"""A member's gain goes as the square of its weight."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,29 +33,43 @@ class Blended(Model, tag="blended"):
 
 
 class Blend(Learner):
+    sparing: bool = False
+    """For members that are yet to be fitted: give weight only to those that are worth their time,
+    and trust few rows less, since their stand-ins are noisy."""
+
     def fit(self, sample: Sample, seed: int, context: Context) -> Blended:
+        sample = sample.take(sample.rows)
         by_member = sample.table.values.reshape(len(sample), -1, sample.n_outputs)
-        weights = _least_squares(by_member, sample)
+        shrinkage = _DOUBTED_ROWS / len(sample) if self.sparing else 1e-6
+        weights = _least_squares(by_member, sample, shrinkage)
         if sample.metric.name not in ("brier", "rmse"):
             weights = _improved(weights, by_member, sample)
-        return Blended(weights)
+        return Blended(_without_light(weights) if self.sparing else weights)
 
     def memory(self, shape: Shape) -> tuple[int, int]:
         return 8 * shape.n_features, 24 * shape.n_rows * shape.n_features
 
 
-def _least_squares(by_member: Floats, sample: Sample) -> Floats:
+def _least_squares(by_member: Floats, sample: Sample, shrinkage: float) -> Floats:
     truth = sample.task.ideal_outputs(sample.target)
     errors = (by_member - truth[:, None]) * np.sqrt(sample.weights)[:, None, None]
     errors /= np.abs(errors).max() or 1.0
     products = np.einsum("rak,rbk->ab", errors, errors)
     # The weights that minimise w'Pw and add up to 1 are a non-negative least squares
-    # solution, rescaled. A little ridge shares the weight between members that are alike.
+    # solution, rescaled. Shrinkage shares the weight between members that are alike.
     n_members = len(products)
     products = products / (products.diagonal().min() or 1.0)
-    products += np.diag(products.diagonal() * 1e-6 + 1e-12)
+    products += np.diag(products.diagonal() * shrinkage + 1e-12)
     system = np.vstack([np.linalg.cholesky(products).T, np.ones(n_members)])
     weights = scipy.optimize.nnls(system, np.append(np.zeros(n_members), 1.0))[0]
+    shares: Floats = weights / weights.sum()
+    return shares
+
+
+def _without_light(weights: Floats) -> Floats:
+    for member in np.argsort(weights, kind="stable"):
+        if weights[member] < _LEAST_WEIGHT * weights.sum():
+            weights[member] = 0
     shares: Floats = weights / weights.sum()
     return shares
 

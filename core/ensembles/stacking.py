@@ -1,7 +1,6 @@
 """Stacking (Wolpert, 1992): a final learner, fitted to its members' out-of-fold predictions."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -10,7 +9,7 @@ from pydantic import Field
 
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
-from core.data.splitters import cross_validation
+from core.data.splitters import Fold, cross_validation
 from core.data.table import Sample, Shape, Table
 from core.ensembles.base import Ensemble, HeldOutMember, Listener, OutOfFold
 from core.ensembles.blending import Blend
@@ -30,6 +29,8 @@ if TYPE_CHECKING:
 class Stacked(Model, tag="stacked"):
     members: tuple[Model, ...]
     final: Model
+    places: tuple[int, ...] | None = None
+    """Each member's place among the learner's `estimators`, if some were left out."""
 
     def predict(self, table: Table, context: Context) -> Floats:
         outputs = [member.predict(table, context) for member in self.members]
@@ -46,8 +47,7 @@ class Stacked(Model, tag="stacked"):
         return ModelList(self.members, hard=False)
 
     def member_shares(self) -> Floats | None:
-        # A final model with members of its own weighs those, and not the stack's.
-        return None if self.final.as_members() else self.final.member_shares()
+        return _shares(self.final)
 
 
 class StackingOptions(Ensemble):
@@ -70,7 +70,8 @@ class StackingOptions(Ensemble):
         None,
         ge=2,
         le=100,
-        description="The number of folds. Default: 5; in `auto`, fewer on a large table.",
+        description="The number of folds. Default: 5; `auto` tries only the first few on a "
+        "large table.",
         examples=[5],
     )
 
@@ -121,35 +122,45 @@ class StackingOptions(Ensemble):
     def grow(
         self, sample: Sample, seed: int, context: Context, listener: Listener | None
     ) -> Stacked:
-        members = self._cross_fit(filled(self.estimators), sample, seed, context.part(0, 0.95))
-        stacked = replace(sample, table=_side_by_side(members.outputs), allowed_features=None)
-        stacked, context = stacked.only(members.tested), context.part(0.95, 1)
+        folds, learners = self.folds(sample, seed), filled(self.estimators)
+        members = cross_fit(learners, sample, folds, seed, context.part(0, 0.95))
         combiner = self.final_estimator or Blend()
-        if not listener:
-            final = combiner.fit(stacked, derive(derive(seed, -2), 0), context.inner())
-            return Stacked(tuple(members.models), final)
-        folds = cross_validation(stacked, filled(self.cv), derive(seed, -1))
-        combined = cross_fit(
-            [combiner], stacked, folds, derive(seed, -2), replace(context, cluster=None)
-        )
-        model = Stacked(tuple(members.models), combined.models[0])
-        if combined.tested.any():
-            methods = [each.method_name for each in filled(self.estimators)]
-            shares = model.member_shares()
-            weights = [None] * len(methods) if shares is None else shares.tolist()
-            told = list(map(HeldOutMember, methods, members.outputs, members.labels, weights))
-            listener(OutOfFold(combined.tested, told, combined.outputs[0]))
-        return model
+        final = self.combine(combiner, members, sample, seed, context.part(0.95, 1), listener)
+        return Stacked(tuple(members.models), final)
 
-    def _cross_fit(
-        self, learners: Sequence[Learner], sample: Sample, seed: int, context: Context
-    ) -> CrossFit:
+    def folds(self, sample: Sample, seed: int) -> list[Fold]:
         if folds := cross_validation(sample, filled(self.cv), derive(seed, -1)):
-            return cross_fit(learners, sample, folds, seed, context)
+            return folds
         raise Unsuitable(
             "Stacking needs at least two groups, or two times, to have rows that a member did "
             "not see."
         )
+
+    def combine(
+        self,
+        combiner: Learner,
+        members: CrossFit,
+        sample: Sample,
+        seed: int,
+        context: Context,
+        listener: Listener | None,
+    ) -> Model:
+        """Fit the final learner. For a listener it is cross-validated too, on the same outputs."""
+        stacked = replace(sample, table=_side_by_side(members.outputs), allowed_features=None)
+        stacked = stacked.only(members.tested)
+        if not listener:
+            return combiner.fit(stacked, derive(derive(seed, -2), 0), context.inner())
+        folds = cross_validation(stacked, filled(self.cv), derive(seed, -1))
+        here = replace(context, cluster=None)
+        combined = cross_fit([combiner], stacked, folds, derive(seed, -2), here)
+        [final], [outputs] = combined.models, combined.outputs
+        if combined.tested.any():
+            methods = [each.method_name for each in filled(self.estimators)]
+            shares = _shares(final)
+            weights = [None] * len(methods) if shares is None else shares.tolist()
+            told = list(map(HeldOutMember, methods, members.outputs, members.labels, weights))
+            listener(OutOfFold(combined.tested, told, outputs))
+        return final
 
 
 class Stacking(StackingOptions):
@@ -161,6 +172,11 @@ class Stacking(StackingOptions):
 
     def default_members(self, shape: Shape) -> list[Learner]:
         return [RandomForest(), GradientBoosting()]
+
+
+def _shares(final: Model) -> Floats | None:
+    """A final model with members of its own weighs those, and not the stack's."""
+    return None if final.as_members() else final.member_shares()
 
 
 def _final_shape(shape: Shape, n_members: int) -> Shape:

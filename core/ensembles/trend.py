@@ -3,6 +3,7 @@
 Trees give every later row the last level that they saw. The line carries on where they stop.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -13,8 +14,8 @@ from core.arrays import Floats
 from core.data.table import Sample, Shape, Table
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.errors import Unsuitable
-from core.features.fitting import fit_model
-from core.model.learner import Learner, Model, Reads
+from core.features.fitting import fit_model, rehearse_model
+from core.model.learner import Learner, Model, Part, Reads, Rehearsal
 from core.model.stored import Stored
 from core.objectives.metric import RowLoss
 from core.runtime.context import Context
@@ -50,8 +51,11 @@ class Line(Stored, tag="line"):
         multiplies = multiplies and bool(target.min() >= 0 and mean > 0)
         return cls(column, centre, span, rise / mean if multiplies else rise, multiplies)
 
-    def remove(self, table: Table, target: Floats) -> Floats:
-        return target / self._at(table) if self.multiplies else target - self._at(table)
+    def remove(self, sample: Sample) -> Sample:
+        """With a table of its own, since what a table keeps may depend on the target."""
+        table, line = sample.table.with_values(sample.table.cells), self._at(sample.table)
+        rest = sample.target / line if self.multiplies else sample.target - line
+        return replace(sample, table=table, target=rest)
 
     def restore(self, table: Table, rest: Floats) -> Floats:
         return rest * self._at(table) if self.multiplies else rest + self._at(table)
@@ -115,12 +119,18 @@ class Trend(Learner):
     def fit(self, sample: Sample, seed: int, context: Context) -> Model:
         if (column := _time_column(sample.excerpt(context))) is None:
             return fit_model(self.estimator, sample, seed, context)
-        line, table = Line.fit(sample, column, self.mode == "multiplicative"), sample.table
-        # A table of its own, since what a table keeps for its members may depend on the target.
-        rest = replace(
-            sample, table=table.with_values(table.cells), target=line.remove(table, sample.target)
-        )
-        return Trended(line, fit_model(self.estimator, rest, seed, context))
+        line = Line.fit(sample, column, self.mode == "multiplicative")
+        return Trended(line, fit_model(self.estimator, line.remove(sample), seed, context))
+
+    def rehearse(self, parts: Sequence[Part], seed: int, context: Context) -> Rehearsal:
+        if (column := _time_column(parts[0][0].excerpt(context))) is None:
+            return super().rehearse(parts, seed, context)
+        multiplies = self.mode == "multiplicative"
+        lines = [Line.fit(rows.only(fold.training), column, multiplies) for rows, fold in parts]
+        rests = [(line.remove(rows), fold) for line, (rows, fold) in zip(lines, parts, strict=True)]
+        models, estimator = rehearse_model(self.estimator, rests, seed, context)
+        settled = self.model_copy(update={"estimator": estimator})
+        return Rehearsal(list(map(Trended, lines, models)), settled)
 
 
 def _time_column(sample: Sample) -> int | None:
@@ -129,6 +139,6 @@ def _time_column(sample: Sample) -> int | None:
     if sample.times is not None:
         known = np.isfinite(sample.times)
         for column in features:
-            if np.array_equal(table.values[known, column], sample.times[known]):
+            if np.array_equal(table.column(column)[known], sample.times[known]):
                 return int(column)
     return next((column for column in features if table.columns[column].kind == "date"), None)

@@ -1,5 +1,6 @@
 """Fitting a learner to the user's columns: first their features, and then the learner itself."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from core.data.columns import Column
@@ -9,7 +10,7 @@ from core.features.derived import Expansion, Features
 from core.features.embedding import MAX_TERMS, N_COMPONENTS
 from core.features.scores import MAX_SCORES
 from core.features.text import TextFeatures
-from core.model.learner import Learner, Model
+from core.model.learner import Learner, Model, Part, Rehearsal
 from core.runtime.context import Context
 
 _BYTES_PER_CHARACTER = 60
@@ -49,3 +50,13 @@ def fit_model(learner: Learner, sample: Sample, seed: int, context: Context) -> 
     """A model that takes the same columns as the sample has."""
     features = fit_features(learner, sample, context)
     return features.around(learner.fit(features.of(sample, context), seed, context))
+
+
+def rehearse_model(
+    learner: Learner, parts: Sequence[Part], seed: int, context: Context
+) -> Rehearsal:
+    """`Learner.rehearse` on the user's columns. Each fold learns features from its own rows."""
+    features = [fit_features(learner, rows.only(fold.training), context) for rows, fold in parts]
+    derived = [(f.of(rows, context), fold) for f, (rows, fold) in zip(features, parts, strict=True)]
+    models, settled = learner.rehearse(derived, seed, context)
+    return Rehearsal(list(map(Features.around, features, models)), settled)

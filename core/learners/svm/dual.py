@@ -19,7 +19,6 @@ from core.runtime.intrinsics import bits_of_double, double_of_bits
 from core.runtime.jit import inline, kernel, routine
 
 CACHE_BYTES = 256 << 20
-_TOLERANCE = 1e-3
 _WORK_PER_CALL = 1 << 28
 _STEPS_PER_ROW = 500
 _ROW_BITS = (1 << 24) - 1
@@ -75,9 +74,7 @@ class Dual:
     def decisions(self) -> Floats:
         return self._target - self._residuals + self.intercept
 
-    def solve(
-        self, low: Floats, high: Floats, context: Context, tolerance: float = _TOLERANCE
-    ) -> None:
+    def solve(self, low: Floats, high: Floats, tolerance: float, context: Context) -> None:
         """Go on from the present coefficients, which must lie within the bounds."""
         n_rows = len(low)
         rise, fall = np.empty(n_rows), np.empty(n_rows)

@@ -1,5 +1,6 @@
 """The options of the SVM, and its fit: one machine for regression or for each pair of classes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, count
 from typing import Annotated, Literal, Self
@@ -16,7 +17,7 @@ from core.learners.svm.dual import CACHE_BYTES, Dual
 from core.learners.svm.model import Supports, SvmClassifier, SvmRegressor
 from core.learners.svm.platt import HeldOut, fit_sigmoids
 from core.learners.svm.similarity import RBF, Formula, Points, mean_overlaps
-from core.model.learner import Learner, Model, Reads
+from core.model.learner import Learner, Model, Part, Reads, Rehearsal
 from core.runtime.context import Context
 
 MAX_ROWS = 50_000
@@ -27,6 +28,7 @@ _ENOUGH_HELD_OUT = 200
 """A pair's sigmoid gets no more folds once its smaller class has given this many decisions."""
 _FOLD_TOLERANCE = 0.05
 """Decisions that only fit a sigmoid need not be exact."""
+_REHEARSAL_TOLERANCE = 0.2
 
 
 class Svm(Learner):
@@ -63,6 +65,13 @@ class Svm(Learner):
         "cost nothing.",
         examples=[0.1],
     )
+    tol: float = Field(
+        1e-3,
+        ge=1e-6,
+        lt=1,
+        description="The solver stops when no row is further than this from optimal.",
+        examples=[0.001],
+    )
 
     @property
     def reads(self) -> Reads:
@@ -95,10 +104,14 @@ class Svm(Learner):
             rows = rows[np.argsort(sample.labels[rows], kind="stable")]
         points = Points.of(*preparation.apply(sample.table, rows), formula)
         costs = self.C * sample.weights[rows].clip(1e-100, 1e100)
-        problem = _Problem(sample, rows, preparation, formula, points, costs)
-        return (
-            problem.classify(seed, context) if sample.n_classes else problem.regress(self, context)
-        )
+        problem = _Problem(sample, rows, preparation, formula, points, costs, self.tol)
+        if sample.n_classes:
+            return problem.classify(seed, context)
+        return problem.regress(self.epsilon, context)
+
+    def rehearse(self, parts: Sequence[Part], seed: int, context: Context) -> Rehearsal:
+        rough = self.model_copy(update={"tol": max(self.tol, _REHEARSAL_TOLERANCE)})
+        return Rehearsal(Learner.rehearse(rough, parts, seed, context).models, self)
 
     def _formula(self, preparation: Preparation) -> Formula:
         shares, n_numbers = preparation.shares, len(preparation.numeric)
@@ -123,12 +136,13 @@ class _Problem:
     formula: Formula
     points: Points
     costs: Floats
+    tolerance: float
 
-    def regress(self, learner: Svm, context: Context) -> SvmRegressor:
+    def regress(self, epsilon: float, context: Context) -> SvmRegressor:
         scale = TargetScale.fit(self.sample)
         target = scale.apply(self.sample.target[self.rows])
-        dual = Dual(self.points, self.formula, target, float(learner.epsilon))
-        dual.solve(-self.costs, self.costs, context)
+        dual = Dual(self.points, self.formula, target, float(epsilon))
+        dual.solve(-self.costs, self.costs, self.tolerance, context)
         supports = self._supports(np.array([0, len(target)]), dual.coefficients[None])
         return SvmRegressor(supports, dual.intercept, scale)
 
@@ -147,8 +161,8 @@ class _Problem:
             both = np.concatenate([members[a], members[b]])
             signs = np.where(both < bounds[b], 1.0, -1.0)
             dual = Dual(self.points.take(both), self.formula, signs, 0.0)
-            own_run = context if len(pairs) == 1 else context.inner()
-            decisions = _solve_by_folds(dual, signs * self.costs[both], fold[both], own_run)
+            costs, own = signs * self.costs[both], context if len(pairs) == 1 else context.inner()
+            decisions = _solve_by_folds(dual, costs, fold[both], self.tolerance, own)
             coefficients[np.where(signs > 0, b - 1, a), both] = dual.coefficients
             context.advance(next(finished) / len(pairs))
             held = ~np.isnan(decisions)
@@ -170,7 +184,9 @@ class _Problem:
         return Supports(self.preparation, degree, gamma, coef0, *kept)
 
 
-def _solve_by_folds(dual: Dual, signed_costs: Floats, fold: Ints, context: Context) -> Floats:
+def _solve_by_folds(
+    dual: Dual, signed_costs: Floats, fold: Ints, tolerance: float, context: Context
+) -> Floats:
     """Solve without one fold at a time, then on all rows. Gives the held-out decisions, or NaN."""
     low, high = np.minimum(signed_costs, 0), np.maximum(signed_costs, 0)
     smaller = min(np.count_nonzero(low), np.count_nonzero(high))
@@ -183,7 +199,7 @@ def _solve_by_folds(dual: Dual, signed_costs: Floats, fold: Ints, context: Conte
         kept = fold != number
         if low[kept].any() and high[kept].any():
             dual.restart()
-            dual.solve(low * kept, high * kept, stretches[number], _FOLD_TOLERANCE)
+            dual.solve(low * kept, high * kept, max(tolerance, _FOLD_TOLERANCE), stretches[number])
             decisions[~kept] = dual.decisions[~kept]
-    dual.solve(low, high, stretches[-1])
+    dual.solve(low, high, tolerance, stretches[-1])
     return decisions
