@@ -4,40 +4,26 @@ None of this looks at a target, so all the folds of a table share it, as they sh
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 import core.runtime.blas  # noqa: F401
 from core.arrays import Array, Floats, Indices, Ints, Singles
 from core.data.randomness import permutation
+from core.features.sparse import Matrix, Rows
 from core.features.terms import FIRST_RUN, TERM_BITS, Counts
 from core.model.stored import Stored, digest
-from core.runtime.jit import kernel, unsigned
+from core.runtime.jit import kernel
 
 MAX_TERMS = 100_000
 N_COMPONENTS = 20
 
 _OVERSAMPLING = 4
 _BUCKET_BITS = 5
-
-
-class Vectors(NamedTuple):
-    """Compressed sparse rows, without the cost of a SciPy matrix, which one row would feel."""
-
-    values: Singles
-    columns: Array
-    bounds: Ints
-
-    def matrix(self, n_columns: int) -> sparse.csr_array:
-        bounds = self.bounds.astype(np.int32) if len(self.values) < 2**31 else self.bounds
-        return sparse.csr_array((self.values, self.columns, bounds), (len(bounds) - 1, n_columns))
-
-    def times(self, weights: Singles) -> Singles:
-        return _multiply(*self, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +33,15 @@ class Vocabulary(Stored, tag="vocabulary"):
     idf: Singles
 
     @classmethod
-    def fit(cls, counts: Counts) -> Self:
+    def fit(cls, blocks: Iterable[Counts]) -> Self:
         """The commonest of the terms that occur in two texts or more."""
-        frequencies = np.bincount(counts.terms, minlength=1 << TERM_BITS)
+        frequencies, n_texts = np.zeros(1 << TERM_BITS, np.int32), 0
+        for counts in blocks:
+            np.add.at(frequencies, counts.terms, np.int32(1))
+            n_texts += len(counts.digests)
         terms = np.flatnonzero(frequencies > 1)
         terms = np.sort(terms[np.argsort(-frequencies[terms], kind="stable")[:MAX_TERMS]])
-        idf = 1 + np.log(len(counts.bounds) / (1 + frequencies[terms]))
+        idf = 1 + np.log((1 + n_texts) / (1 + frequencies[terms]))
         return cls(terms.astype(np.uint32), idf.astype(np.float32))
 
     def __len__(self) -> int:
@@ -64,9 +53,9 @@ class Vocabulary(Stored, tag="vocabulary"):
         firsts = np.arange((1 << TERM_BITS - _BUCKET_BITS) + 1) << _BUCKET_BITS
         return np.searchsorted(self.terms, firsts).astype(np.uint32)
 
-    def vectors(self, counts: Counts) -> Vectors:
-        """Of length 1, which words and runs of characters share equally."""
-        return Vectors(*_weigh(counts[:3], self.terms, self._buckets, self.idf))
+    def vectors(self, counts: Counts, texts: Ints) -> Rows:
+        """Those of some texts. Words and runs of characters share a length of 1 equally."""
+        return Rows(*_weigh(counts[:3], texts, self.terms, self._buckets, self.idf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +72,14 @@ class Embedding(Stored, tag="embedding"):
         return self._digest
 
 
-def leading_components(matrix: sparse.csr_array) -> Singles:
+def leading_components(matrix: Matrix) -> Singles:
     """A randomised SVD (Halko, Martinsson and Tropp, 2011), with one power iteration."""
-    n_texts, width = matrix.shape[0], N_COMPONENTS + _OVERSAMPLING
+    n_texts, width = matrix.n_rows, N_COMPONENTS + _OVERSAMPLING
     noise = permutation(n_texts * width, 0).reshape(n_texts, width) / (n_texts * width) - 0.5
     basis = noise.astype(np.float32)
     for _ in range(2):
-        basis = np.linalg.qr(matrix @ (matrix.T @ basis))[0]
-    by_term = (matrix.T @ basis).astype(np.float64)
+        basis = np.linalg.qr(matrix.times(matrix.transposed_times(basis)))[0]
+    by_term = matrix.transposed_times(basis).astype(np.float64)
     squares, rotation = np.linalg.eigh(by_term.T @ by_term)
     kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1][:N_COMPONENTS]
     return np.ascontiguousarray(by_term @ (rotation[:, kept] / np.sqrt(squares[kept])), np.float32)
@@ -98,13 +87,17 @@ def leading_components(matrix: sparse.csr_array) -> Singles:
 
 @kernel
 def _weigh(
-    counted: tuple[Ints, Indices, Indices], known: Indices, buckets: Indices, idf: Singles
+    counted: tuple[Ints, Indices, Indices],
+    texts: Ints,
+    known: Indices,
+    buckets: Indices,
+    idf: Singles,
 ) -> tuple[Singles, Array, Ints]:
     starts, terms, counts = counted
     values, columns = np.empty(len(terms), np.float32), np.empty(len(terms), np.int32)
-    bounds, n = np.zeros_like(starts), 0
+    bounds, n = np.zeros(len(texts) + 1, np.int64), 0
     squares: Floats = np.empty(2)
-    for text in range(len(bounds) - 1):
+    for row, text in enumerate(texts):
         squares[0] = squares[1] = 0
         for entry in range(starts[text], starts[text + 1]):
             term, count = terms[entry], counts[entry]
@@ -115,18 +108,7 @@ def _weigh(
                     values[n], columns[n], n = value, column, n + 1
         for kind in range(2):
             squares[kind] = 1 / math.sqrt(2 * squares[kind])
-        for entry in range(bounds[text], n):
+        for entry in range(bounds[row], n):
             values[entry] *= squares[int(known[columns[entry]] >= FIRST_RUN)]
-        bounds[text + 1] = n
-    return values[:n], columns[:n], bounds
-
-
-@kernel
-def _multiply(values: Singles, columns: Array, bounds: Ints, weights: Singles) -> Singles:
-    products = np.zeros((len(bounds) - 1, weights.shape[1]), np.float32)
-    for text in range(len(products)):
-        for entry in range(bounds[text], bounds[text + 1]):
-            value, column = values[entry], unsigned(columns[entry])
-            for output in range(weights.shape[1]):
-                products[text, output] += value * weights[column, output]
-    return products
+        bounds[row + 1] = n
+    return values[:n].copy(), columns[:n].copy(), bounds

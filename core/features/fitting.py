@@ -13,7 +13,7 @@ from core.features.text import TextFeatures
 from core.model.learner import Learner, Model, Part, Rehearsal
 from core.runtime.context import Context
 
-_BYTES_PER_CHARACTER = 60
+_BYTES_PER_CHARACTER = 30
 
 
 def fit_features(learner: Learner, sample: Sample, context: Context) -> Features:

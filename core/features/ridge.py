@@ -1,9 +1,9 @@
 """Several ridge regressions on one sparse matrix, which share each pass over it."""
 
 import numpy as np
-from scipy import sparse
 
 from core.arrays import Floats, Mask, Singles
+from core.features.sparse import Matrix
 from core.runtime.context import Context
 
 _TOLERANCE = 0.02
@@ -12,7 +12,7 @@ _MAX_STEPS = 200
 
 
 def ridge(
-    matrix: sparse.csr_array, targets: Floats, weights: Floats, penalty: float, context: Context
+    matrix: Matrix, targets: Floats, weights: Floats, penalty: float, context: Context
 ) -> Singles:
     """(columns, fits) coefficients, for (rows, fits) targets and weights. There is no intercept.
 
@@ -28,14 +28,15 @@ def ridge(
         context.check()
         if not (going := size > enough).any():
             break
-        image = roots * (matrix @ (matrix.T @ (roots * direction))) + penalty * direction
+        image = (
+            roots * matrix.times(matrix.transposed_times(roots * direction)) + penalty * direction
+        )
         step = _ratio(size, _dots(direction, image), going)
         dual += step * direction
         residual -= step * image
         before, size = size, _dots(residual, residual / diagonal)
         direction = residual / diagonal + _ratio(size, before, going) * direction
-    coefficients: Singles = matrix.T @ (roots * dual)
-    return coefficients
+    return matrix.transposed_times(roots * dual)
 
 
 def _dots(left: Singles, right: Singles) -> Floats:

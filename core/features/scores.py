@@ -5,12 +5,12 @@ differs from theirs, and out-of-bag and early-stopping figures would flatter.
 """
 
 import numpy as np
-from scipy import sparse
 
 from core.arrays import Floats, Ints, Singles
 from core.data.randomness import permutation
 from core.data.table import Sample
 from core.features.ridge import ridge
+from core.features.sparse import Matrix
 from core.runtime.context import Context
 
 MAX_SCORES = 100
@@ -23,13 +23,13 @@ _MOST_WEIGHT = 3.0
 
 
 def cross_fitted_scores(
-    matrix: sparse.csr_array, texts: Ints, sample: Sample, context: Context
+    matrix: Matrix, texts: Ints, sample: Sample, context: Context
 ) -> tuple[Singles, Singles]:
     """The (terms, scores) coefficients of the fit to all rows, and (texts, scores) held out.
 
     `matrix` has a row for each different text, and `texts` says which each of `sample.rows` has.
     """
-    n_texts = matrix.shape[0]
+    n_texts = matrix.n_rows
     targets, weights = _targets(sample)
     row_folds = _folds(sample, texts)
     # A text that several groups share is held out with one of them.
@@ -48,7 +48,7 @@ def cross_fitted_scores(
         centres = sums.sum(axis=0) / np.maximum(totals.sum(axis=0), 1e-300)
         means = sums / np.maximum(totals, 1e-300) - centres
         fits = ridge(matrix, means, np.minimum(totals, _MOST_WEIGHT), _PENALTY, context)
-        return fits[:, -1].copy(), (matrix @ fits)[np.arange(n_texts), text_folds]
+        return fits[:, -1].copy(), matrix.times(fits)[np.arange(n_texts), text_folds]
 
     coefficients, scores = zip(*context.map(fit, list(targets.T)), strict=True)
     return np.column_stack(coefficients), np.column_stack(scores)

@@ -4,18 +4,19 @@ The scores are learnt from the target. So a training text keeps for good the sco
 did not see it, and only a new text gets that of the fit to them all.
 """
 
+from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from core.arrays import Floats, Ints, Singles, Words
 from core.data.table import UNSEEN, Sample, Table
 from core.features.derived import Expansion
 from core.features.embedding import Embedding, Vocabulary, leading_components
 from core.features.scores import cross_fitted_scores
+from core.features.sparse import Matrix, padded
 from core.features.terms import count_terms
 from core.model.stored import digest
 from core.runtime.context import Context
@@ -50,6 +51,7 @@ class TextFeatures(Expansion, tag="text_features"):
         coefficients, scores = cross_fitted_scores(corpus.matrix, texts, sample, context)
         counts = np.bincount(texts, minlength=len(corpus.digests))
         seen = np.flatnonzero(counts)
+        seen = seen[np.argsort(corpus.digests[seen])]
         codes, n_categories = _categories(counts[seen])
         recalled = np.column_stack([np.log(counts[seen]), codes, scores[seen]])
         new = np.append([0, UNSEEN], np.zeros(scores.shape[1]))
@@ -68,12 +70,16 @@ class TextFeatures(Expansion, tag="text_features"):
 
     @cached_property
     def _weights(self) -> Singles:
-        return np.hstack([self.coefficients, self.embedding.components])
+        return padded(np.hstack([self.coefficients, self.embedding.components]))
+
+    @cached_property
+    def _n_products(self) -> int:
+        return int(self.coefficients.shape[1] + self.embedding.components.shape[1])
 
     @cached_property
     def n_levels(self) -> tuple[int, ...]:
         category = [self.n_categories] if self.n_categories else []
-        return (0, *category, *[0] * self._weights.shape[1])
+        return (0, *category, *[0] * self._n_products)
 
     def apply(self, table: Table, context: Context) -> Floats:
         strings, places = _distinct(table, self.column)
@@ -84,7 +90,8 @@ class TextFeatures(Expansion, tag="text_features"):
 
     def _features(self, strings: list[str]) -> Floats:
         counts = count_terms(strings)
-        products = self.embedding.vocabulary.vectors(counts).times(self._weights)
+        vectors = self.embedding.vocabulary.vectors(counts, np.arange(len(strings)))
+        products = Matrix([vectors], len(self._weights)).times(self._weights)[:, : self._n_products]
         places = self.digests.searchsorted(counts.digests)
         known = self.digests.take(places, mode="clip") == counts.digests
         recalled = self.recalled[np.where(known, places, -1)]
@@ -94,22 +101,31 @@ class TextFeatures(Expansion, tag="text_features"):
 
 
 class _Corpus(NamedTuple):
-    """A column's different texts, in the order of their digests."""
+    """A column's different texts, in the order in which they first occur."""
 
     embedding: Embedding
-    matrix: sparse.csr_array
+    matrix: Matrix
     digests: Words
     text_of_row: Ints
 
 
 def _read(table: Table, column: int) -> _Corpus:
     strings, places = _distinct(table, column)
-    counts = count_terms(strings)
-    vocabulary = Vocabulary.fit(counts)
-    digests, firsts, texts = np.unique(counts.digests, return_index=True, return_inverse=True)
-    matrix = vocabulary.vectors(counts).matrix(len(vocabulary))[firsts]
+    counted = deque(map(count_terms, _blocks(strings)))
+    vocabulary = Vocabulary.fit(counted)
+    digests = np.concatenate([counts.digests for counts in counted])
+    _, firsts, alike = np.unique(digests, return_index=True, return_inverse=True)
+    is_first = firsts[alike] == np.arange(len(digests))
+    blocks, start = [], 0
+    # Each block's counts give way to its vectors, so that the texts are never held in both forms.
+    while counted:
+        counts = counted.popleft()
+        kept = np.flatnonzero(is_first[start : (start := start + len(counts.digests))])
+        blocks.append(vocabulary.vectors(counts, kept))
+    matrix = Matrix(blocks, len(vocabulary))
+    text_of_string = (np.cumsum(is_first) - 1)[firsts[alike]]
     embedding = Embedding(vocabulary, leading_components(matrix))
-    return _Corpus(embedding, matrix, digests, texts[places])
+    return _Corpus(embedding, matrix, digests[is_first], text_of_string[places])
 
 
 def _distinct(table: Table, column: int) -> tuple[list[str], Ints]:
@@ -118,13 +134,13 @@ def _distinct(table: Table, column: int) -> tuple[list[str], Ints]:
     numbers: dict[str, int] = {}
     places = [
         numbers.setdefault(strings[int(cell)] if cell >= 0 else "", len(numbers))
-        for cell in table.values[:, column].tolist()
+        for cell in table.column(column).tolist()
     ]
     return list(numbers), np.array(places, np.int64)
 
 
 def _blocks(strings: list[str]) -> list[list[str]]:
-    """Terms take many times the memory of their text, so only a block's are held at once."""
+    """Counting terms takes many times the memory of their text, so it goes by blocks."""
     blocks: list[list[str]] = [[]]
     size = 0
     for string in strings:
