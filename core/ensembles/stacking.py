@@ -30,7 +30,6 @@ class Stacked(Model, tag="stacked"):
     members: tuple[Model, ...]
     final: Model
     places: tuple[int, ...] | None = None
-    """Each member's place among the learner's `estimators`, if some were left out."""
 
     def predict(self, table: Table, context: Context) -> Floats:
         outputs = [member.predict(table, context) for member in self.members]
@@ -48,6 +47,9 @@ class Stacked(Model, tag="stacked"):
 
     def member_shares(self) -> Floats | None:
         return _shares(self.final)
+
+    def member_places(self) -> tuple[int, ...] | None:
+        return self.places
 
 
 class StackingOptions(Ensemble):

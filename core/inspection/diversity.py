@@ -31,6 +31,8 @@ class Diversity(Stored, tag="diversity"):
     disagreement: float
     measured_on: Kind
     n_rows: int
+    places: tuple[int, ...] | None = None
+    """See `Model.member_places`."""
 
 
 def measure_diversity(
@@ -61,6 +63,7 @@ def measure_diversity(
         disagreement=float(means[-1]),
         measured_on=judged_on.kind,
         n_rows=len(sample),
+        places=model.inner.member_places(),
     )
 
 

@@ -78,6 +78,10 @@ class Model(Stored, ABC):
         """Each member's share of the vote, where members are weighed."""
         return None
 
+    def member_places(self) -> tuple[int, ...] | None:
+        """Each member's place among its learner's `nested` ones, where some were left out."""
+        return None
+
     @property
     def inner(self) -> "Model":
         """The model under any features that this one derives from the user's columns."""

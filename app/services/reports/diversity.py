@@ -57,7 +57,9 @@ class MemberDiversity(ComputedReport[ReportQuery, DiversityReport, Diversity]):
     def present(
         self, database: Database, model: Model, found: Diversity, query: ReportQuery
     ) -> DiversityReport:
-        methods = [member.model_dump()["method"] for member, _ in model.learner.nested()]
+        methods = [member.method_name for member, _ in model.learner.nested()]
+        if found.places:
+            methods = [methods[place] for place in found.places]
         errors = figures(found.errors)
         weights = [None] if found.weights is None else figures(found.weights)
         known = [error for error in errors if error is not None]
