@@ -23,12 +23,12 @@ from skrub import DatetimeEncoder, TableVectorizer
 
 from benchmarks.contenders import THREADS
 from benchmarks.load import Endpoint, load, typical
-from benchmarks.race import Result, best_of, print_heading, print_row, race, timed
-from benchmarks.service import running_service, timed_in
+from benchmarks.race import Result, best_of, in_process, print_heading, print_row, timed
+from benchmarks.service import job_turn, running_service
 from benchmarks.serving import FOREST, N_FEATURES, N_ROWS, as_json, make_table
+from benchmarks.tables import score_ratio
 from tests.harness import Server, calls
 
-_CUSHION = 0.002
 _PEERS = {"time": ["skrub_lightgbm"], "text": ["skrub_lightgbm", "tfidf_linear"]}
 
 
@@ -41,7 +41,8 @@ class Case:
     has_classes: bool
     special: list[str]
     """Its date, or its texts."""
-    best_listed: float | None = None
+    listed: dict[str, dict] | None = None
+    """The peers' losses, where a folder has them. Only the best peer is then timed."""
 
     def parts(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         frame = self.read()
@@ -91,7 +92,7 @@ def _cases(folder: Path | None) -> list[Case]:
             each["target"],
             each["task"] == "classification",
             each["text"] or [each["time"]],
-            min(peer["loss"] for peer in listed[each["name"]].values()),
+            listed[each["name"]],
         )
         for each in entries
     ]
@@ -126,22 +127,23 @@ def peer_turn(name: str, case: Case) -> Result:
     model, seconds, megabytes = timed(fit)
     if case.has_classes:
         errors = model.predict_proba(test) - (truth[:, None] == model.classes_)
-        return Result(seconds, megabytes, np.square(errors).sum(axis=1).mean() + _CUSHION, True)
+        return Result(seconds, megabytes, np.square(errors).sum(axis=1).mean(), True)
     return Result(seconds, megabytes, np.sqrt(np.square(model.predict(test) - truth).mean()), False)
 
 
+def _best_peer(case: Case) -> tuple[Result, float]:
+    """Its fit, and its loss."""
+    if case.listed is None:
+        fits = [in_process(peer_turn, name, case)() for name in _PEERS[case.kind]]
+        return (best := min(fits, key=lambda each: each.score)), best.score
+    loss, name = min((peer["loss"], name) for name, peer in case.listed.items())
+    # A listed Brier score already has the cushion that `score_ratio` adds.
+    return in_process(peer_turn, name, case)(), loss - 0.002 * case.has_classes
+
+
 def job_turns(server: Server, case: Case, method: str, n_turns: int) -> Result:
-    ids = [calls.upload_file(server, part.to_csv(index=False).encode()) for part in case.parts()]
-    fields = {"target": case.target, "test_dataset_id": ids[1]}
-    fields["task"] = "classification" if case.has_classes else "regression"
-    train = partial(calls.train, server, ids[0], {"method": method}, **fields)
-
-    def turn() -> Result:
-        model_id, seconds, megabytes = timed_in(server, train)
-        test = calls.ok(server.client.get(f"/api/v1/models/{model_id}"))["metrics"]["test"]
-        loss = test["brier"] + _CUSHION if case.has_classes else test["error"]
-        return Result(seconds, megabytes, loss, case.has_classes)
-
+    files = [part.to_csv(index=False).encode() for part in case.parts()]
+    turn = job_turn(server, files, {"method": method}, case.has_classes, target=case.target)
     return best_of([turn() for _ in range(n_turns)])
 
 
@@ -153,21 +155,22 @@ def compare(server: Server, kind: str, cases: list[Case]) -> None:
     )
     ratios = []
     for case in cases:
-        peer = min(race(peer_turn, _PEERS[kind], case).values(), key=lambda each: each.score)
-        ours = job_turns(server, case, "gradient_boosting", 3), job_turns(server, case, "auto", 1)
-        best = case.best_listed or peer.score
-        ratios.append([each.score / best for each in ours])
+        peer, best = _best_peer(case)
+        ours = job_turns(server, case, "gradient_boosting", 2), job_turns(server, case, "auto", 1)
+        ratios.append([score_ratio(each.score, best, case.has_classes) for each in ours])
         seconds = (f"{each.seconds:.2f}" for each in (peer, *ours))
         print_row(case.name, f"{best:.4g}", *(f"{ratio:.3f}" for ratio in ratios[-1]), *seconds)
     means = (f"**{geometric_mean(each):.3f}**" for each in zip(*ratios, strict=True))
     print_row("Geometric mean", "", *means, "", "", "")
 
 
-def growth(server: Server) -> None:
+def growth() -> None:
+    """Each job has a new service, which holds no freed memory that it could use again."""
     print_heading("A boosting job, as its text grows", ["Rows", "Words a row", "s", "MB"])
-    for n_rows, n_words in [(5000, 50), (20_000, 50), (5000, 200)]:
+    for n_rows, n_words in [(10_000, 50), (40_000, 50), (10_000, 200)]:
         case = Case("", "text", partial(_reviews, n_rows, n_words), "y", False, ["review"])
-        job = job_turns(server, case, "gradient_boosting", 1)
+        with running_service() as server:
+            job = job_turns(server, case, "gradient_boosting", 1)
         print_row(f"{n_rows:,}", n_words, f"{job.seconds:.2f}", f"{job.megabytes:.0f}")
 
 
@@ -184,7 +187,7 @@ def one_row(server: Server) -> None:
         model_id = calls.train(server, calls.upload_file(server, table.to_parquet()), FOREST)
         endpoint = Endpoint(f"{server.url}/api/v1/models/{model_id}/predict", server.process.pid)
         singles = [as_json(fresh.drop(columns="y")[row : row + 1]) for row in range(len(fresh))]
-        found = typical([load(endpoint, singles) for _ in range(3)])
+        found = typical([load(endpoint, singles) for _ in range(2)])
         print_row(name, f"{found.per_second:,.0f}", f"{found.cpu_us:.0f}")
 
 
@@ -193,5 +196,5 @@ def main(folder: Path | None) -> None:
     with running_service() as server:
         for kind in _PEERS:
             compare(server, kind, [case for case in cases if case.kind == kind])
-        growth(server)
         one_row(server)
+    growth()

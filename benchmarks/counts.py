@@ -17,8 +17,8 @@ from sklearn.metrics import mean_tweedie_deviance
 
 from benchmarks.contenders import THREADS
 from benchmarks.race import Result, best_of, print_heading, print_row, race, timed
-from benchmarks.service import running_service, timed_in
-from tests.harness import Server, calls
+from benchmarks.service import job_turn, running_service
+from tests.harness import Server
 
 _POWERS = {"poisson": 1, "tweedie": 1.5}
 _PEERS = {"lightgbm": 31, "lightgbm_small_trees": 6}
@@ -85,16 +85,9 @@ def peer_turn(name: str, case: Case) -> Result:
 
 
 def job_turns(server: Server, case: Case, method: str, n_turns: int) -> Result:
-    ids = [calls.upload_file(server, part.to_csv(index=False).encode()) for part in case.parts()]
-    fields = {"target": case.target, "exposure": case.exposure, "test_dataset_id": ids[1]}
+    files = [part.to_csv(index=False).encode() for part in case.parts()]
     learner = {"method": method, "loss": case.loss}
-    train = partial(calls.train, server, ids[0], learner, task="regression", **fields)
-
-    def turn() -> Result:
-        model_id, seconds, megabytes = timed_in(server, train)
-        test = calls.ok(server.client.get(f"/api/v1/models/{model_id}"))["metrics"]["test"]
-        return Result(seconds, megabytes, test["deviance"], False)
-
+    turn = job_turn(server, files, learner, False, target=case.target, exposure=case.exposure)
     return best_of([turn() for _ in range(n_turns)])
 
 
