@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from core.model.learner import Learner, Model
 from core.runtime.context import Context
 
 _ROWS_PER_RARE_ROW = 10
+
+_Result: TypeAlias = Model | tuple[Floats, Ints]
+"""The fit to all rows, or a fold's outputs and labels."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def cross_fit(
         [np.zeros(len(sample), np.int64) for _ in learners],
         np.zeros(len(sample), np.bool_),
     )
-    for index, result in enumerate(context.gather(_fit_one, plan, len(learners) * len(plan.folds))):
+    for index, result in enumerate(_fit_each(plan, context)):
         number, position = divmod(index, len(learners))
         if isinstance(result, Model):
             found.models.append(result)
@@ -79,7 +83,20 @@ def telling_folds(folds: list[Fold], sample: Sample, n_rows: int) -> list[Fold]:
     return folds
 
 
-def _fit_one(plan: _Plan, index: int, context: Context) -> Model | tuple[Floats, Ints]:
+def _fit_each(plan: _Plan, context: Context) -> list[_Result]:
+    """A fit to a thread is quickest. But one learner's fits end together, and those that are left
+    over then share the threads, which would otherwise idle."""
+    n_fits = len(plan.learners) * len(plan.folds)
+    n_even = n_fits - n_fits % context.threads
+    if context.cluster or len(plan.learners) > 1 or n_even in (0, n_fits):
+        return context.gather(_fit_one, plan, n_fits)
+    first = context.part(0, n_even / n_fits).gather(_fit_one, plan, n_even)
+    return first + context.part(n_even / n_fits, 1).gather(
+        lambda plan, index, inner: _fit_one(plan, n_even + index, inner), plan, n_fits - n_even
+    )
+
+
+def _fit_one(plan: _Plan, index: int, context: Context) -> _Result:
     number, position = divmod(index, len(plan.learners))
     learner, sample, seed = plan.learners[position], plan.sample, derive(plan.seed, index)
     if (fold := plan.folds[number]) is None:
