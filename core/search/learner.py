@@ -151,4 +151,4 @@ class Search(Learner):
 
 
 def _has_search(learner: Learner) -> bool:
-    return isinstance(learner, Search) or any(_has_search(each) for each, _ in learner.nested())
+    return learner.chosen is not learner or any(_has_search(each) for each, _ in learner.nested())
