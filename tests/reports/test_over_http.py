@@ -154,6 +154,13 @@ def test_a_stacks_members_have_their_methods_and_weights(sqlite_server):
     assert sum(member["weight"] for member in members) == pytest.approx(1)
 
 
+def test_autos_members_are_those_that_earned_a_weight(sqlite_server):
+    useless = {"method": "logistic", "C": 1e-9}
+    model = train(sqlite_server, learner={"method": "auto", "estimators": [useless, FOREST]})
+    [member] = get(sqlite_server, model, "diversity")["members"]
+    assert (member["method"], member["weight"]) == ("random_forest", 1)
+
+
 def test_rows_of_a_test_dataset_are_not_listed_as_outliers(sqlite_server):
     model = train(sqlite_server, test_dataset_id=upload(sqlite_server, plants(seed=1)))
     assert get(sqlite_server, model, "outliers")["total"] == N_ROWS - len(UNLABELLED)
