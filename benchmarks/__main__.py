@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    auto,
     cluster,
     columns,
     counts,
@@ -25,6 +26,7 @@ from benchmarks import (
     published,
     serving,
     sharding,
+    tuning,
     upload,
     wrong_rows,
 )
@@ -33,6 +35,8 @@ from benchmarks.contenders import THREADS
 PARTS: dict[str, Callable[[Path | None], None]] = {
     **{work: partial(jobs.main, work=work) for work in jobs.PEERS},
     "other_methods": fitting.main,
+    "auto": lambda _: auto.main(),
+    "tuning": lambda _: tuning.main(),
     "predicting": predicting.main,
     "explaining": explaining.main,
     "serving": lambda _: serving.main(),

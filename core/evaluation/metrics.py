@@ -85,6 +85,9 @@ class MemberError(BaseModel):
 
 
 class StackErrors(BaseModel):
+    n_rows: int | None = Field(
+        None, description="The rows that the folds tested. Null in an older model.", examples=[320]
+    )
     error: float = Field(description="The whole stack's out-of-fold error.", examples=[0.06])
     members: list[MemberError] = Field(
         description="Each member, on the same rows.",

@@ -190,4 +190,5 @@ def _stack_errors(fitted: Fitted, training: Sample, held_out: OutOfFold) -> Stac
         for m in held_out.members
     ]
     combined = held_out.of_ensemble
-    return StackErrors(error=error(sample, combined, fitted.decide(combined)), members=members)
+    of_stack = error(sample, combined, fitted.decide(combined))
+    return StackErrors(n_rows=sample.n_rows, error=of_stack, members=members)

@@ -12,7 +12,7 @@ from core.features.calendar import DAY
 from core.features.fitting import rehearse_model
 from core.model import stored
 from core.runtime.context import Context
-from tests.core.samples import error, fit, halves, learner, mixed, numeric, predict, sample, trained
+from tests.core.samples import error, fit, learner, mixed, numeric, predict, sample, trained
 
 TREE, LINEAR = {"method": "tree"}, {"method": "linear"}
 
@@ -54,8 +54,12 @@ def test_choosing_members_and_rounds_finds_nothing_in_noise():
 
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_the_out_of_fold_error_is_that_of_fresh_rows(n_classes):
-    metrics = trained(*halves(numeric(4000, n_classes)), "auto").metrics
-    assert metrics.out_of_fold.error == pytest.approx(metrics.test.error, rel=0.1)
+    def ratio(seed):
+        rows = numeric(7000, n_classes, seed)
+        found = trained(rows.take(np.arange(1000)), rows.take(np.arange(1000, 7000)), "auto")
+        return found.metrics.out_of_fold.error / found.metrics.test.error
+
+    assert np.mean([ratio(seed) for seed in range(4)]) == pytest.approx(1, abs=0.08)
 
 
 def test_threads_change_nothing():
