@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from .connection import DEFAULT_URL, Connection, Document, given, path
 from .datasets import Dataset, discard, temporary, upload
-from .errors import EnsembledError, Refused
+from .errors import Refused
 from .jobs import Job
 from .models import Model
 from .progress import is_watched
