@@ -9,6 +9,7 @@ import pyarrow as pa
 from app.encoding.labels import as_floats
 from app.encoding.levels import Levels, dictionary_encoded, distinct_values
 from app.encoding.schema import Feature
+from app.heap import release_freed
 from app.ingest import StoredTable
 from app.ingest.convert import to_numbers
 from app.ingest.profile import ParseFormat
@@ -17,6 +18,8 @@ from core.arrays import Floats, Ints
 from core.data.store import Store
 
 _CELLS_AT_ONCE = 1 << 19
+_PARTS_PER_RELEASE = 6
+"""Reading leaves gaps in the heap, which the long arrays of a fit could not use."""
 
 
 class _Part(NamedTuple):
@@ -62,6 +65,8 @@ class DatasetCells(Store):
             some = names[start : start + step]
             for name, cells, out in zip(some, own.read(some), values.T[start:], strict=False):
                 own.floats(name, cells).take(rows, out=out, mode="clip")
+        if (len(self._parts) - part) % _PARTS_PER_RELEASE == 1 and part >= _PARTS_PER_RELEASE:
+            release_freed()
         return values
 
 

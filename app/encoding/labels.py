@@ -15,7 +15,7 @@ from app.ingest import StoredTable
 from app.ingest.dates import TIMESTAMP
 from app.ingest.messages import counted, listed, quoted
 from app.ingest.text import Values
-from core.arrays import Floats, Ints, Mask
+from core.arrays import Array, Floats, Ints, Mask
 from core.data.splitters import renumbered
 from core.data.table import UNSEEN, Sample, Table
 from core.objectives.task import Anomaly, supervised
@@ -65,13 +65,12 @@ def read_labels(
         n_rows = len(columns)
         everyone = np.arange(n_rows)
         return Labelled(everyone, np.zeros(n_rows), None, np.ones(n_rows), None, has_target=False)
-    target = columns[plan.target]
+    label = columns.label_column(plan.target) if plan.task != "regression" else plan.target
+    names = [label, *(name for name in (plan.weight, plan.group) if name in columns.names)]
+    cells = columns.read(columns=list(dict.fromkeys(filter(None, names))))
+    target, groups = cells[label], None
+    weights = as_floats(cells[plan.weight]) if plan.weight in names else np.ones(len(target))
     labelled = np.asarray(target.is_valid())
-    weights = (
-        as_floats(columns[plan.weight])
-        if plan.weight and plan.weight in columns.names
-        else np.ones(len(target))
-    )
     if n_unlabelled := target.null_count:
         warnings.append(f"Left out {counted(n_unlabelled, noun)} with no {quoted(plan.target)}.")
     if n_weightless := int(np.count_nonzero(labelled & (weights == 0))):
@@ -79,15 +78,13 @@ def read_labels(
     rows = np.flatnonzero(labelled & (weights > 0))
     if not len(rows):
         raise Invalid(f"No {noun} has both a target and a weight above 0. Mend the weights.")
-    groups = (
-        _groups(columns[plan.group], rows) if plan.group and plan.group in columns.names else None
-    )
-    if len(rows) < len(weights):
-        weights = weights[rows]
+    if plan.group in names:
+        groups = _groups(cells[plan.group], rows)
+    weights = weights[rows]
     if plan.task == "regression":
         return Labelled(rows, as_floats(target)[rows], None, weights, groups)
-    classes, numbers = _ranked(columns[columns.label_column(plan.target)], rows)
-    return Labelled(rows, numbers.astype(np.float64), classes.to_pylist(), weights, groups)
+    classes, numbers = _ranked(target, rows, np.float64)
+    return Labelled(rows, numbers, classes.to_pylist(), weights, groups)
 
 
 def share_classes(
@@ -141,7 +138,7 @@ def _renumbered(labelled: Labelled, labels: list[Label], classes: list[Label]) -
     return replace(labelled, target=numbers[labelled.target.astype(np.int64)], classes=classes)
 
 
-def _ranked(values: Values, rows: Ints) -> tuple[Values, Ints]:
+def _ranked(values: Values, rows: Ints, dtype: type = np.int64) -> tuple[Values, Array]:
     """The different values of some rows, sorted, and each row's rank; -1 if it has no value."""
     if pa.types.is_floating(values.type):
         values = pc.add(values, 0.0)  # Makes -0.0 the same as 0.0.
@@ -149,7 +146,7 @@ def _ranked(values: Values, rows: Ints) -> tuple[Values, Ints]:
     places = places[rows]
     order = pc.sort_indices(distinct).to_numpy().astype(np.int64)
     order = order[np.bincount(places, minlength=len(distinct))[order] > 0]
-    rank = np.full(len(distinct) + 1, -1)
+    rank: Array = np.full(len(distinct) + 1, -1, dtype)
     rank[order] = np.arange(len(order))
     return distinct.take(order), rank[places]
 

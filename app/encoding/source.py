@@ -8,6 +8,7 @@ from app.encoding.dataset_cells import open_cells
 from app.encoding.labels import read_labels, share_classes
 from app.encoding.planning import Plan
 from app.errors import Invalid
+from app.heap import release_freed
 from app.ingest import StoredTable
 from app.ingest.messages import quoted
 from core.arrays import Floats, Ints, Mask
@@ -36,6 +37,8 @@ class Source:
             raise Invalid(
                 f"Only one class of {quoted(plan.target)} has a weight above 0. Mend the weights."
             )
+        if len(table) * len(plan.features) > held_cells:
+            release_freed()
         rows = own.rows
         if test_table is not None:
             test = read_labels(test_table, plan, self.warnings, "test row")

@@ -14,6 +14,7 @@ from app.encoding.samples import encode_source
 from app.encoding.screening import Suspicion, find_suspicions
 from app.encoding.source import Source
 from app.encoding.splitting import Choice, choose
+from app.heap import release_freed
 from app.jobs.handler import Made, Publish, Work
 from app.schemas.models import ModelDetails, Suspect
 from app.services.datasets import open_table
@@ -46,6 +47,8 @@ def run_training(work: Work) -> Publish:
     choice, encoded, suspicions = _prepare(order, work)
     encoded = as_judged(work.database, order.dataset_id, order.test_dataset_id, encoded)
     plan, context = choice.plan, work.context.part(0.02, 0.98)
+    if encoded.training.table.stored:
+        release_freed()
     context.advance(0)
     # The first fit has a share for each fold of `cv`, and each further fit has one.
     shares = np.cumsum([0, 1 + (plan.cv or 0), *[1] * (len(suspicions) + bool(plan.refit))])
@@ -68,6 +71,7 @@ def run_training(work: Work) -> Publish:
     parts = {PARTITION: partition.result()}
     if encoded.refit:
         parts[MEASURED] = work.store(to_bytes(outcome.fitted))
+        encoded.training.table.forget()
         outcome = refit(outcome, encoded.refit.training, plan.seed, next(stages))
 
     stored = to_bytes(outcome.fitted)

@@ -64,7 +64,12 @@ class Table:
 
     @cached_property
     def values(self) -> Floats:
-        return self.derived(Selection, lambda: self.read(np.arange(self.n_features)))
+        return self.hold()
+
+    def hold(self, context: Context | None = None) -> Floats:
+        """Read the cells if they are stored, and keep them from now on."""
+        vars(self)["values"] = values = self.derived(Selection, lambda: self.held(context).values)
+        return values
 
     @property
     def stored(self) -> Selection | None:

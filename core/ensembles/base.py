@@ -11,7 +11,7 @@ from core.arrays import Floats, Ints, Mask
 from core.data.table import Sample, Table
 from core.learners.tree import TreeModel
 from core.model.learner import Learner, Model
-from core.model.members import Members, ModelList, Scale, WeightedSum
+from core.model.members import ROWS_PER_BLOCK, Members, ModelList, Scale, WeightedSum
 from core.objectives.loss import Link
 from core.runtime.context import Context
 from core.trees.joining import join
@@ -62,7 +62,9 @@ class Boosted(Summed, tag="boosted"):
     def finish(self, sums: Floats, n_votes: Floats | int) -> Floats:
         if self.link == "log":
             return np.exp(sums)
-        return sums if sums.shape[1] == 1 else softmax(sums * self.sharpness)
+        if sums.shape[1] == 1:
+            return sums
+        return softmax(sums if self.sharpness == 1 else sums * self.sharpness)
 
     @property
     def n_members(self) -> int:
@@ -81,6 +83,12 @@ class Boosted(Summed, tag="boosted"):
 
 def softmax(scores: Floats) -> Floats:
     """SciPy's adds eight or more classes in another order, which would change stored models."""
+    if len(scores) > ROWS_PER_BLOCK:
+        shares = np.empty(scores.shape)
+        for start in range(0, len(scores), ROWS_PER_BLOCK):
+            rows = slice(start, start + ROWS_PER_BLOCK)
+            shares[rows] = softmax(scores[rows])
+        return shares
     # NumPy is slow to reduce short rows, so the classes go first.
     by_class = np.ascontiguousarray(scores.T)
     powers = np.exp(by_class - by_class.max(axis=0))

@@ -37,12 +37,10 @@ class Unseen:
         return list(filter(None, (self.training, self.test)))
 
     def for_threshold(self) -> Scored:
-        """The training rows if they serve, so that the test metrics owe the threshold nothing."""
-        if found := self.test if self.test_is_apart else self.training or self.test:
-            return found
-        raise Unsuitable(
-            "costs needs rows that the model did not see. Set a test_fraction above 0, or cv."
-        )
+        """Never the test rows, whose metrics would then be flattered."""
+        if self.training is None:
+            raise Unsuitable("costs needs more training rows, groups or times: leave it out.")
+        return self.training
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,9 @@ def reads_floats(learner: Learner, shape: Shape) -> bool:
         return True
     if "trees" in learner.capabilities:
         return False
-    return not learner.nested() or any(reads_floats(inner, shape) for inner, _ in learner.nested())
+    if "curves" in learner.capabilities or not learner.nested():
+        return True
+    return any(reads_floats(inner, shape) for inner, _ in learner.nested())
 
 
 def floats_memory(learner: Learner, shape: Shape) -> int:

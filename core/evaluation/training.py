@@ -12,7 +12,7 @@ from core.data.randomness import derive
 from core.data.splitters import Fold, cross_validation, split
 from core.data.table import LARGEST_TARGET, Sample
 from core.ensembles.base import Ensemble, OutOfFold
-from core.ensembles.cross_fitting import cross_fit
+from core.ensembles.cross_fitting import cross_fit, telling_folds
 from core.errors import Unsuitable
 from core.evaluation.conformal import Conformal
 from core.evaluation.curves import Curves
@@ -47,6 +47,7 @@ class Assessment(NamedTuple):
 
 
 _USUAL = Assessment()
+_THRESHOLD_FOLDS, _THRESHOLD_ROWS = 3, 20_000
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,15 @@ def train(
     unseen.training = scored.get("oob") if training.times is None else None
     if held_out := observer.out_of_fold:
         unseen.training = judged.only(held_out.rows), held_out.of_ensemble
-    if folds:
-        rest = context.part(share, 0.98)
-        crossed = cross_fit([asked], training.normalised(), folds, derive(seed, -3), rest, False)
+    # A threshold needs training rows that were not seen, even where no `cv` was asked for.
+    needed = (
+        _folds_for_threshold(training, seed) if assessment.costs and not unseen.training else []
+    )
+    if tested := folds or needed:
+        rest, refitted = context.part(share, 0.98), asked if folds else learner
+        crossed = cross_fit(
+            [refitted], training.normalised(), tested, derive(seed, -3), rest, False
+        )
         unseen.training = unseen.training or (judged.only(crossed.tested), crossed.outputs[0])
     fitted = Fitted.of(features.around(model), training, unseen, assessment.costs, context)
     # The bins make room for the metrics.
@@ -181,6 +188,11 @@ def _folds(training: Sample, n_folds: int | None, seed: int) -> list[Fold]:
     if len(folds := cross_validation(training, n_folds, derive(seed, -4))) < 2:
         raise Unsuitable("cv needs more groups or times than the training rows have: leave it out.")
     return folds
+
+
+def _folds_for_threshold(training: Sample, seed: int) -> list[Fold]:
+    folds = cross_validation(training, _THRESHOLD_FOLDS, derive(seed, -4))
+    return telling_folds(folds, training, _THRESHOLD_ROWS)
 
 
 def _stack_errors(fitted: Fitted, training: Sample, held_out: OutOfFold) -> StackErrors:

@@ -93,6 +93,10 @@ class ModelList(Members, tag="model_list"):
     def __len__(self) -> int:
         return len(self.models)
 
+    def prepare(self, table: Table, context: Context) -> None:
+        """Each block of a stored table would read a whole stretch again."""
+        table.hold(context)
+
     def votes(
         self, table: Table, rows: tuple[int, int], weights: Floats, context: Context
     ) -> Iterator[tuple[int, Votes]]:

@@ -69,6 +69,14 @@ def test_costs_set_the_threshold(api):
     assert "the classes are" in refused(api.submit(dataset, positive="ugly"))
 
 
+def test_the_test_rows_have_no_say_in_the_threshold(api):
+    dataset, fields = api.upload(rare(3000)), {"costs": {"false_negative": 20}, "learner": STUMP}
+    first, second = (
+        api.train(dataset, test_dataset_id=api.upload(rare(n, n)), **fields) for n in (500, 900)
+    )
+    assert first["threshold"] == second["threshold"] < 0.5
+
+
 def test_what_does_not_apply_is_refused_at_once(api):
     dataset = api.upload(plain(50))
     assert "two classes" in refused(api.submit(dataset, costs={"false_negative": 2}))

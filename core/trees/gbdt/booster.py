@@ -107,12 +107,14 @@ class Booster:
 
     def sums(self) -> Floats:
         """(rows, outputs): the baseline and all trees, if it `has_every_row`. With exposures."""
-        scores = np.hstack(self._shards.call(Shard.scores))
-        if self._task.n_classes:
-            return np.vstack([np.zeros_like(scores[0]), scores]).T if len(scores) == 1 else scores.T
-        offsets = 0 if self._exposure is None else np.log(self._exposure)
-        sums: Floats = (scores * self._unit + self.baseline + offsets).T
-        return sums
+        parts = self._shards.call(Shard.scores)
+        sums = np.zeros((self._task.n_outputs, sum(part.shape[1] for part in parts)))
+        np.concatenate(parts, axis=1, out=sums[-self.n_scores :])
+        if not self._task.n_classes:
+            sums *= self._unit
+            sums += self.baseline
+            sums += 0 if self._exposure is None else np.log(self._exposure)
+        return sums.T
 
     def watched_loss(self) -> float:
         """The total loss on the rows that are set aside, in units of its own."""
