@@ -1,6 +1,7 @@
-"""Uvicorn's HTTP/1.1, with two things that it lacks: declining upgrades, and ending silences."""
+"""Uvicorn's HTTP/1.1, with what it lacks: declining upgrades, ending silences, joining writes."""
 
 import asyncio
+from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -10,12 +11,45 @@ HEAD_SECONDS = 10
 BODY_PAUSE_SECONDS = 60
 
 
+class _JoinedWrites:
+    """A transport on which a reply's head waits for its body, though for one turn at most.
+
+    One packet in place of two spares both ends a tenth of a small prediction's time.
+    """
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop, self._head = transport, loop, b""
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if self._head:
+            head, self._head = self._head, b""
+            self._transport.writelines((head, data))
+        elif data[:5] == b"HTTP/":
+            self._head = data
+            self._loop.call_soon(self._flush)
+        else:
+            self._transport.write(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
+
+
 class HttpProtocol(HttpToolsProtocol):
     _silence: asyncio.TimerHandle | None = None
     _is_in_body = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, _JoinedWrites(transport, self.loop))
         self._watch_for_silence()
 
     def connection_lost(self, exc: Exception | None) -> None:

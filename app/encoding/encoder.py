@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from msgspec import Raw
 
 from app.budget import claim
 from app.encoding.features import Findings, reader_of
 from app.encoding.json_cells import OBJECT_BYTES, RequestCells
 from app.encoding.json_request import decode_rows, parse_request
 from app.encoding.parse_formats import format_in_request, formats_in_file
-from app.encoding.schema import Feature, Schema
+from app.encoding.schema import Schema
+from app.encoding.single_row import Cells
 from app.errors import Invalid
 from app.ingest import ReadLimits, ReadOptions, convert
 from app.ingest.formats import read_cells
@@ -49,18 +49,14 @@ class Encoder:
         features = schema.features
         self._names = [feature.name for feature in features]
         self._readers = [reader_of(place, feature) for place, feature in enumerate(features)]
-        self._plain = np.flatnonzero(list(map(_is_plain, features)))
-        self._others = [place for place, feature in enumerate(features) if not _is_plain(feature)]
+        self._plain = np.flatnonzero([feature.is_plain for feature in features])
+        self._others = [place for place, feature in enumerate(features) if not feature.is_plain]
         self._plain_names = [self._names[place] for place in self._plain]
         self._other_names = [self._names[place] for place in self._others]
         self._expected = _expected(schema, max_rows)
 
     def from_json(self, body: bytes, keep: Sequence[str] = ()) -> Inputs:
-        return self.from_rows(*parse_request(body, self.max_rows), keep)
-
-    def from_rows(
-        self, rows: list[Raw], columns: tuple[str, ...] | None, keep: Sequence[str] = ()
-    ) -> Inputs:
+        rows, columns = parse_request(body, self.max_rows)
         width, n_others = len(self._names), len(self._others)
         # Beside other features, the numbers are copied once more.
         row_bytes = (17 if n_others else 9) * width + 8 * n_others + 16 * len(keep)
@@ -69,13 +65,11 @@ class Encoder:
         first, found = next(batches), Findings()
         plain, others = self._plain_names, [*self._other_names, *keep]
         if not all(map(first.names.__contains__, plain + others)):
-            found.is_cell_by_cell = False
             given = set(chain.from_iterable(batch.names for batch in decode_rows(rows, columns)))
             names = match_names([*self._names, *keep], given, "The request")
             plain = [names[place] for place in self._plain]
             others = [names[place] for place in self._others] + names[width:]
         cells = RequestCells(chain([first], batches), plain, others)
-        found.is_cell_by_cell &= not cells.lacks_keys
         if cells.has_gaps:
             self._read_gaps(cells, found)
         values = cells.block
@@ -86,6 +80,16 @@ class Encoder:
                 values[:, place] = self._readers[place].from_list(cells.other(index), found)
         kept = {name: cells.other(index) for index, name in enumerate(keep, n_others)}
         return self._inputs(values, found, kept)
+
+    def from_cells(self, rows: list[Cells]) -> Inputs:
+        """From a few rows that a `SingleRowDecoder` has found ordinary."""
+        found = Findings()
+        if not self._others:
+            return self._inputs(np.array(rows, np.float64), found)
+        columns: list[Any] = list(zip(*rows, strict=True))
+        for place in self._others:
+            columns[place] = self._readers[place].from_list(columns[place], found)
+        return self._inputs(np.array(columns, np.float64).T.copy(), found)
 
     def from_file(
         self,
@@ -185,11 +189,6 @@ class Encoder:
 def _is_finite(matrix: Array) -> bool:
     """Without a mask as large as the matrix. A NaN anywhere is both its least and its greatest."""
     return math.isfinite(matrix.min()) and math.isfinite(matrix.max())
-
-
-def _is_plain(feature: Feature) -> bool:
-    """Whether a number that is sent is the value itself."""
-    return feature.type == "numeric" and not feature.spelling.missing
 
 
 def _expected(schema: Schema, max_rows: int) -> Expected:

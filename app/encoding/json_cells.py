@@ -27,7 +27,7 @@ class RequestCells:
         self._width, self._n_others, self._n_rows = len(numeric), len(others), 0
         self._others: list[Any] = []
         self._odd: dict[int, dict[int, Any]] = {}
-        self.has_gaps = self.lacks_keys = False
+        self.has_gaps = False
         packed = bytearray()
         strings: dict[str, str] = {}
         for batch in batches:
@@ -36,7 +36,6 @@ class RequestCells:
             more = batch.cells(others)
             self._others += _shared(more, strings) if self._n_rows else more
             self._n_rows += len(batch)
-            self.lacks_keys |= batch.lacks_keys
         self.block = np.ndarray((self._n_rows, self._width), np.float64, packed)
         """The `numeric` columns, with NaN for what is not a number."""
 

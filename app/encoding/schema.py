@@ -42,6 +42,11 @@ class Feature(BaseModel):
         return self.type in STRING_TYPES
 
     @property
+    def is_plain(self) -> bool:
+        """Whether a number that is sent is the value itself."""
+        return self.type == "numeric" and not self.spelling.missing
+
+    @property
     def column(self) -> Column:
         return Column(self.name, "exposure" if self.is_exposure else _KINDS[self.type])
 

@@ -21,22 +21,23 @@ ONE_THREAD = Context()
 
 
 class MicroBatcher(Generic[Item, Result]):
-    def __init__(self, work: Callable[[list[Item]], Sequence[Result]]) -> None:
-        """`work` gives a result for each item."""
-        self._work = work
+    def __init__(self, work: Callable[[list[Item]], Sequence[Result]], most: int) -> None:
+        """`work` gives a result for each of up to `most` items."""
+        self._work, self._most = work, most
         self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
 
     def submit(self, item: Item) -> asyncio.Future[Result]:
         loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._answer_all)
+        if len(self._waiting) in (0, self._most):
+            self._waiting = []
+            loop.call_soon(self._answer_all, self._waiting)
         result: asyncio.Future[Result] = loop.create_future()
         self._waiting.append((item, result))
         return result
 
-    def _answer_all(self) -> None:
-        waiting = [(item, future) for item, future in self._waiting if not future.cancelled()]
-        self._waiting = []
+    def _answer_all(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
+        waiting = [(item, future) for item, future in batch if not future.cancelled()]
+        batch.clear()
         if not waiting:
             return
         try:

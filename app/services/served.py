@@ -20,6 +20,7 @@ from core.data.table import Table
 from core.runtime.context import Context
 
 INLINE_SECONDS = 0.001
+MOST_BATCHED = 64
 BYTES_PER_LEVEL = 250
 
 
@@ -52,7 +53,7 @@ def serve(database: Database, settings: Settings, model_id: str) -> Served:
     return Served(
         model=model,
         encoder=Encoder(model.schema, settings.max_predict_rows),
-        batcher=MicroBatcher(partial(predict_together, model.fitted.model)),
+        batcher=MicroBatcher(partial(predict_together, model.fitted.model), MOST_BATCHED),
         labels=None if classes is None else np.array(classes, object),
         longest_label=max((len(str(label)) for label in classes or ()), default=0),
         inline_rows=int(INLINE_SECONDS / seconds),

@@ -30,9 +30,13 @@ def writer_for(accept: str) -> Writer:
     return _WRITERS[max(_WRITERS, key=preference)]
 
 
+def as_json(answer: Answer) -> bytes:
+    return dumps(_document(answer))
+
+
 def json_reply(service: Service, answers: Iterable[Answer]) -> Response:
     if isinstance(answers, list):  # A few rows, answered on the event loop.
-        return Response(dumps(_document(*answers)), media_type=JSON)
+        return Response(as_json(*answers), media_type=JSON)
     return document_reply(service, map(_document, answers))
 
 

@@ -19,9 +19,9 @@ from app.services.predictions import NO_OPTIONS, predict
 from app.services.predictions.single_rows import answer_single_row
 from app.services.sessions import check_not_ended
 from app.web.access import SIGN_IN_PATH, Guard, Headers
-from app.web.answers import JSON, json_reply
+from app.web.answers import JSON, as_json, json_reply
 from app.web.bodies import INLINE_BYTES, Payload
-from app.web.predicting import PATH, is_json_request, question_in
+from app.web.predicting import PATH, question_in
 from app.web.problems import EXPECTED, explain, route_path
 
 PREFIX = "/api/v1"
@@ -73,8 +73,9 @@ async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None
                 raise ClientDisconnect
             body += message["body"]
             more = message.get("more_body", False)
-        if is_json_request(body, JSON) and (answer := await answer_single_row(service, ref, body)):
-            reply = json_reply(service, [answer])
+        reply: ASGIApp
+        if answer := await answer_single_row(service, ref, body):
+            reply = partial(_send_json, as_json(answer))
         else:
             payload = Payload(len(body), lambda: body)
             question = question_in(payload, JSON, NO_OPTIONS, service.settings)
@@ -85,6 +86,12 @@ async def _predict(ref: str, scope: Scope, receive: Receive, send: Send) -> None
             return
         raise
     await reply(scope, receive, send)
+
+
+async def _send_json(body: bytes, _scope: Scope, _receive: Receive, send: Send) -> None:
+    headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
 
 
 def wants_a_page(scope: Scope) -> bool:

@@ -19,6 +19,17 @@ ODD = {
     "far out of range": {"rows": [ROW | {"size": 1e6}]},
     "a date in words": {"rows": [ROW | {"seen": "25 March 2024"}]},
     "a word for a number": {"rows": [ROW | {"size": "big"}]},
+    "in another order": {"columns": list(ROW)[::-1], "data": [list(ROW.values())[::-1]]},
+    "an extra key": {"rows": [ROW | {"id": [7]}]},
+    "a column twice": {"columns": [*ROW, "size"], "data": [[*ROW.values(), 1]]},
+    "a value too few": {"columns": list(ROW), "data": [list(ROW.values())[:-1]]},
+    "both forms": {"rows": [ROW], "columns": list(ROW), "data": [list(ROW.values())]},
+    "a gap that is new": {"rows": [ROW | {"size": None}]},
+    "a number as text": {"rows": [ROW | {"size": "0.25"}]},
+    "true for a number": {"rows": [ROW | {"size": True}]},
+    "a long whole number": {"rows": [ROW | {"size": 10**400}]},
+    "a list for a level": {"rows": [ROW | {"colour": ["red"]}]},
+    "two rows": {"rows": [ROW, ROW]},
     "not a row": {"rows": [3]},
 }
 
@@ -57,3 +68,4 @@ def test_a_neighbour_changes_nothing(lite, model, odd):
     plain = {"Content-Type": "application/json; charset=utf-8"}
     alone = [lite.client.post(path, content=dumps(body), headers=plain).json() for body in bodies]
     assert send_at_once(lite, path, bodies) == alone
+    assert lite.client.post(path, json=ODD[odd]).json() == alone[3]

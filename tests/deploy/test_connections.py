@@ -123,3 +123,14 @@ def test_more_silent_connections_than_the_usual_limit_lock_nobody_out(launch):
         calls.train(server, calls.upload(server))
         assert all(connection.recv(1) == b"" for connection in silent)
     assert "Too many open files" not in server.log
+
+
+def test_a_head_does_not_wait_for_a_body_that_is_slow():
+    async def slow(scope, receive, send):
+        await send({"type": "http.response.start", "status": 200})
+        while (await receive())["type"] != "http.disconnect":
+            pass
+
+    with serving(slow) as url, connect(url) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 200")

@@ -19,8 +19,6 @@ class JsonRows:
 
     def __init__(self, rows: list[Any], columns: Sequence[str] | None, first: int = 0) -> None:
         self._rows = rows
-        self.lacks_keys = False
-        """Whether some row did not have a key that `cells` was asked for."""
         self._places = (
             None if columns is None else unique_keys(zip(columns, range(len(columns)), strict=True))
         )
@@ -56,7 +54,6 @@ class JsonRows:
             picked = map(itemgetter(*keys), self._rows)
             return list(chain.from_iterable(picked) if len(keys) > 1 else picked)
         except KeyError:
-            self.lacks_keys = True
             return list(chain.from_iterable(map(row.get, keys) for row in self._rows))
 
 
