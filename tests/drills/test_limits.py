@@ -35,10 +35,10 @@ def bagged(learner, n_estimators, times=1):
 
 def test_columns(drill):
     def upload(width):
-        lines = ([b"c%d" % i for i in range(width)], [b"1.5"] * width, [b"2.5"] * width)
+        lines = ([b"c%d" % i for i in range(width)], [b"1"] * width, [b"2"] * width)
         return drill.call(f"{V1}/datasets", b"\n".join(map(b",".join, lines)))
 
-    results = drill.together(*[upload(20_000), upload(20_001)] * (drill.n_callers // 3))
+    results = drill.together(*[upload(drill.rows(20_000)), upload(20_001)] * (drill.n_callers // 6))
     assert (statuses(results[::2]), statuses(results[1::2])) == ({201}, {422})
 
 

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
+from app.budget import claim
 from app.encoding import Label
 from app.encoding.cells import MAX_TEXT, cells_of
-from app.errors import Invalid, TooLarge
+from app.errors import TooLarge
 from app.services.cache import ModelCache
 from app.services.loading import LoadedModel, load_samples
-from app.services.models import get_model
 from app.services.predictions.option import BYTES_PER_FIGURE, Answer, Option
-from app.services.reports.store import count_rows
 from app.services.served import Served
 from app.writers.spreadsheet import Column
 from core.arrays import Floats
@@ -22,7 +21,10 @@ from core.runtime.context import Context
 
 MAX_REASONS = 100
 _BYTES_PER_REASON = 80
-_BYTES_PER_TRAINING_CELL = 20
+_COPIES_OF_MODEL = 3
+"""An explainer has two figures for each node of a forest, and more while it is being made."""
+_BYTES_PER_CELL = 11
+"""Of the training rows that are run down the trees at once: a feature and its bins."""
 
 
 class Explanation(BaseModel):
@@ -165,14 +167,10 @@ def _unused(name: str, columns: dict[str, Column]) -> str:
 
 
 def _explainer(models: ModelCache, model: LoadedModel) -> Explainer:
-    n_cells = count_rows(get_model(models.database, model.id)) * len(model.schema.features)
-    if (needed := _BYTES_PER_TRAINING_CELL * n_cells) > (
-        limit := models.settings.request_memory_bytes
-    ):
-        raise Invalid(
-            f"A model's first explanation reads its training rows, which take about {needed:,} "
-            f"bytes, and the limit is {limit:,}. Raise ENSEMBLED_REQUEST_MEMORY_BYTES."
-        )
     context = Context(models.settings.threads)
     training = load_samples(models.database, model, context).training
-    return explainer_for(model.fitted.model, training, model.plan.seed, context)
+    table, predictor = training.table, model.fitted.model
+    n_rows = table.stretches()[0][1] if table.stored else len(table)
+    n_features = predictor.unwrap(table.take(slice(1)).held(), context)[1].n_features
+    claim(_COPIES_OF_MODEL * model.size_bytes + _BYTES_PER_CELL * n_rows * n_features)
+    return explainer_for(predictor, training, model.plan.seed, context)
