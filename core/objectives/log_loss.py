@@ -20,9 +20,13 @@ class LogLoss(Loss):
     def gradient(batch: Batch) -> None:
         target = batch.target
         if not len(batch.probabilities):
+            # A loop that has no float64 in it takes twice as many rows at a time.
+            signs, scores = batch.gradients, batch.hessians
             for row in range(len(target)):
-                sign = single(2 * target[row] - 1)
-                wrong = single(1) / (single(1) + fast_exp(sign * single(batch.scores[row])))
+                signs[row], scores[row] = 2 * target[row] - 1, batch.scores[row]
+            for row in range(len(target)):
+                sign = signs[row]
+                wrong = single(1) / (single(1) + fast_exp(sign * scores[row]))
                 batch.gradients[row] = sign * wrong
                 batch.hessians[row] = wrong * (single(1) - wrong)
         else:

@@ -59,7 +59,7 @@ class _Call:
         return self.shuffle(first, [0] * vector.n_lanes)
 
     def shuffle(self, value: Any, sources: list[int]) -> Any:
-        """The lanes with those numbers. A number past the last lane gives 0."""
+        """The lanes with those numbers."""
         order = ir.VectorType(_INDEX, len(sources))(sources)
         return self.builder.shuffle_vector(value, value.type(None), order)
 
@@ -182,22 +182,6 @@ def look_up(call: _Call) -> Any:
         value = builder.extract_element(table, builder.extract_element(indices, lane))
         found = builder.insert_element(found, value, lane)
     return found
-
-
-@_operation(lambda vector: vector)
-def running_sums(call: _Call) -> Any:
-    """Of integers."""
-    sums, n_lanes, step = call.values[0], call.result.n_lanes, 1
-    while step < n_lanes:
-        # Each second run of `step` lanes gains the total of the run before it.
-        sources = [lane // step * step - 1 if lane & step else n_lanes for lane in range(n_lanes)]
-        sums, step = call.builder.add(sums, call.shuffle(sums, sources)), 2 * step
-    return sums
-
-
-@_operation(lambda vector: vector)
-def repeat_last(call: _Call) -> Any:
-    return call.shuffle(call.values[0], [call.result.n_lanes - 1] * call.result.n_lanes)
 
 
 @_operation(lambda vector: vector.dtype)

@@ -7,6 +7,7 @@ from core.data.randomness import below
 from core.runtime.jit import inline, routine, signed
 from core.trees import nodes
 from core.trees.gbdt import quantiles
+from core.trees.gbdt.cuts import can_split
 from core.trees.gbdt.gradients import share_of
 from core.trees.gbdt.monotone import bounded_value, divide_bounds, restore_order
 from core.trees.gbdt.packing import count_of, field_sizes, gradient_of, hessian_of, rescale
@@ -22,7 +23,6 @@ from core.trees.gbdt.phases import (
     add_up,
     run_phase,
 )
-from core.trees.gbdt.splitter import can_split
 from core.trees.gbdt.state import HESSIAN, NET, PACKED, SIZE, SQUARES, BoostingParams, Workspace
 
 _MOST_PACKINGS = 16
@@ -106,7 +106,9 @@ def _search_newest(grower: Grower, random_state: Words) -> None:
         1 + (step.larger >= 0),
         count_of(packing, smaller.total) << packing.count_shift,
     )
-    worthwhile = step.n_leaves < len(space.leaves) and can_split(larger, params)
+    worthwhile = step.n_leaves < len(space.leaves) and (
+        can_split(larger, params, step.per_hessian) or can_split(smaller, params, step.per_hessian)
+    )
     is_long = n_rows > _ROWS_PER_FEATURE_BY_PARTS * len(layout.features)
     step.by_parts = is_long and len(space.part_histograms) > 0
     run_phase(grower, SPLIT * (n_children - 1) + LIST * worthwhile)

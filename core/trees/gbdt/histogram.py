@@ -6,10 +6,10 @@ from core.arrays import Bins, Bytes, Indices, Ints, Mask
 from core.runtime.intrinsics import prefetch
 from core.runtime.jit import inline, narrow, routine, signed, unsigned
 from core.runtime.specialising import specialised
-from core.runtime.vectors import load, load_word, repeat, repeat_last, running_sums, store
+from core.runtime.vectors import load, load_word, repeat, store
 from core.trees.gbdt.layout import CELLS_PER_VECTOR, TILE_BUNDLES, Layout
 from core.trees.gbdt.packing import Packing, gradient_of
-from core.trees.gbdt.state import BUNDLE_CELLS, N_LISTED, SQUARES, Workspace
+from core.trees.gbdt.state import BUNDLE_CELLS, LEAD, N_LISTED, SQUARES, Workspace
 
 _ROWS_AHEAD = 32
 _SPARSE = 6
@@ -21,7 +21,7 @@ def fill(
     layout: Layout, strip: Any, space: Workspace, parts: range, thread: int, wanted: Mask, out: Ints
 ) -> None:
     """Write the sums of those parts' listed rows, for a strip's wanted features, to a histogram."""
-    sums, by_row = space.scratch.sums[thread], layout.by_row[strip.first_byte :]
+    sums, by_row = space.scratch.sums[thread][LEAD:], layout.by_row[strip.first_byte :]
     for part in parts:
         rows, n_rows = space.listed[part], space.part_sums[part, N_LISTED]
         if strip.n_bundles:
@@ -29,7 +29,7 @@ def fill(
         else:
             column = layout.wide_columns[layout.features[strip.first_feature].column >> 1 :]
             _add_column(sums, column, rows[:n_rows], space.packed)
-    _drain(sums, layout.features, strip, wanted, out)
+    _drain(space.scratch.sums[thread], layout.features, strip, wanted, out)
 
 
 @inline
@@ -76,18 +76,25 @@ def _drain(sums: Ints, features: Any, strip: Any, wanted: Mask, out: Ints) -> No
         own = sums[(feature.bundle - strip.first_bundle) * BUNDLE_CELLS :]
         if feature.place_value > 1:
             bundle, own = own, sums[TILE_BUNDLES * BUNDLE_CELLS :]
-            _take_first_digit(bundle, feature.n_bins, feature.place_value, own)
-        cells, before = out[feature.first_cell : feature.end_cell], zeros
-        keeps, adds_up = wanted[index], feature.n_levels == 0
+            _take_first_digit(bundle[LEAD:], feature.n_bins, feature.place_value, own[LEAD:])
+        cells = out[feature.first_cell : feature.end_cell]
+        if wanted[index] and feature.n_levels:
+            for cell in range(0, len(cells), CELLS_PER_VECTOR):
+                store(cells, cell, load(own, LEAD + cell, CELLS_PER_VECTOR))
+        elif wanted[index]:
+            # Each sum is the one four bins before, and the last four bins. No lane needs another.
+            total = zeros
+            for cell in range(0, len(cells), CELLS_PER_VECTOR):
+                total = total + _four_bins(own, LEAD + cell)
+                store(cells, cell, total)
         for cell in range(0, len(cells), CELLS_PER_VECTOR):
-            amounts = load(own, cell, CELLS_PER_VECTOR)
-            store(own, cell, zeros)
-            if keeps and adds_up:
-                amounts = running_sums(amounts)
-                store(cells, cell, amounts + before)
-                before = before + repeat_last(amounts)
-            elif keeps:
-                store(cells, cell, amounts)
+            store(own, LEAD + cell, zeros)
+
+
+@inline
+def _four_bins(sums: Ints, last: int) -> Any:
+    later = load(sums, last, CELLS_PER_VECTOR) + load(sums, last - 1, CELLS_PER_VECTOR)
+    return later + (load(sums, last - 2, CELLS_PER_VECTOR) + load(sums, last - 3, CELLS_PER_VECTOR))
 
 
 @inline

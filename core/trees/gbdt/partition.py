@@ -50,29 +50,31 @@ def _split(
     bits: tuple[Ints, Ints],
 ) -> None:
     (column, wide_column), (fitted, moved) = columns, bits
-    old, new, flip = step.larger, step.smaller, step.smaller_is_right - 1
+    old, new, right_leaves = step.larger, step.smaller, step.smaller_is_right
     low, high, high_shift = slots[0], slots[-1], 8 * (len(slots) - 1)
-    level_bytes = view(load(levels, 0, 4), np.uint8)
-    # As in `nodes.above_threshold`.
-    shift = nodes.missing_goes_right(split)
-    threshold = nodes.threshold_of(split) - shift
+    level_bytes = view(load(levels, 0, 4) ^ (right_leaves - 1), np.uint8)
+    # The bins that leave are a range, which wraps around to bin 0 if the missing values do.
+    first, end = nodes.missing_goes_right(split), nodes.threshold_of(split) + 1
+    first, end = (end, first) if right_leaves else (first, end)
     for row in range(start, stop, WORD_ROWS):
         current = load(low, row, WORD_ROWS)
-        members = to_bits((current == old) & (load(high, row, WORD_ROWS) == old >> high_shift))
+        members = (current == old) & (load(high, row, WORD_ROWS) == old >> high_shift)
         if kind == 0:
-            right = to_bits(load(column, row, WORD_ROWS) - shift > threshold)
+            leaves = members & (load(column, row, WORD_ROWS) - first <= end - first - 1)
         elif kind == _WIDE:
-            right = to_bits(load(wide_column, row, WORD_ROWS) - shift > threshold)
+            leaves = members & (load(wide_column, row, WORD_ROWS) - first <= end - first - 1)
         elif kind == _BY_LEVELS:
-            right = _in_set(level_bytes, load(column, row, 32))
-            right |= _in_set(level_bytes, load(column, row + 32, 32)) << 32
+            chosen = _in_set(level_bytes, load(column, row, 32))
+            chosen |= _in_set(level_bytes, load(column, row + 32, 32)) << 32
+            leaves = members & from_bits(chosen)
         else:
-            right, rest = 0, members
+            chosen, rest = right_leaves - 1, to_bits(members)
             while rest:
                 bit, rest = lowest_bit(rest), rest & (rest - 1)
-                right |= nodes.in_set(levels, 0, signed(wide_column[unsigned(row + bit)])) << bit
-        leaving = members & (right ^ flip)
-        store(low, row, where(from_bits(leaving), new, current))
+                chosen ^= nodes.in_set(levels, 0, signed(wide_column[unsigned(row + bit)])) << bit
+            leaves = members & from_bits(chosen)
+        store(low, row, where(leaves, new, current))
+        leaving = to_bits(leaves)
         moved[unsigned(row >> 6)] = leaving & fitted[unsigned(row >> 6)]
         while new >= BYTE_VALUES and leaving:
             high[unsigned(row + lowest_bit(leaving))] = new >> 8

@@ -25,7 +25,15 @@ from core.trees.gbdt import team
 from core.trees.gbdt.layout import bundled, lay_out, splittable
 from core.trees.gbdt.ledger import Rounds, new_ledger, take_rounds, work
 from core.trees.gbdt.phases import Grower, do_tasks
-from core.trees.gbdt.state import BLOCK_ROWS, BoostingParams, Curve, Rows, new_workspace, padded
+from core.trees.gbdt.state import (
+    BLOCK_ROWS,
+    BoostingParams,
+    Curve,
+    Rows,
+    aligned,
+    new_workspace,
+    padded,
+)
 
 _CELLS_PER_THREAD = 40_000
 _ROWS_WORTH_A_TEAM = 50_000
@@ -202,13 +210,15 @@ def _arrange_rows(stretch: Stretch, start: Floats) -> Rows:
     fittable = np.zeros(n_rows // 8, np.uint8)
     bits = np.packbits(stretch.fittable, bitorder="little")
     fittable[: len(bits)] = bits
+    scores = aligned((n_scores, n_rows), np.float64)
+    scores[:] = start[:, None]
     return Rows(
         first=stretch.first,
         target=np.require(stretch.target, None, ["C", "W"]),
         weights=np.require(stretch.weights, None, ["C", "W"]),
         fittable=fittable.view(np.int64),
-        scores=np.repeat(start[:, None], n_rows, axis=1),
-        probabilities=np.zeros((n_scores, n_rows * (n_scores > 1)), np.float32),
+        scores=scores,
+        probabilities=aligned((n_scores, n_rows * (n_scores > 1)), np.float32),
         curve=stretch.curve._replace(weights=np.require(stretch.curve.weights, None, ["C", "W"])),
     )
 

@@ -2,31 +2,19 @@
 
 from typing import Any
 
-import numpy as np
-
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Ints
 from core.data.randomness import scramble
-from core.runtime.intrinsics import count_bits
 from core.runtime.jit import inline, routine, signed, unsigned
-from core.runtime.vectors import load, repeat, store, to_bits
 from core.trees import nodes
-from core.trees.gbdt.cuts import NO_CUT, Parent, best_cut, describe
+from core.trees.gbdt.cuts import NO_CUT, Parent, best_cut, can_split, describe
 from core.trees.gbdt.histogram import subtract
 from core.trees.gbdt.layout import Layout
-from core.trees.gbdt.packing import count_of, counted, gradient_of, hessian_of
+from core.trees.gbdt.packing import count_of, gradient_of, hessian_of
+from core.trees.gbdt.sorting import sort_key, sort_levels
 from core.trees.gbdt.state import PADDING, BoostingParams, Workspace
-from core.trees.levels import chance_gain, sort_by_key
+from core.trees.levels import chance_gain
 
 _LEVEL_PRIOR_ROWS = 10
-_MOST_LEVELS_RANKED = 256
-
-
-@inline
-def can_split(leaf: Any, params: BoostingParams) -> bool:
-    packing = params.packing
-    fewest = max(2 * counted(packing, params.min_rows), counted(packing, params.min_rows_to_split))
-    allowed: bool = leaf.depth < params.max_depth and count_of(packing, leaf.total) >= fewest
-    return allowed
 
 
 @inline
@@ -47,7 +35,7 @@ def search_strip(
         slot = step.larger if child else step.smaller
         leaf, found, cells = space.leaves[slot], space.found[strip, child], space.histograms[slot]
         found.gain = 0.0
-        if not can_split(leaf, params):
+        if not can_split(leaf, params, step.per_hessian):
             continue
         parent, has_cuts = (
             describe(leaf, params, step.per_hessian),
@@ -87,7 +75,7 @@ def _try_thresholds(
 ) -> bool:
     """Missing values are in the first bin, and are tried on the left and then on the right.
 
-    Says whether any cut has enough rows on both sides.
+    Says whether any cut leaves enough on both sides.
     """
     missing, n_bins, has_cuts = sums[0], feature.n_bins, False
     for missing_right in range(1 + (missing != 0)):
@@ -119,7 +107,7 @@ def _try_levels(
     found: Any,
     level_set: Ints,
     gains: Array,
-    buffers: tuple[Ints, Floats, Ints],
+    buffers: tuple[Ints, Array, Ints],
 ) -> None:
     """Sort the levels by their mean gradient, shrunk towards the parent's, and cut that order."""
     packing, (levels, keys, sums) = parent.packing, buffers
@@ -133,7 +121,7 @@ def _try_levels(
         cell = cells[unsigned(present[position])]
         weight = hessian_of(packing, cell)
         excess = gradient_of(packing, cell) - parent.value * weight
-        keys[position] = excess / (weight + prior)
+        keys[position] = sort_key(excess / (weight + prior))
         bound += excess * excess / max(weight, 1e-3)
     noise = squares - gradient_of(packing, parent.total) ** 2 / count_of(packing, parent.total)
     chance = chance_gain(n_levels, len(cells), max(noise, 0.0) / hessian)
@@ -141,7 +129,7 @@ def _try_levels(
     if n_levels < 2 or bound * 1.001 - chance <= found.gain:
         return
     order, total = levels[1][:n_levels], 0
-    _sort(present[:n_levels], keys, order)
+    sort_levels(present[:n_levels], keys, order, sums)
     for position in range(n_levels):
         total += cells[unsigned(order[position])]
         sums[position] = total
@@ -150,26 +138,6 @@ def _try_levels(
         found.gain, found.left_total = gain - chance, sums[last]
         found.split = nodes.level_split(index)
         nodes.write_set(level_set, order, last + 1, _right_is_heavier(parent, sums[last]))
-
-
-@inline
-def _sort(levels: Ints, keys: Floats, order: Ints) -> None:
-    """For a few levels, counting the keys below each is quickest, as it has no branch to miss."""
-    if len(levels) > _MOST_LEVELS_RANKED:
-        for position in range(len(levels)):
-            order[position] = levels[position]
-        sort_by_key(order, keys)
-        return
-    store(keys, len(levels), repeat(np.inf, 8))
-    for position in range(len(levels)):
-        order[position] = -1
-    for position in range(len(levels)):
-        rank = 0
-        for others in range(0, len(levels), 8):
-            rank += count_bits(to_bits(load(keys, others, 8) < keys[position]))
-        while order[unsigned(rank)] >= 0:
-            rank += 1
-        order[unsigned(rank)] = levels[position]
 
 
 @inline

@@ -1,5 +1,6 @@
 """The arrays that gradient boosting works on, laid out once for all its trees."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ BLOCK_ROWS = 1024
 """Floats are summed in blocks of so many rows, which threads and shards never divide."""
 WORD_ROWS = 64
 """A set of rows has one bit for each. Arrays that are read as vectors are padded to whole words."""
-BUNDLE_CELLS = BYTE_VALUES + 8
-"""One cache line more, so that the first bins of all bundles do not compete for one cache set."""
+LEAD = 8
+"""Cells of 0 before a bundle's sums. Without, all first bins would compete for one cache set."""
+BUNDLE_CELLS = LEAD + BYTE_VALUES
 PADDING = 64
 """Keeps apart what different threads write, and lets a vector run past the end of a list."""
 
@@ -124,7 +126,7 @@ class Scratch(NamedTuple):
     """Of each cut, as the bits of a float32."""
     levels: Ints
     """(2, bins): a category's bins that hold rows, as they come and in the order of their keys."""
-    level_keys: Floats
+    level_keys: Array
     level_sums: Ints
     singles: Singles
     """(2, `BLOCK_ROWS`)"""
@@ -178,6 +180,13 @@ def padded(n_rows: int) -> int:
     return -(-n_rows // WORD_ROWS) * WORD_ROWS
 
 
+def aligned(shape: tuple[int, ...], dtype: type) -> Array:
+    """Zeros that begin a cache line, so that no vector straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(n_bytes + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:n_bytes].view(dtype).reshape(shape)
+
+
 @inline
 def part_bounds(n_padded: int, part: int, n_parts: int) -> tuple[int, int]:
     n_blocks = (n_padded + BLOCK_ROWS - 1) // BLOCK_ROWS
@@ -189,36 +198,36 @@ def new_workspace(
     layout: Layout, params: BoostingParams, n_rows: int, max_leaves: int, team_size: int
 ) -> Workspace:
     n_rows, n_features, n_strips = padded(n_rows), len(layout.features), len(layout.strips)
-    n_cells = layout.features["end_cell"][-1] + PADDING
-    most_bins = int(layout.features["n_bins"].max()) + PADDING
-    n_set_words, n_words = max(most_bins // 64, BYTE_VALUES // 64), n_rows // WORD_ROWS
+    n_cells = padded(layout.features["end_cell"][-1] + PADDING)
+    most_bins = padded(max(int(layout.features["n_bins"].max()), BYTE_VALUES) + PADDING)
+    n_set_words, n_words = most_bins // 64 - 1, n_rows // WORD_ROWS
     n_sums = max((TILE_BUNDLES + 1) * BUNDLE_CELLS, most_bins)
     return Workspace(
         step=np.zeros(1, STEP),
         leaves=np.zeros(max_leaves, LEAF),
         values=np.zeros(max_leaves),
         level_sets=np.zeros((max_leaves, n_set_words), np.int64),
-        histograms=np.zeros((max_leaves, n_cells), np.int64),
-        part_histograms=np.zeros((team_size * (team_size > 1), n_cells), np.int64),
+        histograms=aligned((max_leaves, n_cells), np.int64),
+        part_histograms=aligned((team_size * (team_size > 1), n_cells), np.int64),
         has_cuts=np.ones((max_leaves + 1, n_features + n_strips * PADDING), np.bool_),
-        packed=np.empty(n_rows, np.int64),
+        packed=aligned((n_rows,), np.int64),
         fitted=np.empty(n_words, np.int64),
-        slots=np.zeros((1 + (max_leaves > BYTE_VALUES), n_rows), np.uint8),
+        slots=aligned((1 + (max_leaves > BYTE_VALUES), n_rows), np.uint8),
         moved=np.empty(n_words, np.int64),
         filled_words=np.empty(n_words, np.uint32),
         listed=np.zeros((team_size, n_rows // team_size + 2 * BLOCK_ROWS), np.uint32),
-        part_sums=np.zeros((team_size, 16), np.int64),
+        part_sums=aligned((team_size, 16), np.int64),
         drawn=np.ones((2, n_features), np.bool_),
         found=np.zeros((n_strips, 2), LEAF),
         found_sets=np.zeros((n_strips, 2, n_set_words), np.int64),
         byte_weights=np.zeros((team_size, max_leaves * (params.leaf_quantile > 0), 256), np.int64),
         scratch=Scratch(
-            sums=np.zeros((team_size, n_sums), np.int64),
+            sums=aligned((team_size, n_sums), np.int64),
             gains=np.zeros((team_size, most_bins), np.int32),
             levels=np.zeros((team_size, 2, most_bins), np.int64),
-            level_keys=np.zeros((team_size, most_bins)),
+            level_keys=np.zeros((team_size, most_bins), np.int32),
             level_sums=np.zeros((team_size, most_bins), np.int64),
-            singles=np.zeros((team_size, 2, BLOCK_ROWS), np.float32),
-            doubles=np.zeros((team_size, 2, BLOCK_ROWS)),
+            singles=aligned((team_size, 2, BLOCK_ROWS), np.float32),
+            doubles=aligned((team_size, 2, BLOCK_ROWS), np.float64),
         ),
     )
