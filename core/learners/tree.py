@@ -26,7 +26,7 @@ from core.model.options import (
     rows_to_split,
 )
 from core.runtime.context import Context
-from core.trees.cart.grower import bins_by_row, grow_tree
+from core.trees.cart.grower import grow_tree, shared_rows
 from core.trees.cart.state import TreeParams
 from core.trees.forest import Forest
 from core.trees.joining import LooseTree
@@ -111,7 +111,7 @@ class Tree(TreeOptions):
         )
 
     def prepare(self, sample: Sample, context: Context) -> None:
-        bins_by_row(sample.table, filled(self.max_bins), context)
+        shared_rows(sample.table, filled(self.max_bins), context)
 
     def fit(self, sample: Sample, seed: int, context: Context) -> TreeModel:
         tree = self.grow(sample, seed, context, shares=False, votes=_NO_VOTES)

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from core.data.table import UNSEEN
-from core.model.stored import to_bytes
+from core.model.stored import memory_bytes, to_bytes
 from core.runtime.context import Context
 from core.trees.nodes import read_splits
+from tests.core import slow_trees
 from tests.core.samples import (
     error,
     fit,
@@ -258,7 +259,7 @@ def test_the_size_of_a_tree_on_many_levels_is_foreseen_within_a_factor_of_two(n_
     target = random.normal(size=n_levels)[levels].sum(axis=1) + random.normal(size=30_000)
     training = sample(levels, target, 0, [n_levels] * 2)
     forest = learner("random_forest", n_estimators=2).resolve(training.shape)
-    size = len(to_bytes(forest.fit(training, 0, Context())))
+    size = memory_bytes(forest.fit(training, 0, Context()))
     assert 0.5 < forest.memory(training.shape)[0] / size < 2
 
 
@@ -271,3 +272,51 @@ def test_bagging_without_a_bootstrap_gives_a_member_its_share_of_the_rows(max_sa
     known = [vote[:, 0] == training.target for vote in votes]
     assert np.sum(known, axis=1).tolist() == [200 * max_samples] * 3
     assert np.array_equal(known[0], known[1]) == (max_samples == 1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("min_rows", [1, 3])
+@pytest.mark.parametrize("n_rows", [2, 9, 32, 33, 300])
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+def test_a_node_of_any_size_takes_its_best_split(n_classes, n_rows, min_rows, seed):
+    """Sizes either side of a twig's, with gaps, a category, wide bins and a far-off target."""
+    random = np.random.default_rng(seed)
+    values = random.integers(0, (10_000, 6, 6, 4), (n_rows, 4)).astype(float)
+    values[:, 1:3][random.random((n_rows, 2)) < 0.2] = np.nan
+    target = random.integers(0, n_classes, n_rows) if n_classes else 1e9 + random.random(n_rows)
+    n_levels = [0, 0, 0, 4 * (n_classes <= 2 and min_rows == 1)]
+    training = sample(values, target, n_classes, n_levels, random.uniform(0.5, 2, n_rows))
+    truth, weights = training.task.ideal_outputs(training.target), training.weights
+    truth = truth - truth[0]
+
+    def purity(rows):
+        return ((weights[rows] @ truth[rows]) ** 2).sum() / weights[rows].sum()
+
+    forest = fit(training, "tree", max_depth=1, min_samples_leaf=min_rows).forest
+    [leaves], everything = forest.leaves(training.table, Context()), np.arange(n_rows)
+    gain = sum(purity(leaves == leaf) for leaf in np.unique(leaves)) - purity(everything)
+    best, _, _ = slow_trees.best_split(training.table, everything, purity, min_rows)
+    assert gain == pytest.approx(best, rel=1e-4, abs=1e-9)
+    assert forest.gains.sum() > 0 or best < 1e-9
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+def test_the_gains_of_a_full_tree_are_in_proportion_to_scikit_learns(n_classes):
+    """Large nodes and twigs count in the same unit. The second feature decides only in twigs."""
+    random = np.random.default_rng(0)
+    blocks, noise = np.arange(960) // 24, random.integers(0, 2, 960)
+    level = random.integers(0, max(n_classes, 2), 40)[blocks]
+    flipped = (noise == 1) & (blocks % 4 == 0)
+    target = np.where(flipped, (level + 1) % max(n_classes, 2), level)
+    training = sample(
+        np.column_stack([blocks, noise]), target * (1 if n_classes else 50), n_classes
+    )
+    oracle = (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(random_state=0)
+    expected = oracle.fit(training.table.values, training.target).feature_importances_
+    gains = fit(training, "tree").forest.gains
+    np.testing.assert_allclose(gains / gains.sum(), expected, atol=0.03)
+
+
+def test_a_tree_may_be_as_deep_as_it_has_rows():
+    training = sample(-np.arange(700), 1.3 ** np.arange(700) * (-1) ** np.arange(700), 0)
+    assert error(fit(training, "tree"), training) == 0

@@ -1,5 +1,12 @@
 """Classification and regression trees (Breiman and others, 1984), for forests and AdaBoost too.
 
-`grower` takes nodes in turn. For each, `splitter` draws features and has their `histogram` filled
-and scanned for the cut that `criterion` scores highest. `partition` then moves the node's rows.
+`grower` allocates, and `growing` takes nodes in turn. For each, `splitter` draws features and finds
+the best cut, `partition` moves the node's rows, and `building` writes the tree. A cut comes from:
+
+- `dense_cuts` for numbers by Gini or squared error, eight features at a time;
+- `random_cuts` for those of extra trees;
+- `general_cuts` for anything else, from a `histogram` that `criterion` scores.
+
+Most nodes of a full tree have a few rows. `twigs` finishes those with vector instructions, by way
+of `twig_splitter` and `twig_cuts`.
 """

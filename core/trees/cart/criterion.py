@@ -8,7 +8,8 @@ import math
 
 from core.arrays import Array
 from core.runtime.jit import inline
-from core.trees.cart.histogram import Histogram, Node, bin_weight, cell, weight_of
+from core.trees.cart.histogram import Histogram, bin_weight, cell
+from core.trees.cart.node import Node, gain_scale, weight_of
 from core.trees.cart.state import TreeParams
 
 
@@ -26,9 +27,9 @@ def best_cut(
     """The gain and the number of bins on the left, from `fewest` to `most`; 0 if none beats it."""
     entropy = params.entropy
     by_sums = node.width == 2 and not entropy
-    mean, before = h.totals[1] / node.weight, 0.0
+    mean, before = node.totals[1] / node.weight, 0.0
     if not by_sums:
-        before = _node_purity(h, node, entropy)
+        before = _node_purity(node, entropy)
         for slot in range(node.width):
             h.left_totals[slot] = 0
     n_left = left_weight = left_sum = 0
@@ -41,7 +42,7 @@ def best_cut(
             left_weight, after = _move_left(h, node, order[position], left_weight, entropy)
             gain = after - before
         # Asked first, so that the comparison of gains compiles without a branch.
-        if direction and not _is_monotone(h, node, direction, left_sum, left_weight):
+        if direction and not _is_monotone(node, direction, left_sum, left_weight):
             continue
         if gain > to_beat and position + 1 >= fewest:
             to_beat, n_left = gain, position + 1
@@ -49,9 +50,9 @@ def best_cut(
 
 
 @inline
-def _is_monotone(h: Histogram, node: Node, direction: int, left_sum: int, left_weight: int) -> bool:
+def _is_monotone(node: Node, direction: int, left_sum: int, left_weight: int) -> bool:
     """Whether both children lie within the node's bounds, and in the feature's direction."""
-    left, right = left_sum / left_weight, (h.totals[1] - left_sum) / (node.weight - left_weight)
+    left, right = left_sum / left_weight, (node.totals[1] - left_sum) / (node.weight - left_weight)
     in_bounds = node.bounds[0] <= min(left, right) and max(left, right) <= node.bounds[1]
     return bool(in_bounds and direction * (right - left) >= 0)
 
@@ -65,12 +66,6 @@ def fall_in_squares(node: Node, mean: float, left_sum: int, left_weight: int) ->
 
 
 @inline
-def gain_scale(node: Node) -> float:
-    """With two classes, only the second's squared error is computed. The first's is the same."""
-    return node.weight * (2.0 if node.width == 2 and not node.is_regression else 1.0)
-
-
-@inline
 def _move_left(
     h: Histogram, node: Node, bin_: int, left_weight: int, entropy: bool
 ) -> tuple[int, float]:
@@ -81,7 +76,7 @@ def _move_left(
         left_weight += amount
         left = h.left_totals[slot] = h.left_totals[slot] + amount
         left_terms += _term(left, entropy)
-        right_terms += _term(h.totals[slot] - left, entropy)
+        right_terms += _term(node.totals[slot] - left, entropy)
     purity = _purity(left_terms, left_weight, entropy)
     return left_weight, purity + _purity(right_terms, node.weight - left_weight, entropy)
 
@@ -103,31 +98,23 @@ def _purity(sum_of_terms: float, weight: int, entropy: bool) -> float:
 
 
 @inline
-def _node_purity(h: Histogram, node: Node, entropy: bool) -> float:
+def _node_purity(node: Node, entropy: bool) -> float:
     terms = 0.0
     for slot in range(node.width):
-        terms += _term(h.totals[slot], entropy)
+        terms += _term(node.totals[slot], entropy)
     return _purity(terms, node.weight, entropy)
 
 
 @inline
-def node_impurity(h: Histogram, node: Node, entropy: bool) -> float:
+def node_impurity(node: Node, entropy: bool) -> float:
     """The most that any split could gain."""
     if not node.is_regression:
-        return (0 if entropy else node.weight) - _node_purity(h, node, entropy)
-    mean, total = h.totals[1] / node.weight, 0.0
+        return (0 if entropy else node.weight) - _node_purity(node, entropy)
+    mean, total = node.totals[1] / node.weight, 0.0
     for i in range(len(node.keys)):
         weight = float(weight_of(node.keys[i]))
         total += (node.payloads[i] - weight * mean) ** 2 / weight
     return total
-
-
-@inline
-def perfect_gain(h: Histogram, node: Node, entropy: bool) -> float:
-    """A cut that gains this much parts two classes completely, and no other can beat it."""
-    if node.is_regression or node.width > 2 or entropy:
-        return math.inf
-    return (2 - 1e-10) * float(h.totals[0]) * float(h.totals[1]) / node.weight
 
 
 @inline
@@ -138,7 +125,7 @@ def rank_levels(h: Histogram, node: Node, order: Array, entropy: bool) -> float:
     """
     ranked_slot, widest, bound = 1, -1.0, 0.0
     for slot in range(1 if node.width == 2 else 0, node.width):
-        mean, spread = h.totals[slot] / node.weight, 0.0
+        mean, spread = node.totals[slot] / node.weight, 0.0
         for position in range(len(order)):
             if slot == 0 or node.width == 2:
                 h.bin_weights[position] = bin_weight(h, node, order[position])

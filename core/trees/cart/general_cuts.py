@@ -1,14 +1,19 @@
-"""Cuts for every other case: categories, missing values, entropy, and limits on the leaves."""
+"""Cuts for every other case: categories, entropy, monotone constraints, and very many bins."""
 
-from core.arrays import Array
+from core.arrays import Array, Floats, Ints
 from core.data.randomness import below
-from core.runtime.jit import inline, signed
+from core.runtime.intrinsics import bits_of_double
+from core.runtime.jit import inline, signed, unsigned
+from core.runtime.vectors import add_lanes, load, repeat, store, where
 from core.trees import nodes
 from core.trees.binning import MISSING
 from core.trees.cart.criterion import best_cut, node_impurity, rank_levels
-from core.trees.cart.histogram import Histogram, Node, bin_weight, clear, list_occupied
+from core.trees.cart.histogram import FEW_LEVELS, Histogram, bin_weight
+from core.trees.cart.node import Node
 from core.trees.cart.state import Splitter, TreeParams
 from core.trees.levels import chance_gain, sort_by_key
+
+_HIGHEST = (1 << 63) - 1
 
 
 @inline
@@ -23,12 +28,11 @@ def split_any(
     gain: float,
 ) -> tuple[int, float, bool]:
     """The better of the split so far and this feature's, and whether it counts as tried."""
-    list_occupied(h, n_occupied)
     tried = True
     if splitter.n_levels[feature]:
         chance = chance_gain(n_occupied, splitter.n_bins[feature], 1 / (len(node.keys) - 1))
         if chance:
-            chance *= node_impurity(h, node, params.entropy)
+            chance *= node_impurity(node, params.entropy)
         order = h.order[:n_occupied]
         bound = rank_levels(h, node, order, params.entropy) - chance
         if bound > gain:
@@ -39,7 +43,6 @@ def split_any(
         tried = bound >= 0
     else:
         split, gain = _split_number(splitter, params, h, node, feature, n_occupied, split, gain)
-    clear(h, node, n_occupied)
     return split, gain, tried
 
 
@@ -103,7 +106,10 @@ def _split_levels(
     gain: float,
 ) -> tuple[int, float]:
     """The better of the split so far and this feature's best set of levels."""
-    sort_by_key(order, h.level_keys)
+    if len(order) <= FEW_LEVELS:
+        _sort_few(order, h.level_keys, h.ranked)
+    else:
+        sort_by_key(order, h.level_keys)
     fewest, most = _allowed_cuts(h, order, params.min_rows)
     if params.random_cuts and fewest <= most:
         fewest = most = fewest + below(splitter.random_state, most - fewest + 1)
@@ -113,6 +119,21 @@ def _split_levels(
     words = splitter.level_set[: nodes.set_words(splitter.n_bins[feature])]
     nodes.write_set(words, order, n_left, _right_is_heavier(h, node, order, n_left))
     return nodes.level_split(feature), better - chance
+
+
+@inline
+def _sort_few(order: Array, keys: Floats, ranked: Ints) -> None:
+    """A level's place is the number of lower ones, which takes no branch to count."""
+    for i in range(len(order)):
+        # An integer that sorts as the key does, with the bin in its lowest bits.
+        bits = bits_of_double(keys[i])
+        ranked[i] = (bits ^ (bits >> 63 & _HIGHEST)) & ~0xFFFF | order[i]
+    store(ranked, len(order), repeat(_HIGHEST, 8))
+    for i in range(len(order)):
+        n_lower = repeat(signed(0), 8)
+        for at in range(0, len(order), 8):
+            n_lower = n_lower - where(load(ranked, at, 8) < ranked[i], repeat(signed(-1), 8), 0)
+        order[unsigned(add_lanes(n_lower))] = ranked[i] & 0xFFFF
 
 
 @inline

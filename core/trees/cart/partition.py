@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 from core.arrays import Floats, Ints
-from core.runtime.jit import inline, routine, signed, unsigned
+from core.runtime.jit import inline, routine, unsigned
 from core.trees import nodes
-from core.trees.cart.histogram import MAX_WEIGHT, make_key, row_of, weight_of
-from core.trees.cart.state import Splitter, layout_for
+from core.trees.cart.node import TOTAL_WEIGHT, make_key, row_of, weight_of
+from core.trees.cart.state import Column, Splitter, bin_at, column_of
 
 
 class Partition(NamedTuple):
@@ -30,12 +30,12 @@ def load_rows(rows: Partition, weights: Floats) -> tuple[float, float]:
     scaled so that their weighted sizes add up to 2⁶¹: no sum can then overflow.
     """
     keys, payloads, target = rows.keys[0], rows.payloads[0], rows.target
-    n_rows, heaviest = 0, 0.0
+    n_rows, total = 0, 0.0
     for row in range(len(weights)):
         keys[unsigned(n_rows)] = row
         n_rows += weights[row] > 0
-        heaviest = max(heaviest, weights[row])
-    scale = math.ldexp(float(MAX_WEIGHT), -max(math.frexp(heaviest)[1], -990))
+        total += weights[row]
+    scale = math.ldexp(float(TOTAL_WEIGHT), -max(math.frexp(total)[1], -990))
     for i in range(n_rows):
         row = row_of(keys[i])
         keys[i] = make_key(keys[i], max(1, int(weights[row] * scale + 0.5)))
@@ -45,8 +45,9 @@ def load_rows(rows: Partition, weights: Floats) -> tuple[float, float]:
     centre, size = target[row_of(keys[0])], 1e-280
     for i in range(n_rows):
         size += weight_of(keys[i]) * abs(target[row_of(keys[i])] - centre)
+    scale = 2.0**61 / size
     for i in range(n_rows):
-        payloads[i] = weight_of(keys[i]) * (target[row_of(keys[i])] - centre) / size * 2.0**61
+        payloads[i] = weight_of(keys[i]) * (target[row_of(keys[i])] - centre) * scale
     return centre, size / 2.0**61
 
 
@@ -54,21 +55,30 @@ def load_rows(rows: Partition, weights: Floats) -> tuple[float, float]:
 def partition(
     rows: Partition, side: int, start: int, stop: int, split: int, splitter: Splitter
 ) -> int:
-    """Move a node's rows to the other copy, left ones from the front and right from the back."""
-    keys, payloads = rows.keys[side][start:stop], rows.payloads[side][start:stop]
-    new_keys, new_payloads = rows.keys[1 - side][start:], rows.payloads[1 - side][start:]
-    values, row_stride, feature_stride = layout_for(splitter, len(keys))
-    column, n_right = values[nodes.feature_of(split) * feature_stride :], 0
+    """Move a node's rows to the other copy. Gives where the right child's begin."""
+    old = rows.keys[side][start:stop], rows.payloads[side][start:stop]
+    new = rows.keys[1 - side][start:stop], rows.payloads[1 - side][start:stop]
+    column = column_of(splitter, nodes.feature_of(split), stop - start)
+    return start + _move_rows(old, new, column, split, splitter.level_set)
+
+
+@routine
+def _move_rows(
+    old: tuple[Ints, Ints], new: tuple[Ints, Ints], column: Column, split: int, level_set: Ints
+) -> int:
+    """Left rows fill from the front, and right ones from the back. Gives the number on the left.
+
+    Each row is written to both ends, so that no address has to wait for the row's own bin.
+    """
+    (keys, payloads), (new_keys, new_payloads) = old, new
+    front, back = 0, len(keys) - 1
     for i in range(len(keys)):
-        key = keys[i]
-        right = nodes.sends_right(
-            split, splitter.level_set, signed(column[row_of(key) * unsigned(row_stride)])
-        )
-        place = unsigned(max(i, (len(keys) - 1) & -right) - n_right)
-        new_keys[place], new_payloads[place] = key, payloads[i]
-        n_right += right
-    middle: int = stop - n_right
-    return middle
+        key, payload = keys[i], payloads[i]
+        right = nodes.sends_right(split, level_set, bin_at(column, key))
+        new_keys[unsigned(front)], new_payloads[unsigned(front)] = key, payload
+        new_keys[unsigned(back)], new_payloads[unsigned(back)] = key, payload
+        front, back = front + 1 - right, back - right
+    return front
 
 
 @inline

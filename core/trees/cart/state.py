@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-from core.arrays import Bins, Ints, Words
-from core.runtime.jit import inline
+from core.arrays import Bytes, Ints, Words
+from core.data.randomness import below
+from core.runtime.jit import inline, signed, unsigned
+from core.trees.cart.node import row_of
 
 _SPARSE = 16
 """A node with less than one in so many of the table's rows reads its bins by row."""
@@ -27,9 +29,12 @@ class TreeParams(NamedTuple):
 
 
 class Splitter(NamedTuple):
-    by_column: Bins
-    by_row: Bins
-    """The same bins, flat in both orders; this one is empty for a table that fits the cache."""
+    by_column: Bytes
+    """This, `offsets` and `stride` are a `BinColumns`."""
+    offsets: Ints
+    stride: int
+    by_row: Bytes
+    """The same bytes a row at a time. Empty for a table that fits the cache."""
     n_bins: Ints
     n_levels: Ints
     directions: Ints
@@ -38,19 +43,51 @@ class Splitter(NamedTuple):
     """Shuffled in place. Those known to be constant in the node come first."""
     level_set: Ints
     """If the best split so far is by levels: one bit for each bin that goes right."""
-    gathered: Bins
-    """The bins of one feature for the rows of one node, when a random cut needs no histogram."""
     random_state: Words
 
 
-@inline
-def layout_for(splitter: Splitter, n_rows: int) -> tuple[Bins, int, int]:
-    """The bins to read for a node, with the steps between rows and between features.
+class Column(NamedTuple):
+    """Where one feature's bins are."""
 
-    A small node's rows lie far apart, and by row all features of each share one cache line.
-    """
-    n_features = len(splitter.n_bins)
-    table_rows = len(splitter.by_column) // n_features
-    if len(splitter.by_row) and n_rows * _SPARSE < table_rows:
-        return splitter.by_row, n_features, 1
-    return splitter.by_column, 1, table_rows
+    cells: Bytes
+    first: int
+    step: int
+    is_wide: bool
+
+
+@inline
+def is_plain(params: TreeParams) -> bool:
+    """Whether the quick searches apply."""
+    limits_random_cuts = params.random_cuts and params.min_rows > 1
+    return not (params.entropy or params.monotone or limits_random_cuts)
+
+
+@inline
+def column_of(splitter: Splitter, feature: int, n_rows: int) -> Column:
+    """A small node's rows lie far apart, and by row all features of each share one cache line."""
+    offset = splitter.offsets[unsigned(feature)]
+    width = splitter.offsets[unsigned(feature + 1)] - offset
+    if len(splitter.by_row) and n_rows * _SPARSE < splitter.stride:
+        return Column(splitter.by_row, offset, splitter.offsets[-1], width == 2)
+    return Column(splitter.by_column, offset * splitter.stride, width, width == 2)
+
+
+@inline
+def bin_at(column: Column, key: int) -> int:
+    place = column.first + signed(row_of(key)) * column.step
+    bin_: int = signed(column.cells[unsigned(place)])
+    return bin_ | signed(column.cells[unsigned(place + 1)]) << 8 if column.is_wide else bin_
+
+
+@inline
+def draw_feature(splitter: Splitter, position: int) -> int:
+    """Move a random one of the features from `position` on to there."""
+    features = splitter.features
+    swap(features, position, position + below(splitter.random_state, len(features) - position))
+    feature: int = features[unsigned(position)]
+    return feature
+
+
+@inline
+def swap(features: Ints, a: int, b: int) -> None:
+    features[unsigned(a)], features[unsigned(b)] = features[unsigned(b)], features[unsigned(a)]

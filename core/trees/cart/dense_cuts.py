@@ -1,0 +1,180 @@
+"""The best thresholds of up to eight numbers at once, by Gini or squared error.
+
+Each feature has a lane of 32-bit sums. One pass over the bins scores all lanes with vector
+instructions, which is quicker than finding out which bins hold rows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from core.arrays import Array, Ints
+from core.runtime.intrinsics import highest_bit, lowest_bit
+from core.runtime.jit import inline, kernel, narrow, routine, signed, single, unsigned
+from core.runtime.vectors import convert, highest_lane, load, repeat, store, to_bits, view, where
+from core.trees import nodes
+from core.trees.binning import MISSING
+from core.trees.cart.dense_filling import LANES, fill_lanes
+from core.trees.cart.node import Node, gain_scale, weight_of
+from core.trees.cart.state import Splitter
+
+_NO_CUT, _NO_ALLOWED_CUT = -2.0, -1.0
+
+
+class Dense(NamedTuple):
+    features: Ints
+    """Of the lanes."""
+    cells: tuple[Ints, Array]
+    """All zeros between uses. See `dense_filling`."""
+    pairs: Ints
+    """What each of the node's rows adds to a cell of 64 bits."""
+    left_weights: Array
+    """(bins, lanes): the weight up to and including each bin."""
+    left_totals: Array
+    """(classes, lanes): the left side of the cut that is being scored."""
+    shares: Array
+    """Each class's share of the node's weight; in regression, the second is the mean target."""
+    best_bins: Array
+    best_gains: Array
+
+
+@kernel
+def new_dense(pairs: Ints, most_bins: int, width: int) -> Dense:
+    cells = np.zeros(most_bins * max(2, width // 2 + 1) * LANES, np.int64)
+    return Dense(
+        features=np.zeros(LANES, np.int64),
+        cells=(cells, cells.view(np.int32)),
+        pairs=pairs,
+        left_weights=np.empty(most_bins * LANES, np.int32),
+        left_totals=np.empty(width * LANES, np.int32),
+        shares=np.empty(width, np.float32),
+        best_bins=np.empty(LANES, np.int32),
+        best_gains=np.empty(LANES, np.float32),
+    )
+
+
+@inline
+def suits_dense(n_bins: int, n_rows: int) -> bool:
+    """Not for a few rows among very many bins."""
+    return n_bins <= max(256, LANES * n_rows)
+
+
+@inline
+def open_dense(d: Dense, node: Node) -> float:
+    """Once for each node. Gives the factor that turns a scanned gain into a real one."""
+    keys, payloads = node.keys, node.payloads
+    if not node.is_regression:
+        for slot in range(node.width):
+            d.shares[slot] = node.totals[slot] / node.weight
+        for i in range(len(keys) if node.width == 2 else 0):
+            d.pairs[i] = weight_of(keys[i]) + ((weight_of(keys[i]) & -payloads[i]) << 32)
+        return gain_scale(node)
+    # Payloads are centred, and shifted until their sizes add up to 2³⁰.
+    mean, size, total = int(node.totals[1] / node.weight), 1, 0
+    for i in range(len(keys)):
+        d.pairs[i] = centred = payloads[i] - weight_of(keys[i]) * mean
+        size += abs(centred)
+    shift = max(highest_bit(size) - 29, 0)
+    for i in range(len(keys)):
+        amount = (d.pairs[i] + (1 << shift >> 1)) >> shift
+        d.pairs[i], total = weight_of(keys[i]) + (amount << 32), total + amount
+    d.shares[1] = total / node.weight
+    return gain_scale(node) * float(1 << shift) ** 2
+
+
+@routine
+def best_threshold(
+    d: Dense, splitter: Splitter, node: Node, n_lanes: int, min_rows: int
+) -> tuple[int, float, int]:
+    """The best split of the lanes' features, its gain or -1, and a bit for each constant lane."""
+    n_slots, n_bins = (node.width if node.width > 2 else 1) + (min_rows > 1), 0
+    for lane in range(n_lanes):
+        n_bins = max(n_bins, splitter.n_bins[d.features[lane]])
+    fill_lanes(d.cells, n_slots, splitter, d.features[:n_lanes], node, d.pairs)
+    has_missing = ~to_bits(load(d.cells[0], 0, LANES) == 0) & 0xFF if node.width == 2 else 0
+    for slot in range(node.width if node.width > 2 else 0):
+        has_missing |= to_bits(load(d.cells[1], slot * LANES, LANES) > 0)
+
+    split, gain, constant = 0, -1.0, 0
+    # Missing values are tried after the highest bin, by leaving theirs out, and before the lowest.
+    for missing_last in range(int(has_missing != 0), -1, -1):
+        if missing_last or min_rows > 1 or node.width > 2:
+            gains = _scan(d, node, node.width, missing_last, n_bins, n_slots, min_rows)
+        else:  # The usual case, whose constants compile to a shorter loop.
+            gains = _scan(d, node, 2, 0, n_bins, 1, 1)
+        constant = to_bits(gains == _NO_CUT)
+        ranks = view(gains, np.int32)  # Floats from 0 up have the order of their bits.
+        lane = lowest_bit(to_bits(ranks == highest_lane(ranks)))
+        store(d.best_gains, 0, gains)
+        feature, found = d.features[lane], np.float64(d.best_gains[lane])
+        if found >= max(gain, 0.0):
+            gain = found
+            threshold, left_weight = _midway(d, lane, n_bins, splitter.n_bins[feature])
+            is_told = (has_missing >> lane) & 1
+            missing_right = missing_last == 1 if is_told else 2 * left_weight < node.weight
+            split = nodes.threshold_split(feature, threshold, missing_right)
+    return split, gain, constant
+
+
+@inline
+def _midway(d: Dense, lane: int, n_scanned: int, n_bins: int) -> tuple[int, int]:
+    """A threshold between a lane's best bin and the next with rows, and the weight on its left."""
+    low = signed(d.best_bins[lane])
+    weight, high = signed(d.left_weights[low * LANES + lane]), low + 1
+    while high < n_scanned and d.left_weights[unsigned(high * LANES + lane)] == weight:
+        high += 1
+    if low == MISSING or high == n_scanned:
+        return MISSING if low == MISSING else n_bins, weight
+    return (low + high - 1) >> 1, weight
+
+
+@inline
+def _scan(
+    d: Dense, node: Node, width: int, first_bin: int, n_bins: int, n_slots: int, min_rows: int
+) -> Any:
+    """Each lane's best gain, with its bin in `best_bins`. A scan from bin 0 clears the cells."""
+    (wide, cells), kept, mean = d.cells, -first_bin, d.shares[1]
+    zeros, left_pairs = repeat(narrow(0), LANES), repeat(signed(0), LANES)
+    left = n_left = best_bins = zeros
+    weight, best, bins = zeros + node.weight, repeat(single(_NO_CUT), LANES), zeros + first_bin
+    for slot in range(width):
+        store(d.left_totals, slot * LANES, zeros)
+    for bin_ in range(first_bin, n_bins):
+        at = bin_ * n_slots * LANES
+        if width == 2:
+            left_pairs = left_pairs + _take(wide, at, kept)
+            left, left_sum = convert(left_pairs, np.int32), convert(left_pairs >> 32, np.int32)
+            excess = convert(left_sum, np.float32) - convert(left, np.float32) * mean
+            squares = excess * excess
+        else:
+            for slot in range(width):
+                left = left + load(cells, at + slot * LANES, LANES)
+            squares = repeat(single(0), LANES)
+            for slot in range(width):
+                total = load(d.left_totals, slot * LANES, LANES)
+                total = total + _take(cells, at + slot * LANES, kept)
+                store(d.left_totals, slot * LANES, total)
+                excess = convert(total, np.float32) - convert(left, np.float32) * d.shares[slot]
+                squares = squares + excess * excess
+        store(d.left_weights, bin_ * LANES, left)
+        sides = convert(left, np.float32) * convert(weight - left, np.float32)
+        gains = squares / sides
+        if min_rows > 1:
+            if width == 2:
+                n_left = n_left + convert(_take(wide, at + LANES, kept), np.int32)
+            else:
+                n_left = n_left + _take(cells, at + width * LANES, kept)
+            allowed = (n_left > min_rows - 1) & (n_left <= len(node.keys) - min_rows)
+            gains = where(allowed, gains, _NO_ALLOWED_CUT)
+        gains = where(sides > 0, gains, _NO_CUT)
+        best_bins, best = where(gains > best, bins, best_bins), where(gains > best, gains, best)
+        bins = bins + 1
+    store(d.best_bins, 0, best_bins)
+    return best
+
+
+@inline
+def _take(cells: Array, at: int, kept: int) -> Any:
+    taken = load(cells, at, LANES)
+    store(cells, at, taken & kept)
+    return taken
