@@ -15,6 +15,7 @@ from core.data.table import Sample, Table
 from core.evaluation.training import Outcome, train
 from core.features.fitting import fit_model
 from core.inspection.warmup import warm_up_reports
+from core.model.stored import from_bytes, to_bytes
 from core.objectives.losses import LOSSES, LossOptions
 from core.objectives.task import supervised
 from core.runtime.context import Context
@@ -48,7 +49,8 @@ def warm_up() -> None:
     # that fail, this process compiles that half itself.
     with nullcontext() if is_compiled() else _in_another_process(_second_half):
         start_numba()
-        _train("random_forest", 3, n_estimators=2, max_bins=8)
+        forest = _train("random_forest", 3, n_estimators=2, max_bins=8).fitted
+        from_bytes(to_bytes(forest), type(forest))
         _train("adaboost", 0, n_estimators=2)
         _train("adaboost", 3, n_estimators=2)
         warm_up_reports()

@@ -39,6 +39,7 @@ class LoadedModel:
     dataset_id: str
     test_dataset_id: str | None
     size_bytes: int
+    """In memory."""
     learner: Learner
     fitted: Fitted
     plan: Plan
@@ -60,7 +61,7 @@ def load_model(database: Database, ref: str) -> LoadedModel:
         version=row.version,
         dataset_id=row.dataset_id,
         test_dataset_id=row.test_dataset_id,
-        size_bytes=row.size_bytes,
+        size_bytes=row.memory_bytes,
         learner=details.learner.chosen,
         fitted=fitted,
         plan=encoding.plan,

@@ -28,7 +28,7 @@ from app.storage.database import upsert
 from app.storage.tables import model_names, models, reports
 from core.catalogue import AnyLearner
 from core.evaluation.training import Assessment, Outcome, refit, train
-from core.model.stored import to_bytes
+from core.model.stored import memory_bytes, to_bytes
 
 
 class Training(BaseModel):
@@ -74,11 +74,11 @@ def run_training(work: Work) -> Publish:
         encoded.training.table.forget()
         outcome = refit(outcome, encoded.refit.training, plan.seed, next(stages))
 
-    stored = to_bytes(outcome.fitted)
+    stored, loaded_bytes = to_bytes(outcome.fitted), memory_bytes(outcome.fitted)
     details = _details(order, choice, encoded, outcome, list(filter(None, tried)))
-    if len(stored) > work.settings.model_cache_bytes:
+    if loaded_bytes > work.settings.model_cache_bytes:
         details.warnings.append(
-            f"At {len(stored):,} bytes, this model is too large to predict with. Raise "
+            f"At {loaded_bytes:,} bytes, this model is too large to predict with. Raise "
             "ENSEMBLED_MODEL_CACHE_BYTES, or train with fewer or smaller members."
         )
     row = {
@@ -88,6 +88,7 @@ def run_training(work: Work) -> Publish:
         "task": details.task,
         "standing": as_document(Standing.of(details)),
         "size_bytes": len(stored),
+        "memory_bytes": loaded_bytes,
         "blob_id": work.store(stored),
         "description": as_document(details),
         "encoding": as_document(Encoding(plan=plan, training_schema=encoded.schema)),

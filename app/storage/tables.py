@@ -145,6 +145,7 @@ models = Table(
     _required("method", Text),
     _required("task", Text),
     _required("size_bytes", sa.BigInteger),
+    Column("memory_bytes", sa.BigInteger),  # Once loaded. Trees are stored in fewer.
     _reference("blob_id", "blobs.id"),
     _created_at(),
     _required("description", Json),

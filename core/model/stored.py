@@ -6,15 +6,18 @@ in `core.model.upgrades`.
 """
 
 import hashlib
+import io
 import json
+from collections.abc import Iterable
 from dataclasses import fields
+from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-import safetensors.numpy
 
 from core.arrays import Array
 from core.errors import Unsuitable
+from core.model.packing import pack, unpack
 from core.model.upgrades import FORMAT, upgrade
 
 
@@ -23,6 +26,8 @@ class Stored:
 
     kinds: ClassVar[dict[str, type["Stored"]]] = {}
     tag: ClassVar[str]
+    packed_fields: ClassVar[tuple[str, ...]] = ()
+    """Arrays of 64-bit words that are stored without their zero bytes."""
 
     def __init_subclass__(cls, tag: str | None = None) -> None:
         """`tag` names the class in storage for good. Only abstract classes go without."""
@@ -47,28 +52,63 @@ Thing = TypeVar("Thing", bound=Stored)
 
 
 def to_bytes(thing: Stored) -> bytes:
+    """Written piece by piece, since the library's writer would copy every array twice."""
+    header: dict[str, Any] = {}
+    pieces: list[Iterable[Array]] = []
+    end = 0
+    arrays, packed = _take_apart(thing)
+    for name, array in arrays.items():
+        dtype, shape, size, parts = array.dtype, array.shape, array.nbytes, iter([array])
+        if name in packed:
+            size, parts = pack(array)
+            dtype, shape = np.dtype(np.uint8), (size,)
+        code = "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+        header[name] = {"dtype": code, "shape": shape, "data_offsets": [end, end + size]}
+        pieces.append(parts)
+        end += size
+    file, text = io.BytesIO(), json.dumps(header, separators=(",", ":")).encode()
+    file.write(len(text).to_bytes(8, "little") + text)
+    for piece in chain.from_iterable(pieces):
+        file.write(piece.reshape(-1).view(np.uint8).data)
+    return file.getvalue()
+
+
+def memory_bytes(thing: Stored) -> int:
+    """What it takes once it is loaded, which is more than as stored if it has packed arrays."""
+    return sum(array.nbytes for array in _take_apart(thing)[0].values())
+
+
+def _take_apart(thing: Stored) -> tuple[dict[str, Array], set[str]]:
+    """The arrays by name, with the description last, and the names of those to pack."""
     arrays: dict[str, Array] = {}
+    packed: set[str] = set()
     parts: list[dict[str, Any]] = []
     places: dict[object, int] = {}
 
-    def describe(value: Any) -> Any:
+    def describe(value: Any, packs: bool = False) -> Any:
         if isinstance(value, np.ndarray):
             name = str(len(arrays))
             arrays[name] = np.ascontiguousarray(value)
+            if packs:
+                packed.add(name)
+                return {"packed": name, "length": len(value)}
             return {"array": name}
         if isinstance(value, tuple):
             return [describe(item) for item in value]
         if not isinstance(value, Stored):
             return value.item() if isinstance(value, np.generic) else value
         if value.identity() not in places:
-            described = {name: describe(getattr(value, name)) for name in _field_names(value)}
+            described = {
+                name: describe(getattr(value, name), name in value.packed_fields)
+                for name in _field_names(value)
+            }
             places[value.identity()] = len(parts)
             parts.append({"kind": vars(type(value))["tag"], "fields": described})
         return {"part": places[value.identity()]}
 
     describe(thing)
     description = json.dumps({"format": FORMAT, "parts": parts}).encode()
-    return safetensors.numpy.save({**arrays, "description": np.frombuffer(description, np.uint8)})
+    return arrays | {"description": np.frombuffer(description, np.uint8)}, packed
 
 
 def from_bytes(data: bytes | memoryview, kind: type[Thing]) -> Thing:
@@ -89,7 +129,9 @@ def from_bytes(data: bytes | memoryview, kind: type[Thing]) -> Thing:
         if "kind" in value:
             values = {name: build(field) for name, field in value["fields"].items()}
             return Stored.kinds[value["kind"]](**values)
-        return arrays[value["array"]] if "array" in value else parts[value["part"]]
+        if "packed" in value:
+            return unpack(arrays[value["packed"]], value["length"])
+        return arrays[value["array"]].copy() if "array" in value else parts[value["part"]]
 
     for part in description["parts"]:
         parts.append(build(upgrade(part, arrays, description["format"])))
@@ -99,14 +141,14 @@ def from_bytes(data: bytes | memoryview, kind: type[Thing]) -> Thing:
 
 
 def _read_arrays(data: bytes | memoryview) -> dict[str, Array]:
-    """The library's own reader holds the GIL while it copies, which would stall every request."""
+    """Views of the data. The library's reader holds the GIL while it copies, stalling requests."""
     header_end = 8 + int.from_bytes(data[:8], "little")
     body, arrays = memoryview(data)[header_end:], {}
     for name, entry in json.loads(bytes(data[8:header_end])).items():
         code = entry["dtype"]
         dtype = "?" if code == "BOOL" else f"<{code[0].lower()}{int(code[1:]) // 8}"
         stored = np.frombuffer(body[slice(*entry["data_offsets"])], dtype)
-        arrays[name] = stored.reshape(entry["shape"]).copy()
+        arrays[name] = stored.reshape(entry["shape"])
     return arrays
 
 

@@ -45,19 +45,20 @@ def _from_format_1(part: Part, arrays: dict[str, Array]) -> Part:
     if "conformity" in fields:
         fields["conformal"] = {"kind": "conformal", "fields": {"scores": fields.pop("conformity")}}
     if part["kind"] == "Forest":
-        value_of = arrays.pop(fields.pop("value_of")["array"])
-        _number_leaves(arrays[fields["nodes"]["array"]], arrays[fields["roots"]["array"]], value_of)
+        names = fields["nodes"]["array"], fields["roots"]["array"], fields.pop("value_of")["array"]
+        arrays[names[0]] = _number_leaves(*(arrays[name] for name in names))
     return {"kind": _TAGS_OF_CLASSES[part["kind"]], "fields": fields}
 
 
-def _number_leaves(nodes: Array, roots: Array, value_of: Array) -> None:
+def _number_leaves(nodes: Array, roots: Array, value_of: Array) -> Array:
     """A leaf's row of values was in an array beside the nodes, and is now the leaf's word."""
-    positions = roots[:-1]
+    nodes, positions = nodes.copy(), roots[:-1]
     while len(positions):
         distances = nodes[positions] >> 34
         leaves, lefts = positions[distances == 0], (positions + distances)[distances > 0]
         nodes[leaves] = value_of[leaves]
         positions = np.stack([lefts, lefts + 1], axis=1).ravel()
+    return nodes
 
 
 _STEPS: list[Callable[[Part, dict[str, Array]], Part]] = [_from_format_1]
@@ -65,7 +66,7 @@ FORMAT = len(_STEPS) + 1
 
 
 def upgrade(part: Part, arrays: dict[str, Array], stored_format: int) -> Part:
-    """The arrays that the part names may be changed in place."""
+    """The arrays that the part names may be replaced."""
     for step in _STEPS[stored_format - 1 :]:
         part = step(part, arrays)
     return part

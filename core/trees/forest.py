@@ -19,6 +19,8 @@ _LEAVES_PER_CALL = 1 << 16
 
 @dataclass(frozen=True, eq=False)
 class Forest(Members, tag="forest"):
+    packed_fields = ("nodes",)
+
     binner: Binner
     nodes: Ints
     """See `core.trees.nodes`."""

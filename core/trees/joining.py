@@ -61,7 +61,7 @@ class ForestBuilder:
 
     def __init__(self, shared_values: Floats, n_trees: int) -> None:
         self._n_shared, self._n_trees = len(shared_values), n_trees
-        self._nodes, self._values = np.empty(0, np.int64), shared_values
+        self._nodes, self._values = np.empty(0, np.int64), shared_values.copy()
         self._roots, self._value_starts = [0], [self._n_shared]
         self._binners: list[Binner] = []
         self._distinct: dict[object, Binner] = {}

@@ -32,6 +32,8 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_ended_sessions"),
     )
     op.add_column("models", sa.Column("standing", sa.JSON()))
+    op.add_column("models", sa.Column("memory_bytes", sa.BigInteger()))
+    op.execute("UPDATE models SET memory_bytes = size_bytes")
     _describe_models()
     op.drop_column("models", "error")
     with op.batch_alter_table("reports") as reports:

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from app.budget import Budget
 from app.services import cache
 from app.services.cache import ModelCache
+from app.services.loading import load_model
 from app.settings import Settings
 from app.storage.database import Database
 from core.runtime.context import Context
@@ -78,9 +79,8 @@ def test_the_model_used_longest_ago_makes_room(database, models):
     first, second, third = (model["id"] for model in models)
 
     async def use():
-        kept = ModelCache(
-            database, Settings(model_cache_bytes=models[0]["size_bytes"] * 5 // 2), Budget(2**30)
-        )
+        room = load_model(database, first).size_bytes * 5 // 2
+        kept = ModelCache(database, Settings(model_cache_bytes=room), Budget(2**30))
         loaded = {ref: weakref.ref(await kept.get(ref)) for ref in (first, second, first, third)}
         assert [loaded[ref]() is not None for ref in (first, second, third)] == [True, False, True]
 

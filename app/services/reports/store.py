@@ -128,9 +128,9 @@ def _submit(
 ) -> str:
     """Raises `NotFound` if the model or the dataset has gone meanwhile."""
     with service.database.read() as connection:
-        encoding = find_model(connection, model.id).encoding
+        row = find_model(connection, model.id)
         n_given = find_dataset(connection, request.dataset_id).n_rows if request.dataset_id else 0
-    plan = Encoding.model_validate(encoding, strict=False).plan
+    plan = Encoding.model_validate(row.encoding, strict=False).plan
     shape = replace(plan.expected_shape(), n_rows=count_rows(model))
     sizes = Sizes(shape, n_given, service.settings.threads)
     datasets = request.dataset_id, model.dataset_id, model.test_dataset_id
@@ -139,7 +139,7 @@ def _submit(
         request=request.model_dump(exclude_defaults=True),
         dataset_ids=list(filter(None, datasets)),
         model_id=model.id,
-        memory=2 * model.size_bytes + sizes.reading + memory(sizes),
+        memory=2 * row.memory_bytes + sizes.reading + memory(sizes),
         work_key=f"{model.id}/{request.key}",
     )
     return service.jobs.submit(order).id
