@@ -67,7 +67,7 @@ class Spread:
         tasks, queue = _Tasks(task, shared), WorkQueue[Result](n_tasks)
         own_consumer = queue.join()
         consumers: dict[WorkerInfo, int] = {}
-        rate, next_recruiting = 0.0, 0.0
+        rate, next_recruiting, started, reading = 0.0, 0.0, time.perf_counter(), 0.0
         try:
             while not queue.is_done:
                 context.check()
@@ -79,7 +79,11 @@ class Spread:
                     queue.deliver(own_consumer, tasks.do(batch, context))
                     rate = len(batch) / (time.perf_counter() - began)
                 if wave := queue.collect():
+                    began = time.perf_counter()
                     yield wave
+                    reading += time.perf_counter() - began
+            seconds = {"seconds": time.perf_counter() - started, "reading_seconds": reading}
+            _log.info("Tasks done", extra=fields(tasks=n_tasks, **seconds))
         finally:
             queue.close()
 
