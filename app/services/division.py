@@ -4,19 +4,33 @@ from dataclasses import replace
 
 from app.encoding import Plan
 from app.jobs.division import Division
-from app.services.memory import JobMemory
+from app.services.memory import beside_cells, held_cells, training_memory
+from app.settings import Settings
+from core.evaluation.memory import floats_memory, reads_floats
 from core.model.learner import Learner
+
+_PER_ROW_SENT = 24
+"""A shard's own copy of a row's target, weight and place in the store."""
 
 
 def training_division(
-    plan: Plan, learner: Learner, memory: JobMemory, threads: int
+    plan: Plan, learner: Learner, n_rows: int, settings: Settings
 ) -> Division | None:
-    """`memory` is the job's on one machine. None if the learner needs all the rows in one place."""
-    shape = plan.expected_shape()
+    """`n_rows` are the datasets'. None if the learner needs all the rows in one place."""
+    shape, n_cells = plan.expected_shape(), n_rows * len(plan.features)
     if (cost := learner.shard_cost(shape)) is None:
         return None
-    each = learner.working_memory(replace(shape, n_rows=1000), threads)
-    own, rows = memory._replace(fitting=0).peak, max(memory.fitting - each, 0)
-    # Folds are better spread as whole fits, which exchange nothing.
-    seconds = 0.0 if plan.cv else cost.seconds
-    return Division(own, rows, each, seconds, cost.n_sums, cost.bytes_per_sum)
+    whole = training_memory(plan, learner, n_rows, settings)
+    histograms = learner.working_memory(replace(shape, n_rows=1000), settings.threads)
+    rows = max(whole.fitting - histograms, 0) + _PER_ROW_SENT * n_rows
+    if n_cells <= held_cells(settings) or reads_floats(learner, shape):
+        rows += floats_memory(learner, replace(shape, n_rows=n_rows))
+    return Division(
+        own=whole._replace(fitting=0).peak,
+        rows=rows,
+        each=histograms + beside_cells(plan, n_cells, settings.threads),
+        # Folds are better spread as whole fits, which exchange nothing.
+        seconds=0.0 if plan.cv else cost.seconds,
+        n_sums=cost.n_sums,
+        bytes_per_sum=cost.bytes_per_sum,
+    )

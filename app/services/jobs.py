@@ -62,14 +62,14 @@ def training_order(database: Database, settings: Settings, request: JobRequest) 
         for profile in filter(None, (dataset, test)):
             loss.check_target(next(c.min or 0 for c in profile.columns if c.name == request.target))
     datasets = [dataset, test] if test else [dataset]
-    memory = training_memory(training.plan, learner, sum(d.n_rows for d in datasets), settings)
+    n_rows = sum(d.n_rows for d in datasets)
     return stored.Order(
         kind="train",
         name=training.name,
         request=training.model_dump(mode="json"),
         dataset_ids=[each.id for each in datasets],
-        memory=memory.peak,
-        division=training_division(training.plan, learner, memory, settings.threads),
+        memory=training_memory(training.plan, learner, n_rows, settings).peak,
+        division=training_division(training.plan, learner, n_rows, settings),
     )
 
 

@@ -44,7 +44,7 @@ def samples_memory(plan: Plan, n_rows: int, threads: int, held: int = HELD_CELLS
     """The peak of making samples from the datasets' `n_rows`."""
     n_cells, n_copies = n_rows * len(plan.features), 2 + _may_refit(plan)
     cells = 8 * n_cells * n_copies if n_cells <= held else _EXCERPT
-    return _beside_cells(plan, n_cells, threads) + _PER_ROW_SPLIT * n_rows + cells
+    return beside_cells(plan, n_cells, threads) + _PER_ROW_SPLIT * n_rows + cells
 
 
 def training_memory(plan: Plan, learner: Learner, n_rows: int, settings: Settings) -> JobMemory:
@@ -57,7 +57,7 @@ def training_memory(plan: Plan, learner: Learner, n_rows: int, settings: Setting
     growth = 1.25 if _may_refit(plan) else 1
     return JobMemory(
         samples_memory(plan, n_rows, threads, held),
-        _beside_cells(plan, n_cells, threads) + (_PER_ROW_KEPT * n_rows + cells) * n_copies,
+        beside_cells(plan, n_cells, threads) + (_PER_ROW_KEPT * n_rows + cells) * n_copies,
         int(growth * fitting_memory(learner, shape, threads)),
         int(growth * measuring_memory(learner, shape)),
     )
@@ -69,7 +69,7 @@ def _may_refit(plan: Plan) -> bool:
     return bool(plan.time or (plan.candidates and plan.candidates.times))
 
 
-def _beside_cells(plan: Plan, n_cells: int, threads: int) -> int:
+def beside_cells(plan: Plan, n_cells: int, threads: int) -> int:
     described = _PER_COLUMN * len(plan.features) + _PER_LEVEL * sum(plan.shape.n_levels)
     buffers = min(8 * n_cells, _MOST_BUFFERED * threads)
     return _PER_JOB + described + 2 * plan.shape.n_characters + buffers
