@@ -53,20 +53,20 @@ def main(n_rows: int = N_ROWS) -> None:
     with tempfile.TemporaryDirectory() as name:
         with _cluster(Path(name), 1, None) as cluster:
             dataset = load(cluster.replicas[0].client, n_rows)
-            order, runs = _order(cluster, dataset["id"]), {1: _train(cluster, dataset["id"], None)}
+            order, messages = _order(cluster, dataset["id"]), {1: _rehearse(cluster)}
+            runs = {1: _train(cluster, dataset["id"], None)}
         for n_workers in (2, 4):
             limit = _least_limit(order, n_workers)
             with _cluster(Path(name), n_workers, limit) as cluster:
+                messages[n_workers] = _rehearse(cluster)
                 runs[n_workers] = _train(cluster, dataset["id"], limit)
-                if n_workers == 2:
-                    message_seconds = _message_seconds(cluster)
     _report(runs, dataset)
-    _project(runs, dataset, order, message_seconds)
+    _project(runs, dataset, order, messages[2])
 
 
 @contextmanager
 def _cluster(folder: Path, n_workers: int, limit: int | None) -> Iterator[LocalCluster]:
-    settings = {"data_dir": folder / "data", "max_job_bytes": limit}
+    settings = {"data_dir": folder / "data", "max_job_bytes": limit or Settings().max_job_bytes}
     with closing(LocalCluster(folder / str(n_workers), n_workers, 1, **settings)) as cluster:
         cluster.wait_until_whole()
         yield cluster
@@ -140,11 +140,11 @@ def _peak(process: psutil.Process) -> int:
     return 1024 * int(re.findall(r"VmHWM:\s+(\d+)", status)[0])
 
 
-def _message_seconds(cluster: LocalCluster) -> float:
-    """On so few rows, neither of two shards waits for the other's work."""
+def _rehearse(cluster: LocalCluster) -> float:
+    """A small job, to load the workers' libraries. Gives the seconds of a bare exchange."""
     api = cluster.replicas[0]
     request = {"dataset_id": load(api.client, SMALL_ROWS)["id"], "learner": BOOSTING}
-    calls.model_of(api, job_id := cluster.submit_sharded(2, request))
+    calls.model_of(api, job_id := cluster.submit_sharded(len(cluster.workers), request))
     return min(s["exchange_seconds"] / s["exchanges"] for s in _growing_shards(cluster, job_id))
 
 

@@ -8,13 +8,14 @@ from threading import Lock
 
 import psutil
 
+from app.heap import release_freed
 from app.jobs.attempt import OUT_OF_MEMORY, heartbeat
 from app.jobs.placement import SMALL_BYTES
 
 
 @dataclass(frozen=True, eq=False)
 class Tenant:
-    """A job on this worker, or a shard of one."""
+    """A job on this worker, or a shard or some tasks of one."""
 
     memory: int
     """The bytes that it should need."""
@@ -23,14 +24,15 @@ class Tenant:
 
 class MemoryWatch:
     def __init__(self, limit: int) -> None:
-        self._limit, self._idle_bytes, self._lock = limit, 0, Lock()
+        self._limit, self._lock = limit, Lock()
+        self._first_bytes = self._idle_bytes = _resident_bytes()
         self._tenants: list[Tenant] = []
 
     @contextmanager
     def watching(self, tenant: Tenant) -> Iterator[None]:
         with self._lock:
             if not self._tenants:
-                self._idle_bytes = _resident_bytes()
+                self._idle_bytes = self._bytes_in_use()
             self._tenants.append(tenant)
         try:
             with heartbeat(self._check):
@@ -38,15 +40,22 @@ class MemoryWatch:
         finally:
             if tenant.memory > SMALL_BYTES:
                 gc.collect()  # A traceback's cycles may hold the job's arrays.
+                release_freed()
             with self._lock:
                 self._tenants.remove(tenant)
 
     def _check(self) -> None:
         with self._lock:
-            is_over = _resident_bytes() > self._idle_bytes + self._limit
+            is_over = self._bytes_in_use() > self._idle_bytes + self._limit
             largest = max(self._tenants, key=lambda tenant: tenant.memory, default=None)
         if is_over and largest:
             largest.fail(OUT_OF_MEMORY)
+
+    def _bytes_in_use(self) -> int:
+        """The heap keeps what was freed, which is quicker only while there is room to spare."""
+        if _resident_bytes() > self._first_bytes + self._limit / 4:
+            release_freed()
+        return _resident_bytes()
 
 
 def _resident_bytes() -> int:

@@ -48,12 +48,12 @@ class JobPlugin(WorkerPlugin):
         logs.configure(self.settings)
         self.database = Database(self.settings)
         self._attempts: list[Attempt] = []
-        self.memory = MemoryWatch(self.settings.max_job_bytes)
         accept_links(worker)
         # Ctrl-C and a service manager signal the whole group. Neither is a crash.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         share_one_heap(WORKER_BLOCK_BYTES)
         kernels.load()
+        self.memory = MemoryWatch(self.settings.max_job_bytes)
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._leave, worker)
         sweep_scratch(self.settings)
         # Dask's own pool takes a new thread for each task, and each thread keeps some memory.
@@ -130,28 +130,35 @@ def run_job(lease: Lease) -> None:
 
 @contextmanager
 def _helping(lease: Lease) -> Iterator[Context]:
-    """A context for tasks of another worker's job, which stops when that job does."""
-    here = _plugin()
-    context = Context(here.settings.threads)
-    with heartbeat(partial(stop_if_lost, here.database, lease, context)):
+    """For tasks of another worker's job. If they outgrow this worker, they are left to others."""
+    context = Context(_plugin().settings.threads)
+    with _as_guest(lease, Tenant(0, lambda _: context.cancel()), context):
         yield context
 
 
 @contextmanager
 def _hosting(lease: Lease) -> Iterator[Context]:
-    """Like `_helping`, for a shard, whose memory counts against this worker's limit."""
-    here = _plugin()
+    """For a shard. If it outgrows this worker, its job fails: it would outgrow the next one too."""
+    database, context = _plugin().database, Context(_plugin().settings.threads)
 
     def fail(message: str) -> None:
-        with here.database.write() as connection:
+        with database.write() as connection:
             queue.end(connection, lease.is_held, "failed", error=message)
 
-    with here.database.read() as connection:
+    with database.read() as connection:
         job = connection.execute(leases.BRIEF.where(jobs.c.id == lease.job_id)).one()
-    logs.job_id.set(lease.job_id)
-    tenant = Tenant(leases.memory_on(get_worker().id, job), fail)
-    with here.memory.watching(tenant), _helping(lease) as context:
+    with _as_guest(lease, Tenant(leases.memory_on(get_worker().id, job), fail), context):
         yield context
+
+
+@contextmanager
+def _as_guest(lease: Lease, tenant: Tenant, context: Context) -> Iterator[None]:
+    """Count towards this worker's memory, and stop when the job does."""
+    here = _plugin()
+    logs.job_id.set(lease.job_id)
+    stop = partial(stop_if_lost, here.database, lease, context)
+    with here.memory.watching(tenant), heartbeat(stop):
+        yield
 
 
 def _lower_priority(niceness: int) -> None:
