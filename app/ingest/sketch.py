@@ -50,7 +50,9 @@ class ColumnSketch:
         values = joined(values).drop_null()
         if pa.types.is_temporal(values.type):
             values = values.cast(dates.TIMESTAMP).cast(pa.int64())
-        if pa.types.is_dictionary(values.type):
+        elif pa.types.is_floating(values.type):
+            values = values.cast(pa.float64())
+        elif pa.types.is_dictionary(values.type):
             self._count(values)
             return
         # The first values bring the ceiling down, so that most of the rest need no counting.

@@ -86,7 +86,18 @@ def _stored_type(column: Column, cells: Values) -> pa.DataType:
         return pa.date32() if column.whole else dates.TIMESTAMP
     if column.has_long_numbers:
         return convert.to_exact_numbers(cells, column.spelling).type
-    return pa.int64() if column.whole else pa.float64()
+    if column.whole:
+        return pa.int64()
+    return pa.float32() if _are_singles(cells[:64]) and _are_singles(cells) else pa.float64()
+
+
+def _are_singles(cells: Values) -> bool:
+    """Such floats are stored in half the room, and a `StoredTable` gives them back as they came."""
+    if not pa.types.is_float64(cells.type):
+        return False
+    chunks = map(np.asarray, cells.chunks)
+    with np.errstate(over="ignore"):
+        return all(((x.astype(np.float32) == x) | np.isnan(x)).all() for x in chunks)
 
 
 def _typed(cells: Values, column: Column, kind: pa.DataType) -> Values:

@@ -123,7 +123,7 @@ class StoredTable:
     def group_memory(self) -> int:
         """What decoding the largest row group takes."""
         groups = (part.metadata.row_group(number) for part, number in self._groups)
-        return max(int(3 * g.total_byte_size + 8 * g.num_rows * g.num_columns) for g in groups)
+        return max(int(3 * g.total_byte_size + 12 * g.num_rows * g.num_columns) for g in groups)
 
     def _read_group(self, group: int, columns: Sequence[str] | None) -> pa.Table:
         part, number = self._groups[group]
@@ -138,13 +138,15 @@ class StoredTable:
 
 def _widest(types: set[pa.DataType]) -> pa.DataType:
     """Parts may differ as whole numbers from floats, and as days from times."""
+    if pa.float32() in types:
+        return pa.float64()
     return max(types, key=(pa.float64(), dates.TIMESTAMP).__contains__)
 
 
 def _text(values: Values) -> Values:
     """A hidden column that only other parts needed."""
     if not pa.types.is_temporal(values.type):
-        return numbers.written(values).dictionary_encode()
+        return numbers.written(values.cast(_widest({values.type}))).dictionary_encode()
     stamps = values.cast(dates.TIMESTAMP)
     return dates.written_with_offsets(stamps, stamps).dictionary_encode()
 

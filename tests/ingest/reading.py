@@ -18,6 +18,7 @@ LIMITS = ReadLimits(max_bytes=1 << 30, max_columns=1000, threads=2)
 class Upload:
     profile: Profile
     table: StoredTable
+    size: int
 
     @property
     def rows(self) -> list[dict]:
@@ -41,7 +42,8 @@ def upload(content: str | bytes, limits: ReadLimits = LIMITS, **options) -> Uplo
         source.write_bytes(content.encode() if isinstance(content, str) else content)
         profile, _ = ingest(source, destination, ReadOptions(**options), limits)
         assert set(Path(folder).iterdir()) == {source, destination}
-        return Upload(profile, StoredTable.of(destination.read_bytes()))
+        stored = destination.read_bytes()
+        return Upload(profile, StoredTable.of(stored), len(stored))
 
 
 def refusal(content: str | bytes, limits: ReadLimits = LIMITS, **options) -> str:

@@ -5,6 +5,7 @@ import json
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -144,3 +145,12 @@ def test_rows_are_read_back_by_position_across_row_groups():
     assert len(table.edges) > 2
     wanted = [2999, 0, 2500, 0, height, 10**30]
     assert [row["c7"] for row in read_rows(table, wanted)] == wanted[:4]
+
+
+def test_single_precision_takes_half_the_room_and_comes_back_the_same():
+    singles = np.random.default_rng(0).normal(size=1000).astype(np.float32)
+    doubles = np.append(singles[:-1].astype(np.float64), 0.1)
+    small, large = (upload(parquet({"x": values})) for values in (singles, doubles))
+    assert (small["x"], large["x"]) == (singles.tolist(), doubles.tolist())
+    assert small.table.schema == large.table.schema
+    assert small.size < 0.6 * large.size
