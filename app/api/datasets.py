@@ -17,20 +17,23 @@ from app.schemas.datasets import (
 )
 from app.services import datasets, deletion, revisions
 from app.services.context import Service
-from app.services.downloads import dataset_as_csv, dataset_as_parquet
+from app.services.downloads import CsvDownload, Download, ParquetDownload
 from app.storage.folder import scratch
 from app.web.answers import CSV, PARQUET, document_reply
 from app.web.bodies import Body, json_document
 from app.web.openapi import file_body, json_body, takes
 from app.web.parameters import NO_QUERY, DatasetRef, ServiceParam
 from app.web.problems import documented
-from app.web.spool import replying
+from app.web.spool import reply_in_steps
 
 UPLOAD_MEMORY_PER_BYTE = 6
 USUAL_UPLOAD_MEMORY = 450 << 20
 """A larger table is worked on from disk."""
 
-_WRITERS = {"csv": (CSV, dataset_as_csv), "parquet": (PARQUET, dataset_as_parquet)}
+_DOWNLOADS: dict[str, tuple[str, type[Download]]] = {
+    "csv": (CSV, CsvDownload),
+    "parquet": (PARQUET, ParquetDownload),
+}
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _REVISION = {"set": [{"row": 7, "column": "species", "value": "aster"}], "name": "plants-mended"}
 
@@ -90,18 +93,17 @@ async def download_dataset(
     service: ServiceParam, ref: DatasetRef, options: Annotated[FileOptions, Query()]
 ) -> Response:
     """The table as it was understood. In CSV, text that would start a formula gets a `'` first."""
-    media_type, write = _WRITERS[options.format]
+    media_type, kind = _DOWNLOADS[options.format]
 
-    def reply() -> Response:
-        with service.database.read() as connection:
-            dataset = datasets.find_dataset(connection, ref)
-        name = quote(f"{datasets.stem(dataset.name)}.{options.format}", safe="")
-        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
-        with replying(service) as spool:
-            write(datasets.open_table(service.database, dataset.id), spool)
-            return spool.reply(media_type, headers=headers)
+    def begin() -> tuple[str, Download]:
+        dataset = datasets.get_dataset(service.database, ref)
+        return datasets.stem(dataset.name), kind(datasets.open_table(service.database, dataset.id))
 
-    return await service.budget.run(reply)
+    stem, download = await service.budget.run(begin)
+    name = quote(f"{stem}.{options.format}", safe="")
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
+    steps = [partial(download.write, rows) for rows in download.stretches]
+    return await reply_in_steps(service, steps, media_type, headers)
 
 
 @router.post(

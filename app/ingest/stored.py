@@ -147,10 +147,10 @@ def stream_rows(table: StoredTable, rows: range) -> Iterator[list[dict[str, Any]
             yield _for_json(pa.table(batch)).to_pylist()
 
 
-def read_groups(table: StoredTable) -> Iterator[pa.Table]:
-    """All the rows, with the hidden columns, in parts that are small even when spelled out."""
-    claim(2 * _PART_BYTES + table.group_memory())
-    for cells in table.groups():
+def read_groups(table: StoredTable, rows: range | None = None) -> Iterator[pa.Table]:
+    """The rows, with the hidden columns, in parts that are small even when spelled out."""
+    claim(3 * _PART_BYTES + table.group_memory())
+    for cells in table.groups(rows):
         yield from map(pa.table, cells.to_batches(_PART_BYTES // widest_row(cells) + 1))
 
 

@@ -8,11 +8,12 @@ gets its proper status.
 import asyncio
 import io
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import IO, Any
 
-from fastapi import Response
+from fastapi import Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
@@ -127,29 +128,69 @@ def replying(service: Service) -> Iterator[Spool]:
         raise
 
 
+async def reply_in_steps(
+    service: Service,
+    steps: Sequence[Callable[[Spool], None]],
+    media_type: str,
+    headers: Mapping[str, str],
+) -> Response:
+    """For a reply of any length. Each step writes its share once the one before has been sent.
+
+    If a later step fails, the connection is cut, which a caller can tell from a reply's end.
+    """
+
+    def written(step: Callable[[Spool], None]) -> Spool:
+        with replying(service) as spool:
+            step(spool)
+            return spool
+
+    first, *later = (partial(service.budget.run, partial(written, step)) for step in steps)
+    spool = await first()
+    if not later:
+        return spool.reply(media_type, headers=headers)
+    return _SpooledReply(spool, [range(spool.size)], media_type, headers, later)
+
+
 class _SpooledReply(Response):
     def __init__(
-        self, spool: Spool, spans: list[range], media_type: str, headers: Mapping[str, str]
+        self,
+        spool: Spool,
+        spans: list[range],
+        media_type: str,
+        headers: Mapping[str, str],
+        later: Sequence[Callable[[], Awaitable[Spool]]] = (),
     ) -> None:
-        length = {"Content-Length": str(sum(map(len, spans)))}
-        super().__init__(None, 200, {**headers, **length}, media_type)
-        self._spool, self._spans = spool, spans
+        self.status_code, self.media_type, self.background = 200, media_type, None
+        length = {} if later else {"Content-Length": str(sum(map(len, spans)))}
+        self.init_headers({**headers, **length})
+        self._spool, self._spans, self._later = spool, spans, later
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with self._spool, suppress(TimeoutError):
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-            pieces = self._pieces()
-            while piece := await run_in_threadpool(next, pieces, b""):
-                async with asyncio.timeout(STALL_SECONDS):
-                    await send({"type": "http.response.body", "body": piece, "more_body": True})
+            await _send_spans(self._spool, self._spans, send)
+            for step in self._later:
+                if await Request(scope, receive).is_disconnected():
+                    return
+                await _send_spans(spool := await step(), [range(spool.size)], send)
             await send({"type": "http.response.body"})
 
-    def _pieces(self) -> Iterator[bytes]:
-        piece = b""
-        for span in self._spans:
-            for start in range(0, len(span), SEND_BYTES):
-                piece += self._spool.read_span(span[start : start + SEND_BYTES])
-                if len(piece) >= SEND_BYTES:
-                    yield piece
-                    piece = b""
-        yield piece
+
+async def _send_spans(spool: Spool, spans: list[range], send: Send) -> None:
+    """And close the spool."""
+    with spool:
+        pieces = _pieces(spool, spans)
+        while piece := await run_in_threadpool(next, pieces, b""):
+            async with asyncio.timeout(STALL_SECONDS):
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+
+
+def _pieces(spool: Spool, spans: list[range]) -> Iterator[bytes]:
+    piece = b""
+    for span in spans:
+        for start in range(0, len(span), SEND_BYTES):
+            piece += spool.read_span(span[start : start + SEND_BYTES])
+            if len(piece) >= SEND_BYTES:
+                yield piece
+                piece = b""
+    yield piece

@@ -129,6 +129,10 @@ def test_the_number_of_parts_is_limited_and_a_plain_revision_joins_them(lite):
     dataset = upload(lite, "a,b\n1,x\n")
     for _ in range(9):
         dataset = append(lite, dataset, dataset)
+    # So many row groups are sent in several stretches.
+    assert download(lite, dataset).text == "a,b\r\n" + "1,x\r\n" * 512
+    file = io.BytesIO(download(lite, dataset, format="parquet").content)
+    assert pq.read_table(file).to_pydict() == {"a": [1] * 512, "b": ["x"] * 512}
     assert "1,000 uploads" in refused(revise(lite, dataset, append=dataset["id"]), 413)
     joined = ok(revise(lite, dataset), 201)
     assert append(lite, joined, joined)["n_rows"] == 1024

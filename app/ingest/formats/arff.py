@@ -1,4 +1,8 @@
-"""Weka's ARFF, dense or sparse. Its header declares which columns are numbers."""
+"""Weka's ARFF, dense or sparse. Its header declares which columns are numbers.
+
+liac-arff is old, but so is the format, and scikit-learn carries the same reader. SciPy's takes no
+strings or sparse rows, and holds the whole file in memory.
+"""
 
 import re
 from collections.abc import Iterator
