@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-SECONDS = 2
 WRK_SCRIPT = """
 wrk.method = "POST"
 wrk.headers["Content-Type"] = "application/json"
@@ -48,15 +47,20 @@ class Endpoint:
     def megabytes(self) -> float:
         return psutil.Process(self.pid).memory_info().rss / 2**20
 
+    def own_megabytes(self) -> float:
+        """Without the pages of libraries' files, which processes share and the system can drop."""
+        memory = psutil.Process(self.pid).memory_info()
+        return (memory.rss - memory.shared) / 2**20
 
-def load(endpoint: Endpoint, bodies: list[bytes]) -> Load:
-    """Post the bodies in turn, on 16 connections."""
+
+def load(endpoint: Endpoint, bodies: list[bytes], connections: int = 16, seconds: int = 1) -> Load:
+    """Post the bodies in turn."""
     url, before = endpoint.url, endpoint.cpu_seconds()
-    command = f"wrk -t1 -c16 -d{SECONDS}s --timeout 60s -s post.lua {url} -- bodies".split()
+    command = f"wrk -t1 -c{connections} -d{seconds}s --timeout 60s -s post.lua {url} -- bodies"
     with TemporaryDirectory() as folder:
         Path(folder, "post.lua").write_text(WRK_SCRIPT)
         Path(folder, "bodies").write_bytes(b"\n".join(bodies))
-        output = subprocess.check_output(command, cwd=folder, text=True)
+        output = subprocess.check_output(command.split(), cwd=folder, text=True)
     n_requests, *figures, n_errors = map(float, output.splitlines()[-1].split())
     if n_errors:
         raise RuntimeError(f"{n_errors:.0f} requests to {url} failed")

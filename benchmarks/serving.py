@@ -4,7 +4,8 @@ Each serves a forest of 100 full trees, grown on the same 10,000 × 28 table, fr
 gets the same request bodies. Their turns alternate.
 """
 
-import json
+import io
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -18,19 +19,23 @@ from threading import Event, Timer
 
 import httpx
 import numpy as np
+import orjson
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.contenders import THREADS
-from benchmarks.load import Endpoint, Load, load, typical
+from benchmarks.load import Endpoint, load, typical
 from benchmarks.race import print_heading, print_row
 from benchmarks.service import running_service
 from tests.harness import Process, Server, calls
 
 N_ROWS, N_FEATURES, N_TREES = 10_000, 28, 100
 FOREST = {"method": "random_forest", "n_estimators": N_TREES}
-ROUNDS, BATCH_ROUNDS = 3, 15
+ROUNDS, BATCH_ROUNDS = 3, 9
+REST_SECONDS = 2
 JSON, CSV = "application/json", "text/csv"
 PREDICT = "/api/v1/models/served/predict"
 
@@ -43,7 +48,12 @@ def make_table(n_rows: int, seed: int) -> pd.DataFrame:
 
 
 def as_json(rows: pd.DataFrame) -> bytes:
-    return json.dumps({"columns": list(rows), "data": rows.to_numpy().tolist()}).encode()
+    return orjson.dumps({"columns": list(rows), "data": rows.to_numpy().tolist()})
+
+
+def as_csv(rows: pd.DataFrame) -> bytes:
+    csv.write_csv(pa.table(rows), file := io.BytesIO(), csv.WriteOptions(quoting_header="none"))
+    return file.getvalue()
 
 
 def post(client: httpx.Client, url: str, body: bytes, media_type: str) -> httpx.Response:
@@ -58,6 +68,16 @@ def start_peer(table: pd.DataFrame, folder: Path) -> Process:
     path.write_bytes(model.SerializeToString())
     command = [sys.executable, "-m", "benchmarks.serving_peer", str(path), str(THREADS)]
     return Process(command, {}, folder / "peer.log")
+
+
+@contextmanager
+def _service_as_installed() -> Iterator[Server]:
+    """Without pandas. The service does not need it, but Arrow loads any that it finds."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "pandas.py").write_text("raise ImportError")
+        path = os.pathsep.join([folder, os.environ.get("PYTHONPATH", ".")])
+        with running_service(PYTHONPATH=path) as server:
+            yield server
 
 
 @contextmanager
@@ -103,6 +123,24 @@ def compare_batches(client: httpx.Client, urls: list[str], body: bytes, media_ty
     show(f"{N_ROWS:,} rows as {media_type.partition('/')[2].upper()}, ms", ours, theirs)
 
 
+def compare_single_rows(pair: list[Endpoint], singles: list[bytes], connections: int) -> None:
+    turns = [[load(endpoint, singles, connections) for endpoint in pair] for _ in range(ROUNDS)]
+    own, other = (typical(list(loads)) for loads in zip(*turns, strict=True))
+    work = f"One row, {connections} connection{'s' * (connections > 1)}"
+    show(f"{work}: requests/s", own.per_second, other.per_second, is_rate=True)
+    show(f"{work}: p99, ms", own.p99_ms, other.p99_ms)
+    show(f"{work}: the server's processor time, µs", own.cpu_us, other.cpu_us)
+
+
+def compare_memory(server: Server, pair: list[Endpoint]) -> None:
+    """After the same requests and the same rest."""
+    time.sleep(REST_SECONDS)
+    show("The serving process's resident memory, MB", *map(Endpoint.megabytes, pair))
+    show("That without libraries' shared files, MB", *map(Endpoint.own_megabytes, pair))
+    [worker] = server.process.workers()
+    print_row("The idle worker that trains, MB", f"{worker.memory_info().rss / 2**20:.1f}", "", "")
+
+
 def compare(server: Server, peer: Process, fresh: pd.DataFrame, singles: list[bytes]) -> None:
     client, peer_url = server.client, peer.said(r"Serving at (\S+)")[1]
     ours = Endpoint(server.url + PREDICT, server.process.pid)
@@ -116,54 +154,48 @@ def compare(server: Server, peer: Process, fresh: pd.DataFrame, singles: list[by
 
     def p99_beside_batches(endpoint: Endpoint) -> float:
         with repeating(lambda: post(client, endpoint.url, batch, JSON)):
-            return typical([load(endpoint, singles) for _ in range(ROUNDS)]).p99_ms
+            return load(endpoint, singles, seconds=2).p99_ms
 
     print_heading("Over HTTP", ["Work", "ensembled", "FastAPI + ONNX Runtime", "Advantage"])
     show("Error on new rows, %", *map(error_percent, pair))
-    turns = [[load(endpoint, singles) for endpoint in pair] for _ in range(ROUNDS)]
-    own, other = (typical(list(loads)) for loads in zip(*turns, strict=True))
-    show("One row, 16 connections: requests/s", own.per_second, other.per_second, is_rate=True)
-    show("One row, 16 connections: p99, ms", own.p99_ms, other.p99_ms)
-    show("One row: the server's processor time, µs", own.cpu_us, other.cpu_us)
+    compare_single_rows(pair, singles, 1)
+    compare_single_rows(pair, singles, 16)
     compare_batches(client, [endpoint.url for endpoint in pair], batch, JSON)
-    compare_batches(client, [ours.url, f"{peer_url}/csv"], rows.to_csv(index=False).encode(), CSV)
+    compare_batches(client, [ours.url, f"{peer_url}/csv"], as_csv(rows), CSV)
     show("One row beside such JSON batches: p99, ms", *map(p99_beside_batches, pair))
-    show("The serving process's memory, MB", *(endpoint.megabytes() for endpoint in pair))
+    compare_memory(server, pair)
 
 
 def beside_other_work(server: Server, dataset_id: str, singles: list[bytes]) -> None:
     ours, client = Endpoint(server.url + PREDICT, server.process.pid), server.client
     large = make_table(20 * N_ROWS, seed=2)
     rows = large.drop(columns="y")
-    bodies = {JSON: as_json(rows), CSV: rows.to_csv(index=False).encode()}
+    bodies = {JSON: as_json(rows), CSV: as_csv(rows)}
     noise_id = calls.upload_file(server, large.assign(y=large.x0 * large.x1).to_parquet())
     heavy = FOREST | {"n_estimators": 50, "max_features": 1}
-    unloaded = [calls.train(server, noise_id, heavy) for _ in range(ROUNDS)]
-    size = calls.ok(client.get(f"/api/v1/models/{unloaded[0]}"))["size_bytes"] >> 20
+    unloaded = f"/api/v1/models/{calls.train(server, noise_id, heavy)}"
+    size = calls.ok(client.get(unloaded))["size_bytes"] >> 20
 
-    def while_loading(model_id: str) -> Load:
-        url = f"/api/v1/models/{model_id}/predict"
-        Timer(0.2, post, [client, url, singles[0], JSON]).start()
-        return load(ours, singles)
-
-    def row(work: str, loads: list[Load]) -> None:
-        print_row(work, *(f"{ms:.1f}" for ms in (typical(loads).p99_ms, typical(loads).worst_ms)))
+    def row(work: str) -> None:
+        found = load(ours, singles, seconds=2)
+        print_row(work, f"{found.p99_ms:.1f}", f"{found.worst_ms:.1f}")
 
     print_heading("One row, beside other work", ["Meanwhile", "p99, ms", "Worst, ms"])
-    row("Nothing", [load(ours, singles) for _ in range(ROUNDS)])
+    row("Nothing")
     with training(server, dataset_id):
-        row("A job trains", [load(ours, singles) for _ in range(ROUNDS)])
-    row(f"A model of {size} MB loads", list(map(while_loading, unloaded)))
+        row("A job trains")
+    Timer(0.2, post, [client, f"{unloaded}/predict", singles[0], JSON]).start()
+    row(f"A model of {size} MB loads")
     for media_type, body in bodies.items():
         with repeating(partial(post, client, ours.url, body, media_type)):
-            work = f"Batches of {len(rows):,} rows as {media_type.partition('/')[2].upper()}"
-            row(work, [load(ours, singles) for _ in range(ROUNDS)])
+            row(f"Batches of {len(rows):,} rows as {media_type.partition('/')[2].upper()}")
 
 
 def main() -> None:
     table, fresh = make_table(N_ROWS, seed=0), make_table(N_ROWS, seed=1)
-    singles = [as_json(fresh.drop(columns="y")[row : row + 1]) for row in range(1000)]
-    with running_service() as server, TemporaryDirectory() as folder:
+    rows = fresh.drop(columns="y")
+    singles = [as_json(rows[row : row + 1]) for row in range(1000)]
+    with _service_as_installed() as server, TemporaryDirectory() as folder:
         dataset_id = calls.upload_file(server, table.to_parquet())
         calls.train(server, dataset_id, FOREST, name="served", test_fraction=0)
         peer = start_peer(table, Path(folder))

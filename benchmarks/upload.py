@@ -9,44 +9,50 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from benchmarks.race import Result, best_of, print_heading, print_row, timed
 from benchmarks.service import running_service, timed_in
 from tests.harness import Server, calls
 
 FILE_BYTES = 100_000_000
-TURNS = 5
+TURNS = 2
 
 
-def floats(n_rows: int) -> pd.DataFrame:
-    return pd.DataFrame(np.random.default_rng(0).normal(size=(n_rows, 28))).add_prefix("x")
+def floats(n_rows: int, decimals: int | None = None) -> pa.Table:
+    values = np.random.default_rng(0).normal(size=(28, n_rows))
+    values = values.round(decimals) if decimals else values
+    return pa.table({f"x{index}": column for index, column in enumerate(values)})
 
 
-def mixed(n_rows: int) -> pd.DataFrame:
+def mixed(n_rows: int) -> pa.Table:
     """Like a business's export: ids, counts, amounts with gaps, categories and a date."""
     random = np.random.default_rng(0)
     columns = {"id": np.arange(n_rows)}
     for index, n_values in enumerate((3, 12, 200, 5000)):
         amounts = random.lognormal(3, 1, n_rows).round(2)
-        levels = np.array([f"level {number}" for number in range(n_values)])
+        levels = pa.array([f"level {number}" for number in range(n_values)])
         columns[f"count{index}"] = random.integers(n_values, size=n_rows)
-        columns[f"amount{index}"] = np.where(random.random(n_rows) < 0.05, np.nan, amounts)
-        columns[f"kind{index}"] = random.choice(levels, n_rows)
+        columns[f"amount{index}"] = pa.array(amounts, mask=random.random(n_rows) < 0.05)
+        columns[f"kind{index}"] = levels.take(random.integers(n_values, size=n_rows))
     columns["day"] = np.datetime64("2020-01-01") + random.integers(1500, size=n_rows)
-    return pd.DataFrame(columns)
+    return pa.table(columns)
 
 
-TABLES: dict[str, Callable[[int], pd.DataFrame]] = {
-    "28 floats of 6 decimals": lambda n_rows: floats(n_rows).round(6),
+TABLES: dict[str, Callable[[int], pa.Table]] = {
+    "28 floats of 6 decimals": partial(floats, decimals=6),
     "28 floats in full": floats,
     "14 mixed columns": mixed,
 }
 
 
-def write(make: Callable[[int], pd.DataFrame], file: Path) -> int:
+def write(make: Callable[[int], pa.Table], file: Path) -> int:
     """A file of about `FILE_BYTES`. Gives its number of rows."""
-    n_rows = FILE_BYTES * 20_000 // len(make(20_000).to_csv(index=False))
-    make(n_rows).to_csv(file, index=False)
+    unquoted = csv.WriteOptions(quoting_style="none", quoting_header="none")
+    csv.write_csv(make(20_000), file, unquoted)
+    n_rows = FILE_BYTES * 20_000 // file.stat().st_size
+    csv.write_csv(make(n_rows), file, unquoted)
     return n_rows
 
 
