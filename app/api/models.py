@@ -33,7 +33,7 @@ def list_models(service: ServiceParam, wanted: Annotated[ModelFilter, Query()]) 
 
 @router.get("/{ref}", responses=documented(404))
 def get_model(service: ServiceParam, ref: ModelRef) -> Model:
-    """A model's features, options and errors."""
+    """A model's features, options, split, metrics and warnings."""
     return models.get_model(service.database, ref)
 
 

@@ -18,7 +18,7 @@ async def check_health() -> Live:
 
 @router.get("/readyz", responses=documented(503))
 def check_readiness(service: ServiceParam) -> Ready:
-    """The database answers, the kernels are loaded, and a job submitted now would run."""
+    """The database answers and has room, and a job submitted now would run."""
     if reason := service.jobs.why_not_ready():
         raise Unavailable(reason)
     return Ready()

@@ -101,7 +101,6 @@ class Encoder:
     ) -> Inputs:
         """A file that cannot be read by itself is tried as the training file was laid out."""
         expected = replace(self._expected, as_text=self._expected.as_text.union(keep))
-
         reading = Reading(options, limits, scratch, expected)
         try:
             return self._from_file(source, reading, keep)

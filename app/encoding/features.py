@@ -26,9 +26,10 @@ from app.ingest.text import Values, clean
 from core.arrays import Array, Floats
 from core.data.table import UNSEEN
 
-Encoded: TypeAlias = Floats | list[float]
+Numbers: TypeAlias = Floats | list[float]
 
 FEW_CELLS = 16
+"""So many dates or texts are read one by one, which is quicker than setting Arrow up."""
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -52,17 +53,17 @@ class FeatureReader(ABC):
         self._place, self.feature = place, feature
 
     @abstractmethod
-    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Numbers:
         """From a file or a stored table."""
 
-    def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
+    def from_list(self, cells: Sequence[Any], found: Findings) -> Numbers:
         """From JSON's values, which may be of mixed types."""
         self._check_scalars(cells)
         found.is_cell_by_cell = False  # The form of dates and decimals is judged from them all.
         column = narrowed(mixed_column(cells))
         return self.from_arrow(column, format_in_request(self.feature, column), found)
 
-    def from_array(self, cells: Array, found: Findings) -> Encoded:
+    def from_array(self, cells: Array, found: Findings) -> Numbers:
         """From a tensor."""
         if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
             # Single precision's 0.1 as the 0.1 that a level spells, not as 0.100000001.
@@ -94,12 +95,12 @@ class FeatureReader(ABC):
 
 
 class NumberReader(FeatureReader):
-    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Numbers:
         if not pa.types.is_float64(cells.type) or parse_format.missing:
             cells = convert.strictly(cells, self.feature.name, self.feature.type, parse_format)
         return self.check(as_floats(cells), found)
 
-    def from_array(self, cells: Array, found: Findings) -> Encoded:
+    def from_array(self, cells: Array, found: Findings) -> Numbers:
         if cells.dtype.kind not in "fiub":
             return super().from_array(cells, found)
         values = cells.astype(np.float64)
@@ -114,17 +115,17 @@ class DateReader(FeatureReader):
         day_first = (feature.spelling.date_format or "").startswith("%Y-%d")
         self._takes_iso = not (day_first or feature.spelling.missing)
 
-    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Numbers:
         stamps = convert.strictly(cells, self.feature.name, "datetime", parse_format)
         return self.check(as_floats(stamps), found)
 
-    def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
+    def from_list(self, cells: Sequence[Any], found: Findings) -> Numbers:
         if self._takes_iso and len(cells) <= FEW_CELLS:
             with suppress(TypeError, ValueError):
                 return list(map(self._milliseconds, cells))
         return super().from_list(cells, found)
 
-    def from_array(self, cells: Array, found: Findings) -> Encoded:
+    def from_array(self, cells: Array, found: Findings) -> Numbers:
         """Numbers are the milliseconds that the model sees."""
         if cells.dtype.kind in "fiub":
             return self.check(cells.astype(np.float64), found)
@@ -152,7 +153,7 @@ class LevelReader(FeatureReader):
         if feature.has_missing:
             self._quiet_codes[None] = math.nan
 
-    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Numbers:
         if is_mixed(cells) or pa.types.is_timestamp(cells.type):
             cells = convert.to_text(cells, parse_format)
         levels = self._levels
@@ -160,7 +161,7 @@ class LevelReader(FeatureReader):
             levels = Levels(self.feature.levels, parse_format.missing)
         return self._checked(levels.encode(cells), lambda row: cells[row].as_py(), found)
 
-    def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
+    def from_list(self, cells: Sequence[Any], found: Findings) -> Numbers:
         try:
             return list(map(self._quiet_codes.__getitem__, cells))
         except (KeyError, TypeError):
@@ -182,12 +183,12 @@ class LevelReader(FeatureReader):
 class TextReader(FeatureReader):
     _scalars = FeatureReader._scalars | {bool}
 
-    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Encoded:
+    def from_arrow(self, cells: Values, parse_format: ParseFormat, found: Findings) -> Numbers:
         distinct, places = distinct_values(convert.to_levels(cells, parse_format))
         self._keep(distinct.to_pylist(), found)
         return self.check(np.where(places < len(distinct), places, np.nan), found)
 
-    def from_list(self, cells: Sequence[Any], found: Findings) -> Encoded:
+    def from_list(self, cells: Sequence[Any], found: Findings) -> Numbers:
         if len(cells) <= FEW_CELLS and all(isinstance(cell, str) for cell in cells):
             texts = list(map(clean, cells))
             if all(texts) and not self.feature.spelling.missing:

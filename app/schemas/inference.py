@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from app import __version__
 from app.schemas import examples
 
 Datatype = Literal[
@@ -98,7 +99,7 @@ class ModelMetadata(BaseModel):
 
 class ServerMetadata(BaseModel):
     name: str = Field(description="The server's name.", examples=["ensembled"])
-    version: str = Field(description="Its release.", examples=["0.1.0"])
+    version: str = Field(description="Its release.", examples=[__version__])
     extensions: list[str] = Field(description="Its extensions.", examples=[["binary_tensor_data"]])
 
 

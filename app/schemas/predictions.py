@@ -39,5 +39,7 @@ class PlainPredictions(BaseModel):
         description="Null for regression.", examples=[[[0.97, 0.01, 0.02]]]
     )
     warnings: list[str] = Field(
-        description="Categories and missing values that training did not have.", examples=[[]]
+        description="Categories and missing values that training did not have, values far outside "
+        "its range, and what was set aside in a file.",
+        examples=[[]],
     )

@@ -40,9 +40,9 @@ class Served:
 def serve(database: Database, settings: Settings, model_id: str) -> Served:
     with database.read() as connection:
         row = find_model(connection, model_id)
-    if row.size_bytes > settings.model_cache_bytes:
+    if row.memory_bytes > settings.model_cache_bytes:
         raise Invalid(
-            f"{row.name}@{row.version} takes {row.size_bytes:,} bytes, and the model cache holds "
+            f"{row.name}@{row.version} takes {row.memory_bytes:,} bytes, and the model cache holds "
             f"{settings.model_cache_bytes:,}. Raise ENSEMBLED_MODEL_CACHE_BYTES, or train with "
             "fewer or smaller members."
         )

@@ -1,7 +1,7 @@
 """What stands ahead of FastAPI: the access guard, and a short cut for plain predictions.
 
 FastAPI's routing and dependencies cost several times as much as predicting one row. So a small JSON
-request with no options goes straight to the same service and writer that its route would call.
+request with no options goes straight to the prediction service, and gets its route's very reply.
 """
 
 import asyncio

@@ -1,12 +1,16 @@
-"""Each limit that counts things, with many callers at it and past it at once."""
+"""Each limit that is not a body's size, with many callers at it and past it at once."""
 
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from threading import Barrier
 
 import numpy as np
 import pytest
 
-from tests.api.calls import V1
-from tests.drills.crowd import JSON, NAMES, parquet, statuses
+from tests.api import tables
+from tests.api.calls import V1, Api
+from tests.drills.crowd import JSON, MIB, NAMES, parquet, statuses
 from tests.harness.calls import ok
 
 pytestmark = pytest.mark.slow
@@ -108,3 +112,34 @@ def test_the_queue_takes_exactly_its_limit(drill, request):
     assert queued + running == sum(status == 202 for status, _ in results)
     # Those that were handed to the worker have left the queue, and may come back to it.
     assert limit <= queued + running <= limit + 6
+
+
+def test_models_that_take_turns_in_the_cache(launch):
+    api = Api(launch(model_cache_bytes=MIB))
+    dataset_id = api.upload(tables.mixed(2000, "regression"))
+    forest = {"method": "random_forest", "n_estimators": 10, "min_samples_leaf": 1}
+    models = [api.train(dataset_id, learner=forest, seed=seed) for seed in range(12)]
+    assert sum(model["size_bytes"] for model in models) > MIB
+    predict = partial(api.predict, rows=tables.mixed(3))
+    alone = list(map(predict, models))
+    with ThreadPoolExecutor(48) as pool:
+        assert list(pool.map(predict, models * 16)) == alone * 16
+
+
+def test_bodies_past_the_room_on_disk(launch):
+    """Each caller keeps its last byte back, so that all the bodies are under way together."""
+    budget, size, n_callers = 32 * MIB, 16 * MIB, 24
+    url = launch(request_memory_bytes=budget).client.base_url
+    head = f"POST {V1}/models/none/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {size}"
+    all_sent = Barrier(n_callers)
+
+    def call(_):
+        with socket.create_connection((url.host, url.port)) as caller:
+            caller.sendall(f"{head}\r\n\r\n".encode() + bytes(size - 1))
+            all_sent.wait(120)
+            caller.sendall(b" ")
+            return int(caller.recv(12)[-3:])
+
+    with ThreadPoolExecutor(n_callers) as pool:
+        found = set(pool.map(call, range(n_callers)))
+    assert found == {404, 429}

@@ -28,7 +28,8 @@ class Neighbors(Option):
             None,
             ge=1,
             le=MAX_NEIGHBORS,
-            description="Adds this many of the most similar training rows, and `outlier_scores`.",
+            description="Adds this many of the most similar training rows, `outlier_scores` and "
+            "`novelty`.",
             examples=[5],
         )
 
