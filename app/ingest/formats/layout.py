@@ -97,7 +97,8 @@ def _locate(head: Head, reading: Reading) -> tuple[int, int]:
     if expected and options.header is not False:
         wanted = set(map(folded, expected.columns))
         for position, record in enumerate(head.records):
-            by_height = {1: record.cells, 2: head.joined_names(position)}
+            has_all = _n_among(wanted, [record]) == len(wanted)
+            by_height = {1: record.cells, 2: [] if has_all else head.joined_names(position)}
             found = {n: len(wanted.intersection(map(folded, by_height[n]))) for n in by_height}
             below = head.records[position + 1 : position + 2]
             if 2 * max(found.values()) > max(len(wanted), 2 * _n_among(wanted, below) - 1):
