@@ -1,8 +1,9 @@
 """A user's file, in any format, to a typed table.
 
 `formats` splits a file into cells, `schema_inference` decides from whole columns what they mean,
-`convert` applies that decision, and `stored` writes and reads the result as Parquet. Prediction
-shares all but the inference, whose answers it takes from training.
+`convert` applies that decision, `writing` stores the result as Parquet, and `stored_table` reads
+it. Prediction shares all but the inference, whose answers it takes from training. `appending` joins
+two stored tables without touching their cells, and `revision` writes cells again.
 """
 
 from app.ingest.options import ColumnType, ReadAs, ReadLimits, ReadOptions

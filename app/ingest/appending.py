@@ -58,9 +58,10 @@ def _merged(own: Column, added: Column, n_own: int, n_added: int, sketch: Sketch
     most = own.n_distinct + added.n_distinct
     column.n_distinct = min(max(kept.n_distinct, own.n_distinct, added.n_distinct), most)
     if own.holds_strings:
-        column.max_length = max(own.max_length or 0, added.max_length or 0)
-        lengths = np.dot(counts, [own.mean_length or 0, added.mean_length or 0])
-        column.mean_length = round(float(lengths) / sum(counts), 1)
+        if own.max_length is not None:  # Release 0.1 did not measure texts.
+            column.max_length = max(own.max_length, added.max_length or 0)
+            lengths = np.dot(counts, [own.mean_length or 0, added.mean_length or 0])
+            column.mean_length = round(float(lengths) / sum(counts), 1)
         column.examples = _commonest(kept, sides[0])
         if own.stray_words:
             column.stray_words = list(dict.fromkeys(own.stray_words + added.stray_words))[

@@ -21,9 +21,10 @@ from app.ingest.options import ReadLimits, ReadOptions
 from app.ingest.profile import Column, ParseFormat, Profile
 from app.ingest.reading import Reading
 from app.ingest.schema_inference import infer_schema
-from app.ingest.stored import Written, as_cells, as_written, read_groups, write_table
+from app.ingest.stored import as_cells, as_written, read_groups
 from app.ingest.stored_table import StoredTable
 from app.ingest.text import Values, is_text, joined
+from app.ingest.writing import Written, write_table
 
 _PLAIN = ParseFormat()
 _TIMES_UPLOAD = 4
@@ -83,10 +84,8 @@ class _Reviser:
     def __init__(self, revised: Revised, reading: Reading) -> None:
         self._columns = {column.name: column for column in revised.like.columns}
         self._parts = [(part, matched_names(revised.like, part.profile)) for part in revised.parts]
-        self._first_row, self._most_bytes = (
-            revised.first_row,
-            _TIMES_UPLOAD * reading.limits.max_bytes,
-        )
+        self._first_row = revised.first_row
+        self._most_bytes = _TIMES_UPLOAD * reading.limits.max_bytes
         self._as_text = {name for name, column in self._columns.items() if column.holds_strings}
         for part, names in self._parts:
             theirs = {column.name: column for column in part.profile.columns}
@@ -94,7 +93,8 @@ class _Reviser:
                 if name in theirs and (theirs[name].keeps_text or theirs[name].has_long_numbers):
                     self._as_text.add(own.name)
         n_rows = sum(part.profile.n_rows for part, _ in self._parts)
-        self._check_size(4 * n_rows * len(self._columns))  # The least that a cell takes.
+        # The least that the rows can take, so that most refusals come at once.
+        self._check_size(n_rows * (8 * len(self._columns) - 4 * len(self._as_text)))
         _check_rows("set", (row for row, _, _ in revised.cells), n_rows)
         _check_rows("drop", revised.drop, n_rows)
         self._dropped = np.unique(np.array(revised.drop, np.int64))

@@ -8,7 +8,7 @@ from app.ingest.formats import read_cells
 from app.ingest.options import ReadLimits, ReadOptions
 from app.ingest.reading import Reading
 from app.ingest.schema_inference import infer_schema
-from app.ingest.stored import Written, write_table
+from app.ingest.writing import Written, write_table
 
 
 def ingest(

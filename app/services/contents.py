@@ -14,7 +14,7 @@ from app.errors import NotFound
 from app.ingest import Profile, StoredTable
 from app.ingest.appending import appended_profile, join_sketches
 from app.ingest.sketch import Sketch
-from app.ingest.stored import Written
+from app.ingest.writing import Written
 from app.storage import blobs
 from app.storage.database import Database
 from app.storage.tables import datasets, later_parts, sketches
