@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Bins, Floats, Ints
+from core.data.extremes import extremes
 from core.data.table import Sample, Table
 from core.runtime.context import Context
 from core.trees.bin_columns import BinColumns, empty_columns
@@ -108,7 +109,14 @@ def _choose(table: Table, max_bins: int, context: Context) -> _Shared:
             return np.empty(0), True
         return choose_edges(values[:, feature], max_bins)
 
-    edges, exact = zip(*_threads(table, context).map(choose, range(table.n_features)), strict=True)
+    chosen = _threads(table, context).map(choose, range(table.n_features))
+    few_valued = [f for f, (_, exact) in enumerate(chosen) if exact and not n_levels[f]]
+    if few_valued and excerpt is not table:
+        # The excerpt may have none of the rows in which a rare flag is set.
+        least, most, _ = extremes(table, context)
+        for f in few_valued:
+            chosen[f] = choose_edges(np.append(values[:, f], [least[f], most[f]]), max_bins)
+    edges, exact = zip(*chosen, strict=True)
     binner, coarse = Binner.of(edges, n_levels), np.flatnonzero(np.logical_not(exact))
     n_probes = min(max(n_rows // _ROWS_PER_PROBE, _FEWEST_PROBES), _MOST_PROBES, n_rows)
     probes = np.arange(n_probes) * n_rows // n_probes

@@ -11,7 +11,7 @@ from core.data.store import Store
 from core.data.table import Sample, Table
 from core.objectives.task import supervised
 from core.runtime.context import Context
-from core.trees.training_bins import sample_bins
+from core.trees.training_bins import sample_bins, shared_binner
 
 
 class InParts(Store):
@@ -74,3 +74,10 @@ def test_bins_take_a_byte_where_they_can_and_do_not_depend_on_the_store(monkeypa
         np.testing.assert_array_equal(
             binner.block(stored(held), (5, 900))[feature], expected[5:900]
         )
+
+
+def test_a_flag_that_the_excerpt_misses_still_gets_an_edge(monkeypatch):
+    monkeypatch.setattr(table_module, "_EXCERPT_ROWS", (50, 50))
+    table = Table(np.zeros((2000, 1)), np.zeros(1, np.int64))
+    table.values[np.setdiff1d(np.arange(2000), table.excerpt_rows)[:3]] = 1
+    assert shared_binner(stored(table), 255, Context()).edges.tolist() == [0.5]
