@@ -8,6 +8,7 @@ from typing import NamedTuple
 from app.encoding import Plan
 from app.encoding.source import HELD_CELLS
 from app.settings import Settings
+from core.data.table import excerpt_size
 from core.evaluation.memory import fitting_memory, floats_memory, measuring_memory, reads_floats
 from core.model.learner import Learner
 
@@ -19,7 +20,6 @@ _PER_ROW_KEPT, _PER_ROW_SPLIT = 24, 64
 """A row's target, weight and place; and those with what screening and splitting add for a while."""
 _MOST_BUFFERED = 32 << 20
 """By a thread that reads a row group."""
-_EXCERPT = 40 << 20
 
 
 class JobMemory(NamedTuple):
@@ -43,14 +43,14 @@ def held_cells(settings: Settings) -> int:
 def samples_memory(plan: Plan, n_rows: int, threads: int, held: int = HELD_CELLS) -> int:
     """The peak of making samples from the datasets' `n_rows`."""
     n_cells, n_copies = n_rows * len(plan.features), 2 + _may_refit(plan)
-    cells = 8 * n_cells * n_copies if n_cells <= held else _EXCERPT
+    cells = 8 * n_cells * n_copies if n_cells <= held else _excerpt(plan, n_rows)
     return beside_cells(plan, n_cells, threads) + _PER_ROW_SPLIT * n_rows + cells
 
 
 def training_memory(plan: Plan, learner: Learner, n_rows: int, settings: Settings) -> JobMemory:
     shape, threads, held = plan.expected_shape(), settings.threads, held_cells(settings)
     n_cells, n_copies = n_rows * len(plan.features), 1 + _may_refit(plan)
-    cells = _EXCERPT if n_cells > held else 0
+    cells = _excerpt(plan, n_rows) if n_cells > held else 0
     if n_cells <= held or reads_floats(learner, shape):
         cells += floats_memory(learner, shape) + 8 * (n_rows - shape.n_rows) * shape.n_features
     # A refit has more rows, and the model that was measured is still held.
@@ -61,6 +61,11 @@ def training_memory(plan: Plan, learner: Learner, n_rows: int, settings: Setting
         int(growth * fitting_memory(learner, shape, threads)),
         int(growth * measuring_memory(learner, shape)),
     )
+
+
+def _excerpt(plan: Plan, n_rows: int) -> int:
+    """As floats, and as bins."""
+    return 9 * len(plan.features) * min(n_rows, excerpt_size(len(plan.features)))
 
 
 def _may_refit(plan: Plan) -> bool:

@@ -36,7 +36,7 @@ class Transformed(Store):
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """Some of a store's rows, in any order, though the stored order is read fastest."""
+    """Some of a store's rows, in any order. Only the stored order can be read in stretches."""
 
     store: Store
     rows: range | Indices
@@ -53,12 +53,13 @@ class Selection:
         return Selection(self.store, self.rows[rows])
 
     def stretches(self) -> list[tuple[int, int]]:
-        """The (start, stop) of as many rows as each part holds. In stored order, they are its."""
+        """The (start, stop) of each part's rows. Rows in any other order are one stretch."""
         if isinstance(self.rows, range) and self.rows.step == 1:
             ends = np.clip(self.store.bounds - self.rows.start, 0, len(self))
+        elif _ascend(rows := self._numbers()):
+            ends = np.searchsorted(rows, self._bounds())
         else:
-            rows = self._numbers()
-            ends = np.searchsorted(rows if _ascend(rows) else np.sort(rows), self._bounds())
+            return [(0, len(self))]
         return list(pairwise(np.unique(ends).tolist()))
 
     def read(self, columns: Ints) -> Floats:

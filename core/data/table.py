@@ -135,10 +135,8 @@ class Table:
         A cluster's workers share the stretches of a stored table, so the task can be pickled.
         """
         stretches = self.stretches()
-        context = context.inner() if self.stored is None else replace(context, on_progress=_unheard)
-        return context.unsharded().gather(
-            _on_stretch, (self, stretches, columns, task), len(stretches)
-        )
+        context = context.inner() if self.stored is None else context.quiet().unsharded()
+        return context.gather(_on_stretch, (self, stretches, columns, task), len(stretches))
 
     def transformed(self, make: Callable[["Table", Ints], Floats], like: "Table") -> "Table":
         """The same rows with the columns of `like`, any of which `make` gives for any rows.
@@ -154,12 +152,12 @@ class Table:
     @cached_property
     def excerpt_rows(self) -> Ints:
         """Rows from all over a large table, which stand for it. All the rows of a small one."""
-        most = np.clip(_EXCERPT_CELLS // max(self.n_features, 1), *_EXCERPT_ROWS)
-        return scattered(len(self), int(most))
+        return scattered(len(self), excerpt_size(self.n_features))
 
     def excerpt(self, context: Context) -> "Table":
-        """The `excerpt_rows`. Those of a large table are read once, and held."""
+        """The `excerpt_rows`, which are read once and held."""
         if len(self.excerpt_rows) == len(self):
+            self.hold(context)
             return self
 
         def read() -> Table:
@@ -208,6 +206,11 @@ class Table:
         self._derived.clear()
 
 
+def excerpt_size(n_features: int) -> int:
+    """The most rows in the excerpt of a table."""
+    return int(np.clip(_EXCERPT_CELLS // max(n_features, 1), *_EXCERPT_ROWS))
+
+
 def _on_stretch(
     shared: tuple[Table, list[tuple[int, int]], Ints | None, Callable[[Table, Context], T]],
     index: int,
@@ -224,10 +227,6 @@ def _make_from(
     like: Table, make: Callable[[Table, Ints], Floats], rows: Selection, columns: Ints
 ) -> Floats:
     return make(like.with_values(rows), columns)
-
-
-def _unheard(fraction: float) -> None:
-    """One pass among many tells nothing of a job's progress."""
 
 
 def _cells_of(table: Table, context: Context) -> Floats:

@@ -3,8 +3,7 @@
 from core.data.table import Shape
 from core.features.fitting import derived_shape, text_memory
 from core.model.learner import Learner
-
-_BYTE_LEVELS = 254
+from core.trees.bin_columns import NARROW_BINS
 
 
 def memory_needed(learner: Learner, shape: Shape, threads: int) -> int:
@@ -37,7 +36,7 @@ def floats_memory(learner: Learner, shape: Shape) -> int:
 def fitting_memory(learner: Learner, shape: Shape, threads: int) -> int:
     """The bins and the working space, which is what shards can take over."""
     derived = derived_shape(shape)
-    row = sum(1 + (n_levels > _BYTE_LEVELS) for n_levels in derived.n_levels)
+    row = sum(1 + (n_levels + 2 > NARROW_BINS) for n_levels in derived.n_levels)
     n_tables = 1 if derived == shape else _n_derivations(learner)
     return shape.n_rows * row * n_tables + learner.working_memory(derived, threads)
 

@@ -12,7 +12,7 @@ from core.data.randomness import derive
 from core.data.splitters import Fold, cross_validation, split
 from core.data.table import LARGEST_TARGET, Sample
 from core.ensembles.base import Ensemble, OutOfFold
-from core.ensembles.cross_fitting import cross_fit, telling_folds
+from core.ensembles.cross_fitting import CrossFit, cross_fit, telling_folds
 from core.errors import Unsuitable
 from core.evaluation.conformal import Conformal
 from core.evaluation.curves import Curves
@@ -91,10 +91,10 @@ def train(
     share = 0.98 / (1 + len(folds))
     tuning = 0 if asked.chosen is asked else 0.95 * share
 
-    started = time.perf_counter()
-    tuned, trials = asked.tune(training.normalised(), seed, context.part(0, tuning))
+    started, normalised = time.perf_counter(), training.normalised()
+    tuned, trials = asked.tune(normalised, seed, context.part(0, tuning))
     learner = tuned.chosen
-    features = fit_features(learner, training.normalised(), context.inner())
+    features = fit_features(learner, normalised, context.inner())
     fitting, fitting_context = features.of(training, context), context.part(tuning, share)
     observer = Observer(fitting, test and features.of(test, context), context.quiet(), on_curves)
     if isinstance(learner, Ensemble):
@@ -112,16 +112,13 @@ def train(
     unseen.training = scored.get("oob") if training.times is None else None
     if held_out := observer.out_of_fold:
         unseen.training = judged.only(held_out.rows), held_out.of_ensemble
-    # A threshold needs training rows that were not seen, even where no `cv` was asked for.
-    needed = (
-        _folds_for_threshold(training, seed) if assessment.costs and not unseen.training else []
-    )
-    if tested := folds or needed:
-        rest, refitted = context.part(share, 0.98), asked if folds else learner
-        crossed = cross_fit(
-            [refitted], training.normalised(), tested, derive(seed, -3), rest, False
-        )
+    crossing = normalised, derive(seed, -3), context.part(share, 0.98)
+    if folds:
+        crossed = _cross_fit(asked, folds, *crossing)
         unseen.training = unseen.training or (judged.only(crossed.tested), crossed.outputs[0])
+    elif assessment.costs and not unseen.training and (few := _threshold_folds(training, seed)):
+        extra = _cross_fit(learner, few, *crossing)
+        unseen.training = judged.only(extra.tested), extra.outputs[0]
     fitted = Fitted.of(features.around(model), training, unseen, assessment.costs, context)
     # The bins make room for the metrics.
     training.table.forget()
@@ -190,7 +187,14 @@ def _folds(training: Sample, n_folds: int | None, seed: int) -> list[Fold]:
     return folds
 
 
-def _folds_for_threshold(training: Sample, seed: int) -> list[Fold]:
+def _cross_fit(
+    learner: Learner, folds: list[Fold], sample: Sample, seed: int, context: Context
+) -> CrossFit:
+    return cross_fit([learner], sample, folds, seed, context, whole=False)
+
+
+def _threshold_folds(training: Sample, seed: int) -> list[Fold]:
+    """A threshold needs training rows that were not seen, even where no `cv` was asked for."""
     folds = cross_validation(training, _THRESHOLD_FOLDS, derive(seed, -4))
     return telling_folds(folds, training, _THRESHOLD_ROWS)
 

@@ -7,6 +7,8 @@ import numpy as np
 from core.arrays import Array, Bins, Bytes, Ints
 from core.runtime.jit import inline, kernel
 
+NARROW_BINS = 256
+
 
 class BinColumns(NamedTuple):
     """One column after another. A kernel branches on `is_wide` once for each column that it reads,
@@ -34,7 +36,7 @@ class BinColumns(NamedTuple):
 
 
 def empty_columns(n_bins: Ints, n_rows: int) -> BinColumns:
-    offsets, stride = np.append(0, np.cumsum(1 + (n_bins > 256))), -(-n_rows // 64) * 64
+    offsets, stride = np.append(0, np.cumsum(1 + (n_bins > NARROW_BINS))), -(-n_rows // 64) * 64
     return BinColumns(np.empty(offsets[-1] * stride, np.uint8), offsets, stride, n_rows)
 
 

@@ -91,17 +91,6 @@ class Binner(Stored, tag="binner"):
         self._assign(table, rows, wide, 0)
         return block
 
-    def bins(self, table: Table, context: Context) -> Bins:
-        """(features, rows) at two bytes a cell. The table keeps them for the next call."""
-        kept: dict[bytes, Bins] = table.derived("wide bins", dict)
-        if (bins := kept.get(self._digest)) is None:
-            if len(table) > 4096:
-                self.columns(table, context)
-            kept[self._digest] = bins = self.block(table, (0, len(table)))
-            for oldest in list(kept)[:-_BINNINGS_KEPT]:
-                kept.pop(oldest, None)
-        return bins
-
     def kept(self, table: Table) -> BinColumns | None:
         return _kept_bins(table).get(self._digest)
 
@@ -118,23 +107,18 @@ class Binner(Stored, tag="binner"):
 
     def _assign(self, table: Table, rows: tuple[int, int], bins: BinColumns, to: int) -> None:
         """Bin a stretch of the table's rows into those of `bins` from `to` on."""
-        if table.n_features != len(self.n_levels):
-            raise ValueError(
-                f"the trees read {len(self.n_levels)} features, not {table.n_features}"
-            )
+        if (width := table.n_features) != len(self.n_levels):
+            raise ValueError(f"the trees read {len(self.n_levels)} features, not {width}")
         if table.stored is None and table.values.flags.forc:
             values = table.values
         else:
-            values, rows = (
-                np.asfortranarray(table.take(slice(*rows)).values),
-                (0, rows[1] - rows[0]),
-            )
+            values = np.asfortranarray(table.take(slice(*rows)).values)
+            rows = 0, len(values)
         by_column = values.flags.f_contiguous
         cells = values.ravel("F" if by_column else "C")
-        strides = (1, len(values)) if by_column else (table.n_features, 1)
-        _assign_rows(
-            cells, strides, rows, (self.edges, self.starts, self.n_levels), bins, to - rows[0]
-        )
+        strides = (1, len(values)) if by_column else (width, 1)
+        arrays = self.edges, self.starts, self.n_levels
+        _assign_rows(cells, strides, rows, arrays, bins, to - rows[0])
 
 
 def _kept_bins(table: Table) -> dict[bytes, BinColumns]:

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Bins, Floats, Ints
+from core.arrays import Floats, Ints
 from core.data.extremes import extremes
 from core.data.table import Sample, Table
 from core.runtime.context import Context
-from core.trees.bin_columns import BinColumns, empty_columns
+from core.trees.bin_columns import NARROW_BINS, BinColumns, empty_columns
 from core.trees.binning import MAX_LEVELS, Binner
 from core.trees.edges import choose_edges, hidden_steps, may_step
 
 _ROWS_WORTH_THREADS = 3000
-_NARROW_BINS = 256
 _ROWS_PER_PROBE = 16
 _FEWEST_PROBES, _MOST_PROBES = 128, 2048
 
@@ -66,34 +65,8 @@ def sample_bins(
     binner = sample_binner(sample, max_bins, context, quickly)
     refined = [] if binner is shared else _differing(binner, shared)
     if refined and binner.kept(table) is None and (known := shared.kept(table)) is not None:
-        bins, edges = empty_columns(binner.n_bins, len(table)), binner.edges_by_feature()
-        for feature in range(table.n_features):
-            if feature in refined:
-                one = Table(table.read(np.array([feature])), table.n_levels[[feature]])
-                column = Binner.of([edges[feature]], one.n_levels).fill(one, context).column(0)
-            else:
-                column = known.column(feature)
-            bins.column(feature)[:] = column
-        binner.keep(table, bins)
+        binner.keep(table, _rebinned(known, binner, refined, table, context))
     return SampleBins(binner, binner.columns(table, context), refined)
-
-
-class WideBins(NamedTuple):
-    binner: Binner
-    bins: Bins
-    refined: list[int]
-
-
-def shared_bins(table: Table, max_bins: int, context: Context) -> WideBins:
-    """For a grower that does not yet read `BinColumns`."""
-    binner = shared_binner(table, max_bins, context)
-    return WideBins(binner, binner.bins(table, context), [])
-
-
-def binned(sample: Sample, max_bins: int, context: Context, quickly: bool = False) -> WideBins:
-    """For a grower that does not yet read `BinColumns`."""
-    binner, _, refined = sample_bins(sample, max_bins, context, quickly)
-    return WideBins(binner, binner.bins(sample.table, context), refined)
 
 
 def _shared(table: Table, max_bins: int, context: Context) -> _Shared:
@@ -142,12 +115,25 @@ def _refine(binner: Binner, sample: Sample, features: Ints, context: Context) ->
         return binner
     edges = binner.edges_by_feature()
     for feature, steps in zip(features, found, strict=True):
-        if binner.n_bins[feature] <= _NARROW_BINS < binner.n_bins[feature] + len(steps):
+        if binner.n_bins[feature] <= NARROW_BINS < binner.n_bins[feature] + len(steps):
             # Rather than take a second byte, move an edge of the step's own bin.
             below = np.maximum(np.searchsorted(edges[feature], steps) - 1, 0)
             edges[feature] = np.delete(edges[feature], below)
         edges[feature] = np.union1d(edges[feature], steps)
     return Binner.of(edges, binner.n_levels)
+
+
+def _rebinned(
+    known: BinColumns, binner: Binner, features: list[int], table: Table, context: Context
+) -> BinColumns:
+    """A copy of some bins, in which only these features are read and binned again."""
+    chosen, edges = np.array(features), binner.edges_by_feature()
+    some = Table(table.read(chosen), binner.n_levels[chosen])
+    fresh = Binner.of([edges[f] for f in features], some.n_levels).fill(some, context)
+    bins, places = empty_columns(binner.n_bins, len(table)), {f: i for i, f in enumerate(features)}
+    for f in range(table.n_features):
+        bins.column(f)[:] = fresh.column(places[f]) if f in places else known.column(f)
+    return bins
 
 
 def _differing(binner: Binner, other: Binner) -> list[int]:

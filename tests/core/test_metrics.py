@@ -10,9 +10,16 @@ from core.evaluation.metrics import measure
 from tests.core.samples import halves, numeric, predict, sample, trained
 
 
+@pytest.fixture(params=["whole", "in blocks"])
+def blocks(request, monkeypatch):
+    if request.param == "in blocks":
+        monkeypatch.setattr("core.objectives.metric._ROWS_PER_BLOCK", 7)
+        monkeypatch.setattr("core.objectives.ranking._ROWS_AT_ONCE", 7)
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 4])
-def test_classification_metrics(n_classes, weighted):
+def test_classification_metrics(blocks, n_classes, weighted):
     random = np.random.default_rng(0)
     truth = random.integers(0, n_classes, 300)
     votes = random.integers(1, 4, (300, n_classes)) + np.eye(n_classes)[truth]
@@ -32,6 +39,10 @@ def test_classification_metrics(n_classes, weighted):
     assert ours.roc_auc == pytest.approx(
         oracle.roc_auc_score(truth, scores, multi_class="ovr", **by)
     )
+    is_class = truth if n_classes == 2 else np.eye(n_classes)[truth]
+    assert ours.average_precision == pytest.approx(
+        oracle.average_precision_score(is_class, scores, **by)
+    )
     np.testing.assert_allclose(ours.confusion, oracle.confusion_matrix(truth, given, **by))
     np.testing.assert_allclose(
         [(each.precision, each.recall, each.f1) for each in ours.per_class],
@@ -39,7 +50,7 @@ def test_classification_metrics(n_classes, weighted):
     )
 
 
-def test_regression_metrics():
+def test_regression_metrics(blocks):
     truth, noise, weights = np.random.default_rng(0).random((3, 100))
     given, by = truth + noise / 4, {"sample_weight": weights}
     ours = measure(sample(truth, truth, 0, weights=weights), given[:, None], np.zeros(100, int))
@@ -75,6 +86,13 @@ def test_coverage_holds_on_fresh_rows(method, n_classes):
         low, high = fitted.conformal.intervals(outputs, 0.9).T
         covered = (low <= fresh.target) & (fresh.target <= high)
     assert covered.mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_model_keeps_only_so_many_scores_of_each_class(monkeypatch):
+    monkeypatch.setattr("core.evaluation.fitted._ROWS_TO_CALIBRATE", 100)
+    rows = sample(np.arange(1000), np.arange(1000) < 30, 2)
+    conformal = trained(rows, rows, "tree").fitted.conformal
+    assert np.diff(conformal.ends, prepend=0).tolist() == [100, 30]
 
 
 def test_coverage_is_refused_without_enough_unseen_rows():
