@@ -45,8 +45,13 @@ class Run:
     """Each worker's growth in resident bytes, the job's own first."""
     bytes_read: list[int]
     rows: list[int]
-    shards: list[dict]
-    """What the shards that grew the trees logged as they closed."""
+    closed: list[dict]
+    """What each shard logged as it closed, those that scored the test rows included."""
+
+    @property
+    def shards(self) -> list[dict]:
+        """Those that grew the trees."""
+        return [line for line in self.closed if line["exchanges"]]
 
 
 def main(n_rows: int = N_ROWS) -> None:
@@ -99,13 +104,13 @@ def _train(cluster: LocalCluster, dataset_id: str, limit: int | None) -> Run:
     is_other = [not worker.lines("Job started", job_id=job_id) for worker in cluster.workers]
     _, *columns = zip(*sorted(zip(is_other, peaks, read, rows, strict=True)), strict=True)
     model = calls.stored_bytes(api, model_id)
-    return Run(limit, seconds, model, *map(list, columns), _growing_shards(cluster, job_id))
+    return Run(limit, seconds, model, *map(list, columns), _closed_shards(cluster, job_id))
 
 
-def _growing_shards(cluster: LocalCluster, job_id: str) -> list[dict]:
+def _closed_shards(cluster: LocalCluster, job_id: str) -> list[dict]:
     n_opened = len(cluster.logged("Shard opened", job_id))
     wait_until(lambda: len(cluster.logged("Shard closed", job_id)) == n_opened)
-    return [line for line in cluster.logged("Shard closed", job_id) if line["exchanges"]]
+    return cluster.logged("Shard closed", job_id)
 
 
 @contextmanager
@@ -145,7 +150,8 @@ def _rehearse(cluster: LocalCluster) -> float:
     api = cluster.replicas[0]
     request = {"dataset_id": load(api.client, SMALL_ROWS)["id"], "learner": BOOSTING}
     calls.model_of(api, job_id := cluster.submit_sharded(len(cluster.workers), request))
-    return min(s["exchange_seconds"] / s["exchanges"] for s in _growing_shards(cluster, job_id))
+    growing = [shard for shard in _closed_shards(cluster, job_id) if shard["exchanges"]]
+    return min(shard["exchange_seconds"] / shard["exchanges"] for shard in growing)
 
 
 def _report(runs: dict[int, Run], dataset: dict) -> None:
@@ -182,14 +188,14 @@ def _report(runs: dict[int, Run], dataset: dict) -> None:
 def _project(runs: dict[int, Run], dataset: dict, order: Order, message_seconds: float) -> None:
     """From the run on two workers, which had a core each."""
     two, scale = runs[2], FAR_ROWS / dataset["n_rows"]
-    growing = sum(s["call_seconds"] - s["exchange_seconds"] for s in two.shards) / N_TREES
-    making = sum(s["making_seconds"] for s in two.shards)
+    growing = sum(s["call_seconds"] - s["exchange_seconds"] for s in two.closed) / N_TREES
+    making = sum(s["making_seconds"] for s in two.closed)
     n_sums, n_bytes = (two.shards[0][name] / N_TREES for name in ("exchanges", "bytes_summed"))
     talking = n_steps(FAR_WORKERS) * (n_sums * message_seconds + n_bytes / FAR_BYTES_PER_SECOND)
-    serial = two.seconds - max(s["making_seconds"] + s["call_seconds"] for s in two.shards)
+    serial = two.seconds - sum(s["making_seconds"] + s["call_seconds"] for s in two.closed) / 2
     reading = scale * sum(two.bytes_read) / FAR_BYTES_PER_SECOND
     times = {
-        "Growing the trees, on the shards": FAR_TREES * growing * scale / FAR_WORKERS,
+        "Growing and testing the trees, on the shards": FAR_TREES * growing * scale / FAR_WORKERS,
         f"Exchanging sums, at {1000 * message_seconds:.2f} ms a message": FAR_TREES * talking,
         "Decoding and binning, on the shards": making * scale / FAR_WORKERS,
         "Reading from the one database": reading,

@@ -17,10 +17,11 @@ class RecordedShares:
     lease: Lease
 
     def shares(self) -> dict[str, float]:
+        query = sa.select(jobs.c.shares).where(self.lease.is_held, jobs.c.shards > 0)
         with self.database.read() as connection:
-            return connection.scalar(sa.select(jobs.c.shares).where(self.lease.is_held)) or {}
+            return connection.scalar(query) or {}
 
     def give_up(self) -> None:
+        """The old shares stay reserved meanwhile, since their workers keep their bins."""
         with self.database.write() as connection:
-            this_job = sa.update(jobs).where(self.lease.is_held)
-            connection.execute(this_job.values(shares={}, shards=0))
+            connection.execute(sa.update(jobs).where(self.lease.is_held).values(shards=0))

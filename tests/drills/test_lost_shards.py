@@ -1,17 +1,27 @@
 """Boosting on three workers, which are killed, frozen and cancelled in mid-boost."""
 
+import io
 import random
+import re
 import signal
 import time
 from contextlib import closing
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from app.schemas.jobs import JobRequest
+from app.services.jobs import training_order
+from app.settings import Settings
+from tests.api.calls import refused
 from tests.harness import calls, wait_until
 from tests.harness.cluster import LocalCluster
 
 pytestmark = pytest.mark.slow
 
+LIMIT = 400 << 20
 BOOSTING = {"method": "gradient_boosting", "max_leaf_nodes": 6, "early_stopping": False}
 LONG = BOOSTING | {"n_estimators": 200, "subsample": 0.7}
 FEW = BOOSTING | {"n_estimators": 4}
@@ -73,7 +83,7 @@ class Drill:
 @pytest.fixture(scope="module")
 def standing(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shards")
-    settings = {"data_dir": folder / "data", "max_job_bytes": 1 << 30, "lease_seconds": 20}
+    settings = {"data_dir": folder / "data", "max_job_bytes": LIMIT, "lease_seconds": 20}
     with closing(LocalCluster(folder, n_workers=3, n_replicas=1, **settings)) as cluster:
         cluster.wait_until_whole()
         yield Drill(cluster)
@@ -94,6 +104,51 @@ def test_the_model_metrics_and_curves_are_those_of_one_machine(standing, kind):
     standing.wait_until_freed(job_id)
     held = [line["rows"] for line in standing.cluster.logged("Shard opened", job_id)]
     assert 0 < max(held) < 0.4 * calls.LONG_ROWS
+
+
+def wide_table(n_rows=100_000):
+    random = np.random.default_rng(0)
+    numbers = random.integers(0, 1000, (40, n_rows), np.int16)
+    shop, day = random.integers(0, 300, (2, n_rows))
+    columns = {f"x{number}": values for number, values in enumerate(numbers)} | {
+        "shop": np.char.add("shop ", shop.astype(str)),
+        "day": np.datetime64("2024-01-01") + day,
+        "y": (numbers[0] + numbers[1]) // 700 + (day % 7 == 0) * (shop % 2),
+    }
+    pq.write_table(pa.table(columns), file := io.BytesIO())
+    return file.getvalue()
+
+
+def appended(server, dataset_id, other_id):
+    path = f"/api/v1/datasets/{dataset_id}/revisions"
+    return calls.ok(server.client.post(path, json={"append": other_id}), 201)["id"]
+
+
+def test_a_table_that_no_worker_may_hold_is_sharded_and_a_far_larger_one_refused(
+    standing, sqlite_server
+):
+    api, fields = (
+        standing.api,
+        {"target": "y", "task": "classification", "learner": FEW, "time": False},
+    )
+    parts = wholes = [calls.upload_file(server, wide_table()) for server in (api, sqlite_server)]
+    with calls.database_of(api) as database:
+        settings = Settings(threads=1, max_job_bytes=LIMIT)
+        while (
+            training_order(database, settings, JobRequest(dataset_id=wholes[0], **fields)).memory
+            <= LIMIT
+        ):
+            wholes = list(map(appended, (api, sqlite_server), wholes, parts))
+    job = calls.outcome(api, calls.submit(api, wholes[0], **fields))
+    assert job["state"] == "succeeded" and job["shards"] > 1, job
+    alone = calls.train(sqlite_server, wholes[1], **fields)
+    assert calls.stored_bytes(api, job["model_id"]) == calls.stored_bytes(sqlite_server, alone)
+
+    larger = wholes[0]
+    for _ in range(2):
+        larger = appended(api, larger, larger)
+    says = refused(api.client.post("/api/v1/jobs", json={"dataset_id": larger, **fields}))
+    assert re.search(r"among \d+ workers .* has 3|one would need over", says)
 
 
 def test_cancelling_frees_every_shard(shards):
