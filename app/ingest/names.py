@@ -1,5 +1,6 @@
 """Finding a model's columns among those that were sent."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -7,10 +8,14 @@ from collections.abc import Collection, Sequence
 from app.errors import Invalid
 from app.ingest.messages import listed
 
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W_])_(?=[^\W_])|[()]")
+"""Not an underscore at either end, since `_id` is seldom `id`."""
+
 
 def folded(name: str) -> str:
-    """A name without what tools and people change in passing: case, spaces, the form of accents."""
-    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
+    """A name without what people and tools change in passing: case, separators, accents' form."""
+    words = _BETWEEN_WORDS.sub(" ", name).split()
+    return unicodedata.normalize("NFC", " ".join(words).casefold())
 
 
 def match_names(names: Sequence[str], given: Collection[str], holder: str) -> list[str]:

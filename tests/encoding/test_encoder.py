@@ -147,6 +147,7 @@ def test_what_training_read_as_missing_or_a_unit_is_read_so_again():
 def test_a_new_unit_is_dropped_only_if_the_columns_name_states_it():
     encoder = encoder_for(table(mass_kg=[1, 2], size=[1, 2], y="ab"))
     assert from_file("mass_kg,size\n2.5 kg,1\n", encoder).table.values.tolist() == [[2.5, 1]]
+    assert from_file("Mass (kg),size\n2.5,1\n", encoder).table.values.tolist() == [[2.5, 1]]
     for row, unit in (("2.5 lb,1", "lb"), ("2.5,1 kg", "kg")):
         with pytest.raises(Invalid, match=f"without the unit '{unit}'"):
             from_file(f"mass_kg,size\n{row}\n", encoder)
