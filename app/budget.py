@@ -21,18 +21,13 @@ from anyio import CapacityLimiter, to_thread
 from pydantic import ByteSize
 
 from app.errors import TooLarge
-from app.heap import release_freed
+from app.heap import Trimmer
 
 Result = TypeVar("Result")
 
 AT_ONCE = 8
 """Work takes at least one such part of its share, which also bounds the threads."""
 TINY_BYTES = 1 << 20
-
-_WORTH_RELEASING = 64 << 20
-"""What modest work frees is kept for the next, since faulting it in again would double the cost.
-It is released before work grows by so much, after such work, and when the process falls idle."""
-_IDLE_SECONDS = 1
 
 
 def claim(n_bytes: int) -> None:
@@ -58,7 +53,7 @@ class Budget:
         self._light = Share(size // 20)
         self._heavy = Share(size - self.transit.size - self._light.size)
         self._threads = CapacityLimiter(2 * AT_ONCE)
-        self._idle: asyncio.TimerHandle | None = None
+        self._trimmer = Trimmer()
 
     async def run(self, work: Callable[[], Result], estimate: int = 0) -> Result:
         """Do `work` on a thread, with `estimate` bytes set aside for its claims.
@@ -73,20 +68,14 @@ class Budget:
             )
             await share.take(grant.held)
             try:
-                return await to_thread.run_sync(grant.run, work, limiter=self._threads)
+                with self._trimmer.watching():
+                    return await to_thread.run_sync(grant.run, work, limiter=self._threads)
             except _Outgrown:
                 self._check(grant.claimed)
                 # With a margin, or work of many claims would start again for each.
                 estimate = max(grant.claimed, 2 * grant.held)
             finally:
                 share.give_back(grant.held)
-                self._release_when_idle()
-
-    def _release_when_idle(self) -> None:
-        if self._idle:
-            self._idle.cancel()
-        loop = asyncio.get_running_loop()
-        self._idle = loop.call_later(_IDLE_SECONDS, loop.run_in_executor, None, release_freed)
 
     def _check(self, n_bytes: int) -> None:
         if n_bytes > self._heavy.size:
@@ -149,9 +138,6 @@ class _Grant:
         except BaseException as error:
             _drop_locals(error)
             raise
-        finally:
-            if self.claimed >= _WORTH_RELEASING:
-                release_freed()
 
     def claim(self, n_bytes: int) -> None:
         self.claimed += n_bytes
@@ -159,8 +145,6 @@ class _Grant:
             if not (self._share and self._share.try_take(self.claimed - self.held)):
                 raise _Outgrown
             self.held = self.claimed
-        if self.claimed % _WORTH_RELEASING < n_bytes:  # It has passed another multiple.
-            release_freed()
 
 
 def _drop_locals(error: BaseException | None) -> None:

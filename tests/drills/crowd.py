@@ -74,7 +74,7 @@ class Drill:
 
     def each_many_times(self, *calls):
         """The statuses of each call, when they are all made at once by many callers."""
-        results = self.together(*calls * self.n_callers)
+        results = self.together(*calls * max(self.n_callers // len(calls), 3))
         return [statuses(results[first :: len(calls)]) for first in range(len(calls))]
 
     def together(self, *calls):

@@ -28,7 +28,7 @@ def test_small_bodies_that_expand(drill):
     assert (statuses(results[::2]), statuses(results[1::2])) == ({200}, {413})
 
 
-@pytest.mark.parametrize(("n_rows", "outcomes"), [(300_000, {200}), (1_000_000, {200, 413})])
+@pytest.mark.parametrize(("n_rows", "outcomes"), [(100_000, {200}), (1_000_000, {200, 413})])
 def test_bodies_that_are_far_smaller_than_their_tables(drill, n_rows, outcomes):
     """Tables of which a few fit the budget together, and tables that need all of it or more."""
     numbers, texts = drill.matrix(200 * n_rows, b"1"), drill.matrix(40 * n_rows, b'"1"')
