@@ -6,7 +6,7 @@ differs from theirs, and out-of-bag and early-stopping figures would flatter.
 
 import numpy as np
 
-from core.arrays import Floats, Ints, Singles
+from core.arrays import Floats, Ints, Singles, Words
 from core.data.randomness import permutation
 from core.data.table import Sample
 from core.features.ridge import ridge
@@ -23,15 +23,16 @@ _MOST_WEIGHT = 3.0
 
 
 def cross_fitted_scores(
-    matrix: Matrix, texts: Ints, sample: Sample, context: Context
+    matrix: Matrix, digests: Words, texts: Ints, sample: Sample, context: Context
 ) -> tuple[Singles, Singles]:
     """The (terms, scores) coefficients of the fit to all rows, and (texts, scores) held out.
 
-    `matrix` has a row for each different text, and `texts` says which each of `sample.rows` has.
+    `matrix` and `digests` have a row for each different text, and `texts` says which each of
+    `sample.rows` has.
     """
     n_texts = matrix.n_rows
     targets, weights = _targets(sample)
-    row_folds = _folds(sample, texts)
+    row_folds = _folds(sample, digests[texts])
     # A text that several groups share is held out with one of them.
     text_folds = np.full(n_texts, _N_FOLDS)
     np.minimum.at(text_folds, texts, row_folds)
@@ -66,13 +67,13 @@ def _targets(sample: Sample) -> tuple[Floats, Floats]:
     return outputs / (np.abs(outputs).max() or 1), weights / weights.mean()
 
 
-def _folds(sample: Sample, texts: Ints) -> Ints:
+def _folds(sample: Sample, digests: Words) -> Ints:
     """Each of the sample's rows' fold, whatever its target. Groups, or else copies, stay together.
 
     With times the folds are periods, so the latest rows are scored by a fit to earlier ones.
     """
-    units = texts if sample.groups is None else sample.groups[sample.rows]
-    units = np.unique(units, return_inverse=True)[1]
+    alike = digests if sample.groups is None else sample.groups[sample.rows]
+    units = np.unique(alike, return_inverse=True)[1]
     n_units = int(units.max()) + 1
     if sample.times is None:
         return permutation(n_units, 0)[units] % _N_FOLDS
