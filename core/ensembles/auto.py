@@ -29,6 +29,7 @@ from core.model.learner import Learner, filled
 from core.objectives.losses import LossName
 from core.runtime.context import Context
 
+_TINY_TABLE_ROWS = 2000
 _MAX_SVM_ROWS = 20_000
 _MAX_FOREST_ROWS = 100_000
 _COSTLY_CELLS = 5_000_000
@@ -71,7 +72,7 @@ class Auto(StackingOptions):
         if _is_quick(shape) or any(column.kind == "text" for column in shape.columns):
             members.append(_linear(shape))
         if shape.n_rows <= _MAX_FOREST_ROWS:
-            members.append(ExtraTrees(n_estimators=200 if small else 100))
+            members.append(_forest(shape))
         if shape.n_rows <= _MAX_SVM_ROWS and shape.n_classes <= MAX_CLASSES:
             costs = (1.0, 10.0) if _is_quick(shape) else (10.0,)
             members += [Svm(C=cost, tol=_SVM_TOLERANCE) for cost in costs]
@@ -110,6 +111,14 @@ def _forecasters(shape: Shape) -> list[Learner]:
     members: list[Learner] = [GradientBoosting(), GradientBoosting(max_leaf_nodes=6)]
     trends = [] if shape.n_classes else [Trend(), Trend(mode="multiplicative")]
     return [*members, _linear(shape), *trends]
+
+
+def _forest(shape: Shape) -> Learner:
+    """A full regression tree has a leaf for each row, which many rows make slow and large."""
+    if shape.n_rows <= _TINY_TABLE_ROWS:
+        return ExtraTrees(n_estimators=200)
+    full = shape.n_classes or shape.n_rows <= SMALL_TABLE_ROWS
+    return ExtraTrees(n_estimators=100, min_samples_leaf=1 if full else 3)
 
 
 def _linear(shape: Shape) -> Learner:

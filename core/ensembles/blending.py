@@ -15,7 +15,7 @@ from core.runtime.context import Context
 _STEPS = 1.0, 0.4, 0.2, 0.1, 0.05, 0.02
 _DOUBTED_ROWS = 80
 """Weights are fitted as if there were so many more rows, on which the members erred apart."""
-_LEAST_WEIGHT = 0.12
+_LEAST_WEIGHT = 0.15
 """A member's gain goes as the square of its weight."""
 
 
