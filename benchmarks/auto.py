@@ -3,6 +3,7 @@
 python -m benchmarks.auto [CHECKOUT]
 """
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -44,7 +45,8 @@ def main(checkout: Path | None = None) -> None:
             print_row(*row)
         return
     # `-P` keeps this checkout, which is the working directory, off the other's path.
-    other = {"program": (sys.executable, "-P", "-m", "app.cli"), "PYTHONPATH": checkout.resolve()}
+    path = os.pathsep.join(filter(None, [str(checkout.resolve()), os.environ.get("PYTHONPATH")]))
+    other = {"program": (sys.executable, "-P", "-m", "app.cli"), "PYTHONPATH": path}
     print_heading("`auto`", [*columns, "The other checkout's", "Share of its time"])
     shares, scores = [], []
     for table, ours, theirs in zip(TABLES, measure(), measure(**other), strict=True):
