@@ -48,7 +48,9 @@ class TextFeatures(Expansion, tag="text_features"):
     def _fit(cls, sample: Sample, column: int, context: Context) -> Self:
         corpus = sample.table.derived((_Corpus, column), lambda: _read(sample.table, column))
         texts = corpus.text_of_row[sample.rows]
-        coefficients, scores = cross_fitted_scores(corpus.matrix, corpus.digests, texts, sample, context)
+        coefficients, scores = cross_fitted_scores(
+            corpus.matrix, corpus.digests, texts, sample, context
+        )
         counts = np.bincount(texts, minlength=len(corpus.digests))
         seen = np.flatnonzero(counts)
         seen = seen[np.argsort(corpus.digests[seen])]
