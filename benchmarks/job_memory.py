@@ -47,12 +47,18 @@ LEARNERS: dict[str, dict[str, Any]] = {
     "linear": {},
     "logistic": {},
     "svm": {},
-    # A search is estimated by the largest model in its space, so these two are of one size.
     "search": {"estimator": _FOREST, "n_trials": 2, "space": {"max_features": [0.5, 0.7]}},
     "trend": {"estimator": _FOREST},
     "auto": {},
     "isolation_forest": {},
 }
+CHOOSING: dict[str, dict[str, Any]] = {
+    "svm": {},
+    "auto": {},
+    "gradient_boosting": {},
+    "search": {"estimator": {"method": "gradient_boosting"}, "n_trials": 4},
+}
+"""For the modest table alone: those that are slow, or choose their own size from the rows."""
 
 
 def _numbers(n_rows: int, n_columns: int) -> tuple[Columns, Array]:
@@ -68,17 +74,17 @@ def _classes(score: Array, n_classes: int) -> Array:
 
 
 def tall() -> Columns:
-    columns, score = _numbers(200_000, 10)
+    columns, score = _numbers(150_000, 10)
     return columns | {"y": score}
 
 
 def dated() -> Columns:
-    columns, score = _numbers(100_000, 10)
+    columns, score = _numbers(70_000, 10)
     return columns | {"day": np.datetime64("2020-01-01") + np.arange(len(score)) // 50, "y": score}
 
 
 def wide() -> Columns:
-    columns, score = _numbers(3_000, 2_000)
+    columns, score = _numbers(2_000, 1_200)
     return columns | {"y": _classes(score, 2)}
 
 
@@ -88,8 +94,8 @@ def many_classes() -> Columns:
 
 
 def many_levels() -> Columns:
-    columns, score = _numbers(90_000, 3)
-    codes = np.random.default_rng(1).integers(0, 30_000, (2, len(score)))
+    columns, score = _numbers(60_000, 3)
+    codes = np.random.default_rng(1).integers(0, 20_000, (2, len(score)))
     levels = {f"c{i}": np.char.add("level", column.astype(str)) for i, column in enumerate(codes)}
     return columns | levels | {"y": score + codes[0] % 3}
 
@@ -102,9 +108,10 @@ def modest() -> Columns:
 TABLES: list[Callable[[], Columns]] = [tall, dated, wide, many_classes, many_levels, modest]
 
 
-def methods_for(table: Callable[[], Columns]) -> list[str]:
-    """`auto` would take minutes on the others."""
-    return ["svm", "auto"] if table is modest else [name for name in LEARNERS if name != "auto"]
+def learners_for(table: Callable[[], Columns]) -> dict[str, dict[str, Any]]:
+    if table is modest:
+        return CHOOSING
+    return {method: options for method, options in LEARNERS.items() if method != "auto"}
 
 
 def compare(table: Callable[[], Columns]) -> dict[str, tuple[float, float]]:
@@ -119,16 +126,17 @@ def compare(table: Callable[[], Columns]) -> dict[str, tuple[float, float]]:
             upgrade(database)
             pq.write_table(pa.table(table()), source := settings.scratch_dir / "table")
             dataset = create_dataset(database, settings, source, "table", ReadOptions())
-            for method in methods_for(table):
+            for method, options in learners_for(table).items():
+                learner = {"method": method, **options}
                 with suppress(Unsuitable):
-                    measured[method] = _measure(database, settings, dataset.id, method)
+                    measured[method] = _measure(database, settings, dataset.id, learner)
     return measured
 
 
 def _measure(
-    database: Database, settings: Settings, dataset_id: str, method: str
+    database: Database, settings: Settings, dataset_id: str, learner: dict[str, Any]
 ) -> tuple[float, float]:
-    learner = {"method": method, **LEARNERS[method]}
+    method = learner["method"]
     request: dict[str, Any] = {"dataset_id": dataset_id, "learner": learner}
     request |= (
         {"task": "anomaly", "exclude": ["y"]} if method == "isolation_forest" else {"target": "y"}

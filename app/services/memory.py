@@ -18,7 +18,7 @@ _PER_COLUMN = 10_000
 _PER_LEVEL = 400
 _PER_ROW_KEPT, _PER_ROW_SPLIT = 24, 64
 """A row's target, weight and place; and those with what screening and splitting add for a while."""
-_MOST_BUFFERED = 32 << 20
+_MOST_BUFFERED = 40 << 20
 """By a thread that reads a row group."""
 
 
@@ -76,5 +76,5 @@ def _may_refit(plan: Plan) -> bool:
 
 def beside_cells(plan: Plan, n_cells: int, threads: int) -> int:
     described = _PER_COLUMN * len(plan.features) + _PER_LEVEL * sum(plan.shape.n_levels)
-    buffers = min(8 * n_cells, _MOST_BUFFERED * threads)
+    buffers = min(20 * n_cells, _MOST_BUFFERED * threads)
     return _PER_JOB + described + 2 * plan.shape.n_characters + buffers

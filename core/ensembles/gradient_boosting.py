@@ -181,14 +181,20 @@ class GradientBoosting(Ensemble):
         return LOSSES[filled(self.loss)](options)
 
     def memory(self, shape: Shape) -> tuple[int, int]:
-        n_leaves = min(filled(self.max_leaf_nodes), shape.n_rows)
-        n_trees = filled(self.n_estimators) * (shape.n_classes if shape.n_classes > 2 else 1)
+        n_leaves, n_rounds = (
+            min(filled(self.max_leaf_nodes), shape.n_rows),
+            filled(self.n_estimators),
+        )
+        n_scores = shape.n_classes if shape.n_classes > 2 else 1
+        if self.pilot_folds or self.early_stopping:
+            # The fewer rows there are for each leaf of a round, the sooner it overfits and stops.
+            n_rounds = min(n_rounds, 100 + 4 * shape.n_rows // (n_leaves * n_scores))
         n_cells = sum(n or min(filled(self.max_bins), shape.n_rows) for n in shape.n_levels)
-        per_row = 4 * shape.n_features + 12 * shape.n_outputs + 64
+        per_row = shape.n_features + 12 * n_scores + 20
         working = (8 * n_leaves * n_cells + per_row * shape.n_rows) * (self.pilot_folds or 1)
         # Levels of only a few rows each seldom beat chance. Others take a few splits of a tree.
         set_words = 3 * max(n // 64 if 8 * n < shape.n_rows else 0 for n in shape.n_levels)
-        return n_trees * (48 * n_leaves + 20 * set_words + 8 * shape.n_features), working
+        return n_rounds * n_scores * (48 * n_leaves + 20 * set_words), working
 
     def shard_cost(self, shape: Shape) -> ShardCost:
         n_trees = filled(self.n_estimators) * (shape.n_classes if shape.n_classes > 2 else 1)

@@ -3,7 +3,12 @@
 from core.data.table import Shape
 from core.features.fitting import derived_shape, text_memory
 from core.model.learner import Learner
+from core.model.members import ROWS_PER_BLOCK
 from core.trees.bin_columns import NARROW_BINS
+
+_TEST_SHARE = 0.25
+"""The usual test rows for each training row."""
+_PER_CONFUSION = 80
 
 
 def memory_needed(learner: Learner, shape: Shape, threads: int) -> int:
@@ -38,15 +43,17 @@ def fitting_memory(learner: Learner, shape: Shape, threads: int) -> int:
     derived = derived_shape(shape)
     row = sum(1 + (n_levels + 2 > NARROW_BINS) for n_levels in derived.n_levels)
     n_tables = 1 if derived == shape else _n_derivations(learner)
-    return shape.n_rows * row * n_tables + learner.working_memory(derived, threads)
+    per_row = row * n_tables + _TEST_SHARE * (row + 8 * shape.n_outputs)
+    return int(per_row * shape.n_rows) + learner.working_memory(derived, threads)
 
 
 def measuring_memory(learner: Learner, shape: Shape) -> int:
     """The outputs, and the model with the copies that joining and storing it make."""
     model, _ = learner.memory(derived_shape(shape))
-    # Curves keep running sums beside the outputs.
-    n_copies = 4 if "curves" in learner.capabilities else 2
-    return shape.n_rows * (8 * shape.n_outputs * n_copies + 8) + 3 * model
+    # Sums and outputs, which a bag also has out of bag; and the copies of a block in the making.
+    n_rows = shape.n_rows * (2 + 2 * _TEST_SHARE + 2 * ("members" in learner.capabilities))
+    outputs = 8 * shape.n_outputs * (n_rows + 3 * min(shape.n_rows, ROWS_PER_BLOCK))
+    return int(outputs) + 8 * shape.n_rows + _PER_CONFUSION * shape.n_classes**2 + 3 * model
 
 
 def _n_derivations(learner: Learner) -> int:
