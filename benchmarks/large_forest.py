@@ -1,36 +1,33 @@
-"""The peak memory and the stored size of a forest on a million rows."""
+"""The stored size and peak memory of regression forests, which are the largest models."""
 
-import pickle
+from pathlib import Path
 
 from benchmarks.contenders import CONTENDERS
-from benchmarks.race import Result, print_heading, print_row, race, retire, timed
-from benchmarks.tables import Generated, load
+from benchmarks.race import Result, in_process, print_heading, print_row, retire, timed
+from benchmarks.tables import Generated, Source, load, named, score, split
 from core.model.stored import to_bytes
 from core.warmup import warm_up
 
-TABLE = Generated(1_000_000)
 
-
-def forest_turn(name: str) -> Result:
-    """Its score is the stored megabytes."""
+def forest_turn(name: str, source: Source) -> tuple[Result, float, float]:
+    """A bare fit, then the peak megabytes of fitting and serialising, and the stored megabytes."""
     warm_up()
-    sample, entry = load(TABLE), CONTENDERS[name]("random_forest", 2)
-    given = entry.prepare(sample)
-    model, seconds, megabytes = timed(lambda: entry.fit(given, sample))
-    stored = to_bytes(model) if name == "ensembled" else pickle.dumps(model)
-    return Result(seconds, megabytes, len(stored) / 2**20, True)
+    (training, test), entry = split(load(source)), CONTENDERS[name]("random_forest", 0)
+    given = entry.prepare(training)
+
+    def fit_and_serialise() -> tuple[object, float, float, int]:
+        model, seconds, megabytes = timed(lambda: entry.fit(given, training))
+        return model, seconds, megabytes, len(to_bytes(model))
+
+    (model, seconds, fitting, size), _, peak = timed(fit_and_serialise)
+    error = score(test, entry.predict(model, entry.prepare(test)))
+    return Result(seconds, fitting, error, False), max(peak, fitting), size / 2**20
 
 
-def main() -> None:
-    print_heading(f"A forest of 100 trees on {TABLE}", ["By", "Seconds", "Peak MB", "Stored MB"])
-    names = ["ensembled", "scikit-learn"]
-    for name in names:
-        retire(name)
-    results = race(forest_turn, names)
-    for name, result in results.items():
-        print_row(name, f"{result.seconds:.0f}", f"{result.megabytes:,.0f}", f"{result.score:,.0f}")
-    ours, theirs = results.values()
-    print(
-        f"\nOurs takes **{ours.megabytes / theirs.megabytes:.2f}** of the memory, and "
-        f"**{ours.score / theirs.score:.2f}** of the space."
-    )
+def main(folder: Path | None = None) -> None:
+    columns = ["Table", "Fit: s, peak MB, RMSE", "Peak MB with storing", "Stored MB"]
+    print_heading("A regression forest of 100 full trees", columns)
+    for source in (named(folder, "flights"), Generated(200_000, 6, 0)):
+        retire("ensembled")
+        fit, peak, stored = in_process(forest_turn, "ensembled", source)()
+        print_row(source, fit, f"{peak:,.0f}", f"{stored:,.0f}")
