@@ -16,7 +16,7 @@ from core.trees.binning import Binner
 from core.trees.forest import Forest
 from core.trees.traversal import NO_ROWS, find_leaves, leaf_positions
 
-_ROWS_PER_BLOCK = 8192
+_CELLS_PER_BLOCK = 1 << 19
 _NODES_WORTH_THREADS = 1 << 19
 _WORDS_FOR_EACH_SHARED_NUMBER = 20
 """In a forest with fewer, the shared numbers that no leaf uses are worth dropping."""
@@ -40,9 +40,10 @@ class LooseTree:
     ) -> None:
         """Set each row's vote, unless it is `known`, to its leaf's row of the values."""
         bins, roots = self.binner.columns(table, context), np.array([0, len(self.nodes)])
-        for start in range(0, len(table), _ROWS_PER_BLOCK):
+        step = max(_CELLS_PER_BLOCK // table.n_features, 2048)
+        for start in range(0, len(table), step):
             context.check()
-            stop = min(start + _ROWS_PER_BLOCK, len(table))
+            stop = min(start + step, len(table))
             block, found = bins.block(start, stop), votes[None, start:stop]
             levels, skipped = self.binner.most_levels, known[start:stop]
             find_leaves(self.nodes, roots, levels, block, skipped, True, found)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from core.arrays import Array, Bins, Indices, Ints, Mask
-from core.runtime.jit import inline, kernel, signed, unsigned
+from core.runtime.jit import inline, kernel, routine, signed, unsigned
 from core.trees import nodes as node
 
 NO_ROWS = np.zeros(0, np.bool_)
 _WALKERS = 2048
+_CROWD = 48
 _STEPS_BETWEEN_CHECKS = 4
 _SWEEP_MAX_WORDS = 160
 _SWEEP_MIN_ROWS = 64
@@ -46,11 +47,19 @@ def find_leaves(
             for row in range(n_rows):
                 leaves[tree, row] = words[places[row]] if as_values else root + places[row]
         else:
+            first = n_walkers
             for row in range(n_rows):
-                walker = unsigned(n_walkers)
-                walkers[0, walker], walkers[1, walker] = root, row
-                walkers[2, walker] = tree * n_rows + row
+                walkers[0, unsigned(n_walkers)], walkers[1, unsigned(n_walkers)] = root, row
                 n_walkers += 1 - skipped[row] if len(skipped) else 1
+            positions, rows, slots = (
+                walkers[0][first:n_walkers],
+                walkers[1][first:n_walkers],
+                walkers[2][first:n_walkers],
+            )
+            if splits != _THRESHOLDS and len(rows) >= _CROWD:
+                _move_crowds(nodes, bins, positions, rows, slots)
+            for i in range(len(rows)):
+                slots[i] = tree * n_rows + rows[i]
         # A small batch walks many trees at once, to keep as many loads in flight as a large one.
         if n_walkers + n_rows > walkers.shape[1] or tree == n_trees - 1:
             _walk(nodes, cells, n_rows, splits, walkers, n_walkers, as_values, found)
@@ -80,6 +89,38 @@ def _any_missing(cells: Bins) -> bool:
     for index in range(len(cells)):
         found |= cells[index] == 0
     return found
+
+
+@routine
+def _move_crowds(
+    nodes: Ints, bins: Bins, positions: Indices, rows: Indices, spare: Indices
+) -> None:
+    """Part the rows split by split while many are at one node, which is then decoded only once.
+
+    The rows of a node lie together. Until they are done, only the first has its position, and the
+    node's end is in `spare`.
+    """
+    start, spare[0] = 0, len(rows)
+    while start < len(rows):
+        position, stop = signed(positions[start]), signed(spare[start])
+        word, own = nodes[position], rows[start:stop]
+        if len(own) < _CROWD or node.is_leaf(word):
+            for i in range(start, stop):
+                positions[unsigned(i)] = position
+            start = stop
+            continue
+        column, left = bins[node.feature_of(word)], position + node.distance_of(word)
+        n_left, rights = 0, spare[start:stop]
+        for i in range(len(own)):
+            row = own[unsigned(i)]
+            own[unsigned(n_left)] = rights[unsigned(i - n_left)] = row
+            n_left += 1 - node.goes_right(word, nodes, left + 2, signed(column[row]))
+        for i in range(len(own) - n_left):
+            own[unsigned(n_left + i)] = rights[i]
+        if n_left:
+            positions[start], spare[start] = left, start + n_left
+        if n_left < len(own):
+            positions[start + n_left], spare[start + n_left] = left + 1, stop
 
 
 @inline

@@ -178,7 +178,7 @@ def many_levels(n_rows, n_classes, seed=0):
     return sample(levels * 66, labelled(signal, n_classes), n_classes, [20_000] * 2)
 
 
-@pytest.mark.parametrize("n_rows", [1, 7, 150])
+@pytest.mark.parametrize("n_rows", [1, 7, 250])
 @pytest.mark.parametrize("max_depth", [3, None])
 @pytest.mark.parametrize("make", [mixed, numeric, many_levels])
 def test_fast_traversal_is_a_plain_walk(make, max_depth, n_rows):

@@ -14,9 +14,9 @@ from core.runtime.jit import inline, kernel, narrow, routine, signed, single, un
 from core.runtime.vectors import convert, highest_lane, load, repeat, store, to_bits, view, where
 from core.trees import nodes
 from core.trees.binning import MISSING
-from core.trees.cart.dense_filling import LANES, fill_lanes
+from core.trees.cart.dense_filling import LANES, count_slots
+from core.trees.cart.histogram import Histogram
 from core.trees.cart.node import Node, gain_scale, weight_of
-from core.trees.cart.state import Splitter
 
 _NO_CUT, _NO_ALLOWED_CUT = -2.0, -1.0
 
@@ -28,6 +28,8 @@ class Dense(NamedTuple):
     """All zeros between uses. See `dense_filling`."""
     pairs: Ints
     """What each of the node's rows adds to a cell of 64 bits."""
+    scaling: Ints
+    """In regression: the mean that was taken off the payloads, and how far they were shifted."""
     left_weights: Array
     """(bins, lanes): the weight up to and including each bin."""
     left_totals: Array
@@ -45,6 +47,7 @@ def new_dense(pairs: Ints, most_bins: int, width: int) -> Dense:
         features=np.zeros(LANES, np.int64),
         cells=(cells, cells.view(np.int32)),
         pairs=pairs,
+        scaling=np.zeros(2, np.int64),
         left_weights=np.empty(most_bins * LANES, np.int32),
         left_totals=np.empty(width * LANES, np.int32),
         shares=np.empty(width, np.float32),
@@ -54,21 +57,21 @@ def new_dense(pairs: Ints, most_bins: int, width: int) -> Dense:
 
 
 @inline
-def suits_dense(n_bins: int, n_rows: int) -> bool:
-    """Not for a few rows among very many bins."""
-    return n_bins <= max(256, LANES * n_rows)
+def suits_dense(n_bins: int, is_category: bool, n_rows: int) -> bool:
+    """Not for a few rows among many bins. A category's are visited one by one."""
+    return n_bins <= (min(n_rows, 256) if is_category else max(256, LANES * n_rows))
 
 
 @inline
-def open_dense(d: Dense, node: Node) -> float:
-    """Once for each node. Gives the factor that turns a scanned gain into a real one."""
+def open_dense(d: Dense, node: Node) -> None:
+    """Once for each node."""
     keys, payloads = node.keys, node.payloads
     if not node.is_regression:
         for slot in range(node.width):
             d.shares[slot] = node.totals[slot] / node.weight
         for i in range(len(keys) if node.width == 2 else 0):
             d.pairs[i] = weight_of(keys[i]) + ((weight_of(keys[i]) & -payloads[i]) << 32)
-        return gain_scale(node)
+        return
     # Payloads are centred, and shifted until their sizes add up to 2³⁰.
     mean, size, total = int(node.totals[1] / node.weight), 1, 0
     for i in range(len(keys)):
@@ -79,18 +82,44 @@ def open_dense(d: Dense, node: Node) -> float:
         amount = (d.pairs[i] + (1 << shift >> 1)) >> shift
         d.pairs[i], total = weight_of(keys[i]) + (amount << 32), total + amount
     d.shares[1] = total / node.weight
-    return gain_scale(node) * float(1 << shift) ** 2
+    d.scaling[0], d.scaling[1] = mean, shift
+
+
+@inline
+def move_lane(d: Dense, node: Node, lane: int, n_bins: int, h: Histogram) -> int:
+    """Empty a lane into a histogram, as its `fill` would leave it. Gives the bins with rows."""
+    (wide, cells), width, n_occupied = d.cells, node.width, 0
+    n_slots = count_slots(node, 1 + len(h.counts))
+    for bin_ in range(n_bins):
+        at, weight, n_rows = bin_ * n_slots * LANES + lane, 0, 0
+        if width == 2:
+            weight, total = wide[unsigned(at)] & 0xFFFFFFFF, wide[unsigned(at)] >> 32
+            h.cells[2 * bin_] = weight if node.is_regression else weight - total
+            h.cells[2 * bin_ + 1] = (total << d.scaling[1]) + weight * d.scaling[0]
+            n_rows = wide[unsigned(at + (n_slots - 1) * LANES)]
+            wide[unsigned(at)] = wide[unsigned(at + (n_slots - 1) * LANES)] = 0
+        else:
+            n_rows = cells[unsigned(at + (n_slots - 1) * LANES)]
+            for slot in range(width):
+                h.cells[unsigned(bin_ * width + slot)] = cell = cells[unsigned(at + slot * LANES)]
+                cells[unsigned(at + slot * LANES)], weight = 0, weight + cell
+            cells[unsigned(at + (n_slots - 1) * LANES)] = 0
+        if len(h.counts):
+            h.counts[bin_] = n_rows
+        h.order[unsigned(n_occupied)] = bin_
+        n_occupied += weight > 0
+    return n_occupied
 
 
 @routine
 def best_threshold(
-    d: Dense, splitter: Splitter, node: Node, n_lanes: int, min_rows: int
+    d: Dense, node: Node, bins_of: Ints, n_bins: int, min_rows: int
 ) -> tuple[int, float, int]:
-    """The best split of the lanes' features, its gain or -1, and a bit for each constant lane."""
-    n_slots, n_bins = (node.width if node.width > 2 else 1) + (min_rows > 1), 0
-    for lane in range(n_lanes):
-        n_bins = max(n_bins, splitter.n_bins[d.features[lane]])
-    fill_lanes(d.cells, n_slots, splitter, d.features[:n_lanes], node, d.pairs)
+    """The best split of the filled lanes, its gain (negative if none), and a bit per constant lane.
+
+    `bins_of` has each feature's number of bins, and `n_bins` is the most of any lane.
+    """
+    n_slots = count_slots(node, min_rows)
     has_missing = ~to_bits(load(d.cells[0], 0, LANES) == 0) & 0xFF if node.width == 2 else 0
     for slot in range(node.width if node.width > 2 else 0):
         has_missing |= to_bits(load(d.cells[1], slot * LANES, LANES) > 0)
@@ -109,11 +138,11 @@ def best_threshold(
         feature, found = d.features[lane], np.float64(d.best_gains[lane])
         if found >= max(gain, 0.0):
             gain = found
-            threshold, left_weight = _midway(d, lane, n_bins, splitter.n_bins[feature])
+            threshold, left_weight = _midway(d, lane, n_bins, bins_of[feature])
             is_told = (has_missing >> lane) & 1
             missing_right = missing_last == 1 if is_told else 2 * left_weight < node.weight
             split = nodes.threshold_split(feature, threshold, missing_right)
-    return split, gain, constant
+    return split, gain * gain_scale(node) * float(1 << d.scaling[1]) ** 2, constant
 
 
 @inline

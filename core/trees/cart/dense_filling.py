@@ -16,6 +16,11 @@ _ROWS_IN_CACHE = 512
 
 
 @inline
+def count_slots(node: Node, min_rows: int) -> int:
+    return (node.width if node.width > 2 else 1) + (min_rows > 1)
+
+
+@routine
 def fill_lanes(
     cells: tuple[Ints, Array],
     n_slots: int,

@@ -83,12 +83,14 @@ def _allocate_and_grow(
     """The tree's arrays; no nodes if its level sets or its depth needed more `room`."""
     cells, offsets, stride, by_row, n_bins, n_levels, directions, allowed = table
     target, weights, n_classes, votes = labelled
-    n_rows, most_bins, most_in_number, width = 0, 0, 0, max(n_classes, 2)
+    n_rows, most_bins, most_in_lane, width = 0, 0, 0, max(n_classes, 2)
     for row in range(len(weights)):
         n_rows += weights[row] > 0
     for feature in range(len(n_bins)):
         most_bins = max(most_bins, n_bins[feature])
-        most_in_number = max(most_in_number, 0 if n_levels[feature] else n_bins[feature])
+        most_in_lane = max(
+            most_in_lane, min(n_bins[feature], 256 if n_levels[feature] else 1 << 16)
+        )
 
     level_set, state = np.zeros(nodes.set_words(most_bins), np.int64), np.full(1, seed, np.uint64)
     max_leaves = n_rows if params.max_depth > 30 else min(n_rows, 1 << params.max_depth)
@@ -130,9 +132,10 @@ def _allocate_and_grow(
         ClassSums(
             np.zeros(width, np.int64), np.zeros(4 * width, np.int64), np.zeros(width, np.int64)
         ),
-        new_dense(block[4 * spare :], most_in_number, width),
+        new_dense(block[4 * spare :], most_in_lane, width),
         new_histogram(most_bins, width, params.min_rows > 1),
         np.empty(n_rows, np.uint16),
+        np.zeros(len(n_bins), np.bool_),
     )
     unsearched = np.empty(64 * room, PENDING)
     ready = np.empty(min(params.max_leaves, n_rows) + 1, PENDING)

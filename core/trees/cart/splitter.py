@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from core.arrays import Bins
+from core.arrays import Bins, Mask
 from core.data.randomness import below
 from core.runtime.jit import inline, routine, unsigned
 from core.trees import nodes
 from core.trees.binning import MISSING
-from core.trees.cart.dense_cuts import Dense, best_threshold, open_dense, suits_dense
-from core.trees.cart.dense_filling import LANES
+from core.trees.cart.dense_cuts import Dense, best_threshold, move_lane, open_dense, suits_dense
+from core.trees.cart.dense_filling import LANES, count_slots, fill_lanes
 from core.trees.cart.general_cuts import split_any
 from core.trees.cart.histogram import Histogram, clear, fill
 from core.trees.cart.node import ClassSums, Node
@@ -27,6 +27,17 @@ class Scratch(NamedTuple):
     histogram: Histogram
     gathered: Bins
     """For a random cut: the bins of one feature for the rows of one node."""
+    is_constant: Mask
+    """For each feature, as it was in the last node that tried it."""
+
+
+class _Found(NamedTuple):
+    """The best split so far."""
+
+    split: int
+    gain: float
+    n_wanted: int
+    """The features still to try. A constant one does not count."""
 
 
 @inline
@@ -34,75 +45,100 @@ def find_split(
     splitter: Splitter, params: TreeParams, scratch: Scratch, node: Node, n_constant: int
 ) -> tuple[int, float, int]:
     """The split (or `NO_SPLIT`), its gain, and how many features are now known to be constant."""
-    features, dense, n_rows = splitter.features, scratch.dense, len(node.keys)
-    split, gain, end, dense_unit = NO_SPLIT, NO_GAIN, n_constant, 0.0
-    # A constant feature does not count as tried. Any split of two rows is perfect.
-    n_wanted = params.max_features if n_rows > 2 else 1
-    while end < len(features) and (n_wanted > 0 or split == NO_SPLIT):
+    features, n_rows, end, is_open = splitter.features, len(node.keys), n_constant, False
+    # Any split of two rows is perfect, so one feature is enough.
+    found = _Found(NO_SPLIT, NO_GAIN, params.max_features if n_rows > 2 else 1)
+    while end < len(features) and (found.n_wanted > 0 or found.split == NO_SPLIT):
         first, n_lanes = end, 0
-        in_lanes = constant = 0  # A bit for each position from `first` on.
-        while end < min(len(features), first + 60) and n_lanes < LANES:
-            if n_lanes >= n_wanted and end > first:
-                break
-            feature, bit, end = draw_feature(splitter, end), 1 << (end - first), end + 1
-            is_quick = is_plain(params) and not splitter.n_levels[unsigned(feature)]
-            if is_quick and params.random_cuts:
-                column = column_of(splitter, feature, n_rows)
-                lowest, highest = gather(node.keys, column, scratch.gathered)
-                if lowest == highest:
-                    constant |= bit
-                    continue
-                if lowest != MISSING:
-                    cut = lowest + below(splitter.random_state, highest - lowest)
-                    offered, heavier = score_threshold(scratch.sums, node, scratch.gathered, cut)
-                    split = (
-                        nodes.threshold_split(feature, cut, heavier) if offered > gain else split
-                    )
-                    gain, n_wanted = max(gain, offered), n_wanted - 1
-                    continue
-            elif is_quick and suits_dense(splitter.n_bins[unsigned(feature)], n_rows):
-                dense.features[n_lanes] = feature
-                n_lanes, in_lanes = n_lanes + 1, in_lanes | bit
-                continue
-            split, gain, varies, tried = _try_any(
-                splitter, params, scratch.histogram, node, feature, split, gain
-            )
-            n_wanted, constant = n_wanted - tried, constant | bit * (not varies)
-
+        while end < len(features) and (end == first or n_lanes < min(found.n_wanted, LANES)):
+            feature, end, is_done = draw_feature(splitter, end), end + 1, False
+            n_bins, is_category = splitter.n_bins[feature], splitter.n_levels[feature] > 0
+            if is_plain(params) and params.random_cuts and not is_category:
+                found, is_done = _try_random(splitter, scratch, node, feature, found)
+            elif is_plain(params) and suits_dense(n_bins, is_category, n_rows):
+                scratch.dense.features[n_lanes], n_lanes, is_done = feature, n_lanes + 1, True
+            if not is_done:
+                found = _try_any(splitter, params, scratch, node, feature, -1, found)
         if n_lanes:
-            dense_unit = dense_unit or open_dense(dense, node)
-            best, offered, idle = best_threshold(dense, splitter, node, n_lanes, params.min_rows)
-            if offered >= 0 and offered * dense_unit > gain:
-                split, gain = best, offered * dense_unit
-            for lane in range(n_lanes):
-                is_idle = (idle >> lane) & 1
-                n_wanted, constant = (
-                    n_wanted - 1 + is_idle,
-                    constant | in_lanes & -in_lanes & -is_idle,
-                )
-                in_lanes &= in_lanes - 1
+            if not is_open:
+                open_dense(scratch.dense, node)
+            found, is_open = _try_lanes(splitter, params, scratch, node, n_lanes, found), True
         # Constant features go to the front, where the node's descendants will skip them.
-        for position in range(first, end if constant else first):
-            if (constant >> (position - first)) & 1:
+        for position in range(first, end):
+            if scratch.is_constant[unsigned(features[position])]:
                 swap(features, position, n_constant)
                 n_constant += 1
-    return split, gain, n_constant
+    return found.split, found.gain, n_constant
+
+
+@inline
+def _try_random(
+    splitter: Splitter, scratch: Scratch, node: Node, feature: int, found: _Found
+) -> tuple[_Found, bool]:
+    """Gives false if the feature has missing values, and so needs a histogram."""
+    column = column_of(splitter, feature, len(node.keys))
+    lowest, highest = gather(node.keys, column, scratch.gathered)
+    scratch.is_constant[feature] = lowest == highest
+    if lowest in (highest, MISSING):
+        return found, lowest == highest
+    cut = lowest + below(splitter.random_state, highest - lowest)
+    gain, right_is_heavier = score_threshold(scratch.sums, node, scratch.gathered, cut)
+    split = nodes.threshold_split(feature, cut, right_is_heavier)
+    best = split if gain > found.gain else found.split
+    return _Found(best, max(gain, found.gain), found.n_wanted - 1), True
+
+
+@inline
+def _try_lanes(
+    splitter: Splitter,
+    params: TreeParams,
+    scratch: Scratch,
+    node: Node,
+    n_lanes: int,
+    found: _Found,
+) -> _Found:
+    """Categories share the pass over the rows, and then leave their lanes to be sorted."""
+    dense, n_slots = scratch.dense, count_slots(node, params.min_rows)
+    features, n_bins = dense.features[:n_lanes], 0
+    fill_lanes(dense.cells, n_slots, splitter, features, node, dense.pairs)
+    for lane in range(n_lanes):
+        if splitter.n_levels[features[lane]]:
+            found = _try_any(splitter, params, scratch, node, features[lane], lane, found)
+        else:
+            n_bins = max(n_bins, splitter.n_bins[features[lane]])
+    if not n_bins:
+        return found
+    split, gain, constant = best_threshold(dense, node, splitter.n_bins, n_bins, params.min_rows)
+    n_wanted = found.n_wanted
+    for lane in range(n_lanes):
+        if not splitter.n_levels[features[lane]]:
+            scratch.is_constant[features[lane]] = (constant >> lane) & 1
+            n_wanted -= ~(constant >> lane) & 1
+    if gain >= 0 and gain > found.gain:
+        return _Found(split, gain, n_wanted)
+    return _Found(found.split, found.gain, n_wanted)
 
 
 @routine
 def _try_any(
     splitter: Splitter,
     params: TreeParams,
-    h: Histogram,
+    scratch: Scratch,
     node: Node,
     feature: int,
-    split: int,
-    gain: float,
-) -> tuple[int, float, bool, bool]:
-    """The better split and its gain, and whether the feature varies and counts as tried."""
-    column, is_number = column_of(splitter, feature, len(node.keys)), not splitter.n_levels[feature]
-    n_occupied, tried = fill(h, node, column, splitter.n_bins[feature], is_number), False
+    lane: int,
+    found: _Found,
+) -> _Found:
+    """By a histogram, which is filled from the rows if `lane` is -1."""
+    h, n_bins, (split, gain, n_wanted) = scratch.histogram, splitter.n_bins[feature], found
+    if lane < 0:
+        column = column_of(splitter, feature, len(node.keys))
+        n_occupied = fill(h, node, column, n_bins, not splitter.n_levels[feature])
+    else:
+        n_occupied = move_lane(scratch.dense, node, lane, n_bins, h)
+    scratch.is_constant[feature] = n_occupied == 1
     if n_occupied > 1:
         split, gain, tried = split_any(splitter, params, h, node, feature, n_occupied, split, gain)
+        n_wanted -= tried
     clear(h, node, n_occupied)
-    return split, gain, n_occupied > 1, tried
+    return _Found(split, gain, n_wanted)
