@@ -51,6 +51,7 @@ def warm_up() -> None:
         start_numba()
         forest = _train("random_forest", 3, n_estimators=2, max_bins=8).fitted
         from_bytes(to_bytes(forest), type(forest))
+        _train("random_forest", 0, n_estimators=2)
         _train("adaboost", 0, n_estimators=2)
         _train("adaboost", 3, n_estimators=2)
         warm_up_reports()

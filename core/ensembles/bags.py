@@ -43,6 +43,8 @@ class Bag(ABC, Generic[Estimator, Member]):
                 if tally:
                     tally.add([ballot for _, ballot in wave if ballot], context)
                 yield [member for member, _ in wave]
+            if tally:
+                tally.count(context)
 
         self.estimator.prepare(self.sample, context)
         return self.collect(waves(), context)

@@ -1,5 +1,6 @@
 """The curves of a bag. Whoever fits a member finds its votes, and only adding them up is left."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
@@ -14,6 +15,10 @@ from core.model.staged import errors
 from core.model.votes import Votes
 from core.runtime.context import Context
 from core.runtime.jit import kernel
+
+_BALLOTS_AT_ONCE = 32
+_WAITING_BYTES_PER_ROW = 48
+_WAITING_SECONDS = 5
 
 
 class Ballot(NamedTuple):
@@ -43,8 +48,22 @@ class Tally:
             self._means["test"] = AveragedVotes(listener.test)
         if has_oob:
             self._means["oob"] = AveragedVotes(sample)
+        self._waiting: list[Ballot] = []
+        self._due = 0.0
 
     def add(self, ballots: Sequence[Ballot], context: Context) -> None:
+        """A pass over the sums costs as much as several ballots, so a few may wait for more."""
+        self._waiting += ballots
+        n_bytes = sum(each.choices.nbytes + each.own_values.nbytes for each in self._waiting)
+        is_full = n_bytes > _WAITING_BYTES_PER_ROW * len(ballots[0].choices)
+        if is_full or len(self._waiting) >= _BALLOTS_AT_ONCE or time.monotonic() > self._due:
+            self.count(context)
+
+    def count(self, context: Context) -> None:
+        """Add up the ballots that are waiting."""
+        ballots, self._waiting, self._due = self._waiting, [], time.monotonic() + _WAITING_SECONDS
+        if not ballots:
+            return
         values = np.concatenate([self._shared, *(ballot.own_values for ballot in ballots)])
         shifts = np.cumsum([0, *(len(ballot.own_values) for ballot in ballots)])
         weights, outputs = np.ones(len(ballots)), np.zeros(len(ballots), np.int64)
@@ -82,9 +101,9 @@ class Tally:
         while self._means:
             name = next(iter(self._means))
             mean = self._means.pop(name)
-            voted = mean.n_votes > 0
-            mean.sums[~voted], mean.n_votes[~voted] = 1, mean.sums.shape[1]
-            outputs = predict(mean.sums, mean.n_votes[:, None])
+            sums, n_votes, voted = mean.sums, mean.n_votes, mean.n_votes > 0
+            sums[~voted], n_votes[~voted] = 1, sums.shape[1]
+            outputs = predict(sums, n_votes[:, None])
             self._listener(Predictions(name, outputs, None if voted.all() else voted))
 
 

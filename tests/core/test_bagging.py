@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import ensemble
 
+from core.model.stored import to_bytes
 from core.runtime.context import Context
 from tests.core.samples import error, fit, halves, mixed, numeric, predict, sample, trained
 
@@ -121,3 +122,27 @@ def test_a_tiny_class_does_not_starve_a_balanced_draw():
     training = sample(np.arange(len(labels)), labels, 3)
     draw = fit(training, "random_forest", n_estimators=1, balance=True).draw
     assert np.bincount(labels, draw.counts(training, 0)).tolist() == [3, 60, 100]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"min_samples_leaf": 4}, {"voting": "hard", "max_depth": 3}, {"bootstrap": False}],
+    ids=str,
+)
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_curves_from_growing_are_those_of_the_stored_trees(n_classes, options, monkeypatch):
+    """On several blocks of rows, some of weight 0, and however the members arrive."""
+    options = options | ({} if n_classes else {"voting": "soft"})
+    training, test = halves(mixed(8406, n_classes))
+    training = training.only(np.arange(len(training)) % 7 > 0)
+    outcome = trained(training, test, "random_forest", n_estimators=9, **options)
+    for rows, curve in ((training, outcome.curves.train), (test, outcome.curves.test)):
+        means = said(outcome.fitted.model, rows.table).cumsum(0) / np.arange(1, 10)[:, None, None]
+        losses = means.argmax(2) != rows.target if n_classes else (means[..., 0] - rows.target) ** 2
+        expected = np.average(losses, axis=1, weights=rows.weights) ** (1 if n_classes else 0.5)
+        np.testing.assert_allclose(curve, expected, atol=1e-12)
+
+    monkeypatch.setattr("core.runtime.context.WAVE_SECONDS", 0)
+    again = trained(training, test, "random_forest", threads=2, n_estimators=9, **options)
+    assert (again.curves, again.metrics) == (outcome.curves, outcome.metrics)
+    assert to_bytes(again.fitted) == to_bytes(outcome.fitted)
