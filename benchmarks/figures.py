@@ -17,7 +17,7 @@ from tests.harness.calls import ok, upload_file
 
 COVERAGE = 0.9
 METHODS = ["random_forest", "gradient_boosting"]
-_ALL_FOLDS_BELOW_ROWS, _MOST_ROWS = 5000, 60_000
+_ALL_FOLDS_BELOW_ROWS, _MOST_ROWS, _MOST_COLUMNS = 5000, 60_000, 500
 
 
 def _ask(
@@ -91,6 +91,9 @@ def plain(api: Api, folder: Path | None) -> None:
     print_heading(f"Coverage at {COVERAGE:.0%}, by class or by fifth of the predictions", columns)
     for source in all_tables(folder):
         frame, target, has_classes = source.frame()
+        if frame.shape[1] > _MOST_COLUMNS:
+            print_row(source, "Left out: too wide to fit quickly", "", "", "")
+            continue
         frame, cells = frame.sample(min(len(frame), _MOST_ROWS), random_state=0), []
         job = {"target": target, "task": "classification" if has_classes else "regression"}
         parts: dict[str, list[pd.DataFrame]] = {method: [] for method in METHODS}
