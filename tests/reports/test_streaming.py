@@ -39,7 +39,8 @@ FIGURES = {
 
 
 @pytest.mark.parametrize("name", FIGURES)
-def test_a_models_samples_can_stay_in_the_store(name):
+def test_a_models_samples_can_stay_in_the_store(name, monkeypatch):
+    monkeypatch.setattr("core.data.table._EXCERPT_ROWS", (200, 200))
     held = mixed(700, 3, 0), mixed(300, 3, 1)
     model = fit(held[0], "random_forest", n_estimators=8)
     in_store = [replace(sample, table=stored(sample.table, 130)) for sample in held]
