@@ -2,12 +2,14 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from .connection import Document, given, path
-from .datasets import Dataset, stored
+from .datasets import Dataset, stored, temporary
 from .errors import warn
 from .reports import as_rows, flattened
 from .resources import Destination, Resource
@@ -59,15 +61,13 @@ class Model(Resource):
 
     def score(self, data: Any, *, read: Document | None = None, **options: Any) -> Dataset:
         """Predict a table of any size as a job, and give the dataset of its answers."""
-        dataset = stored(self._connection, data, self._library, read)
-        options["keep"] = _names(options.get("keep"))
-        job = self._connection.submit(
-            self._path("scorings"), {"dataset_id": dataset, **given(options)}
-        )
-        scored = self._connection.follow(job, "Scoring")["result_dataset_id"]
+        with self._about(data, read, options | {"keep": _names(options.get("keep"))}) as request:
+            job = self._connection.submit(self._path("scorings"), request)
+            scored = self._connection.follow(job, "Scoring")["result_dataset_id"]
+        library = getattr(request.get("dataset_id"), "_library", None) or self._library
         described = self._connection.get(path("datasets", scored))
         warn(described["warnings"])
-        return Dataset(self._connection, described, dataset._library or self._library)
+        return Dataset(self._connection, described, library)
 
     def report(self, name: str, data: Any = None, **options: Any) -> Any:
         """A report as a frame, on `data` if it is given. pandas has its other fields in `attrs`."""
@@ -82,22 +82,13 @@ class Model(Resource):
 
     def report_json(self, name: str, data: Any = None, **options: Any) -> Document:
         """A report as the service gives it. Without a `limit`, it has the items of every page."""
-        query = self._query(data, options)
-        report: Document = self._connection.when_ready(self._path(name), query).json()
-        warn(report.get("warnings", []))
-        items, start = report.get("items", []), int(query.get("offset", 0))
-        is_part = "limit" not in query and 0 < len(items) < report.get("total", 0) - start
-        if is_part and self._is_paged(name):
-            limit = min(_CELLS_PER_PAGE // len(flattened(items[0])), _LONGEST_PAGE)
-            for offset in range(start + len(items), report["total"], limit):
-                page = query | {"offset": offset, "limit": limit}
-                items += self._connection.when_ready(self._path(name), page).json()["items"]
-        return report
+        with self._about(data, options.pop("read", None), options) as query:
+            return self._every_page(name, query)
 
     def chart(self, name: str, data: Any = None, **options: Any) -> Chart:
         """The chart of what `report` gives."""
-        query = self._query(data, options)
-        return Chart(self._connection.when_ready(self._path(f"{name}.svg"), query).text)
+        with self._about(data, options.pop("read", None), options) as query:
+            return Chart(self._connection.when_ready(self._path(f"{name}.svg"), query).text)
 
     def promote(self, alias: str = "production") -> Self:
         """Point an alias at this version. A bare name then means the one in `production`."""
@@ -117,14 +108,30 @@ class Model(Resource):
     def delete(self) -> None:
         self._connection.call("DELETE", self._path())
 
+    def _every_page(self, name: str, query: Document) -> Document:
+        report: Document = self._connection.when_ready(self._path(name), query).json()
+        warn(report.get("warnings", []))
+        items, start = report.get("items", []), int(query.get("offset", 0))
+        is_part = "limit" not in query and 0 < len(items) < report.get("total", 0) - start
+        if is_part and self._is_paged(name):
+            limit = min(_CELLS_PER_PAGE // len(flattened(items[0])), _LONGEST_PAGE)
+            for offset in range(start + len(items), report["total"], limit):
+                page = query | {"offset": offset, "limit": limit}
+                items += self._connection.when_ready(self._path(name), page).json()["items"]
+        return report
+
     def _is_paged(self, name: str) -> bool:
         reports = self._connection.get(self._path("reports"))["items"]
         return any(report["name"] == name and "offset" in report["options"] for report in reports)
 
-    def _query(self, data: Any, options: Document) -> Document:
-        if data is not None:
-            options["dataset_id"] = stored(self._connection, data, self._library)
-        return given(options)
+    @contextmanager
+    def _about(self, data: Any, read: Document | None, options: Document) -> Iterator[Document]:
+        """The options, with the table's `dataset_id`. What is uploaded for it is deleted."""
+        if data is None or isinstance(data, Dataset):
+            yield given({"dataset_id": data} | options)
+            return
+        with temporary(stored(self._connection, data, self._library, read)) as dataset:
+            yield given(options | {"dataset_id": dataset})
 
 
 def _names(columns: Any) -> list[str]:

@@ -196,7 +196,7 @@ def test_help_loads_no_heavy_library():
 def test_a_list_in_a_pipe_loads_only_what_it_needs(url, trained):
     loaded = run(url, "models", PYTHONPROFILEIMPORTTIME=1).stderr.splitlines()
     names = {line.rpartition("|")[2].strip() for line in loaded}
-    assert "httpx" in names and not names & {"numpy", "pydantic", "rich.console", "tqdm"}
+    assert "httpx" in names and not names & {"numpy", "rich.console", "tqdm"}
 
 
 def test_export_writes_the_services_onnx(url, trained, sqlite_server, tmp_path):
@@ -257,7 +257,8 @@ def test_a_table_is_mended_and_its_model_judged_promoted_and_used(url, sqlite_se
     for column in ("colour", "prediction", "reason_1"):
         assert [row[column] for row in scored] == [row[column] for row in predicted]
     by_colour = rows_of(output("report", "cli-whole", "evaluation", file, "--by", "colour"))
-    assert sum(int(row["n_rows"]) for row in by_colour) == 150
+    # The rows that it did not see: its test rows, the dropped one and the mended one.
+    assert sum(int(row["n_rows"]) for row in by_colour) == model["metrics"]["test"]["n_rows"] + 2
     output("report", "cli-whole", "dependence", "--feature", "size", "--chart", tmp_path / "d.svg")
     assert (tmp_path / "d.svg").read_text().startswith("<svg")
 

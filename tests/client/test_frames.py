@@ -146,7 +146,8 @@ def test_a_report_has_every_page_and_a_chart(model, api):
     assert "<svg" in model.chart("curves")._repr_svg_()
 
 
-def test_a_table_is_scored_and_evaluated(model):
+def test_a_table_is_scored_and_evaluated(client, model):
+    n_stored = client.datasets().total
     new = customers(40, seed=2).assign(ref=range(100, 140))
     scored, predicted = model.score(new, keep="ref").frame(), model.predict(new, keep="ref")
     pd.testing.assert_frame_equal(scored, predicted, check_dtype=False)
@@ -156,6 +157,7 @@ def test_a_table_is_scored_and_evaluated(model):
         model.report("evaluation", dataset_id=model.dataset_id)
     by_colour = model.report("evaluation", pl.from_pandas(new), by="colour")
     assert dict(by_colour["value", "n_rows"].rows()) == new.colour.value_counts().to_dict()
+    assert client.datasets().total == n_stored + 1, "only the scores stay"
 
 
 def test_a_revision_mends_appends_and_drops(client):

@@ -72,10 +72,10 @@ def report(
         options.require_one(file, dataset_id)
     query = options.passed_on(context, "model", "name", "file", "more", "chart", "read", "json")
     query |= options.as_query(more, "--set")
-    reading = options.as_query(read, "--read")
+    query["read"] = options.as_query(read, "--read")
     with connect() as client:
         subject = client.model(model)
-        data = client.upload(options.source(file), **reading) if file else None
+        data = options.source(file) if file else None
         if chart:
             subject.chart(name, data, **query).save(chart)
         else:
