@@ -105,7 +105,7 @@ class Dispatcher:
 
     def _dispatch(self, client: Client) -> None:
         with self._database.read() as connection:
-            if not queue.count(connection, leases.QUEUED | leases.BEREFT):
+            if not queue.count(connection, leases.QUEUED | leases.AWAITING_SHARDS):
                 return
         with self._database.write() as connection:
             claimed = leases.claim(connection, self.workers, self._settings)

@@ -25,7 +25,7 @@ from app.storage.tables import jobs
 RUNNING = jobs.c.state == "running"
 QUEUED = jobs.c.state == "queued"
 EXPIRED = RUNNING & (jobs.c.lease_ends < Clock())
-BEREFT = RUNNING & (jobs.c.shards == 0)
+AWAITING_SHARDS = RUNNING & (jobs.c.shards == 0)
 """Sharded jobs that have lost a worker, and wait for their rows to be placed again."""
 
 BRIEF = sa.select(*jobs.c["id", "memory", "attempts", "worker", "division", "shares", "shards"])
@@ -53,7 +53,7 @@ def claim(
 ) -> list[tuple[Lease, WorkerInfo]]:
     """Lease as many queued jobs as these workers have room for, and replace lost shards."""
     take_turn(connection, "claim")
-    running, bereft = _running(connection)
+    running, awaiting = _running(connection)
     oldest = BRIEF.where(QUEUED).order_by(jobs.c.id)
     oldest = oldest.limit(2 * settings.jobs_per_worker * len(workers))
     queued = [
@@ -64,12 +64,12 @@ def claim(
     queued.sort(key=lambda demand: demand.job_id)
     claimed = []
     for demand, worker, shares in place(
-        bereft + queued, running, workers, settings.jobs_per_worker
+        awaiting + queued, running, workers, settings.jobs_per_worker
     ):
         this_job = sa.update(jobs).where(jobs.c.id == demand.job_id)
         this_job = this_job.values(shares=shares, shards=shares and len(shares))
         if demand.worker_id:
-            connection.execute(this_job.where(BEREFT))
+            connection.execute(this_job.where(AWAITING_SHARDS))
             continue
         lease = Lease(demand.job_id, new_id())
         start = this_job.where(QUEUED).values(
@@ -87,14 +87,14 @@ def claim(
 
 def _running(connection: sa.Connection) -> tuple[dict[str, list[Demand]], list[Demand]]:
     """What is taken on each worker, by its id; and the jobs that wait for new shards."""
-    running, bereft = defaultdict(list), []
+    running, awaiting = defaultdict(list), []
     for row in connection.execute(BRIEF.where(RUNNING).order_by(jobs.c.id)):
         demand = _demand(row, row.attempts)
         for worker_id, part in demand.parts(row.worker, row.shares).items():
             running[worker_id].append(part)
         if row.shards == 0:
-            bereft.append(replace(demand, worker_id=row.worker))
-    return running, bereft
+            awaiting.append(replace(demand, worker_id=row.worker))
+    return running, awaiting
 
 
 def memory_on(worker_id: str, row: sa.Row[Any]) -> int:

@@ -11,6 +11,8 @@ from core.model.learner import Learner
 
 _PER_ROW_SENT = 24
 """A shard's own copy of a row's target, weight and place in the store."""
+_PER_ROW_NAMED = 8
+"""A worker that helps with a pass over the table is sent the places of all its rows."""
 _HEAP = 48 << 20
 """What the heap keeps of the row groups that a worker has read, and of the messages."""
 
@@ -30,7 +32,10 @@ def training_division(
     return Division(
         own=whole._replace(fitting=0).peak,
         rows=rows,
-        each=histograms + _HEAP + beside_cells(plan, n_cells, settings.threads),
+        each=histograms
+        + _HEAP
+        + _PER_ROW_NAMED * n_rows
+        + beside_cells(plan, n_cells, settings.threads),
         # Folds are better spread as whole fits, which exchange nothing.
         seconds=0.0 if plan.cv else cost.seconds,
         n_sums=cost.n_sums,

@@ -101,9 +101,9 @@ def test_a_job_that_needs_more_workers_than_there_are_holds_no_other_up():
 
 
 def test_a_job_that_has_lost_a_shard_stays_on_its_own_worker():
-    bereft = divisible("1", 12, worker_id="2")
+    awaiting = divisible("1", 12, worker_id="2")
     running = {"2": [job("1")], "0": [job("a", 7 * GIB)]}
-    [placing] = place([bereft], running, workers_of(8, 8, 8), slots=2)
+    [placing] = place([awaiting], running, workers_of(8, 8, 8), slots=2)
     assert (placing.worker.id, placing.shares.keys()) == ("2", {"1", "2"})
 
 
