@@ -17,6 +17,7 @@ from uvicorn.supervisors import Multiprocess
 from app import metrics
 from app.cli.http_protocol import HttpProtocol
 from app.errors import Conflict
+from app.heap import share_one_heap
 from app.main import create_app
 from app.runtime import shared_parts
 from app.services.handlers import HANDLERS
@@ -33,6 +34,7 @@ def run_api(settings: Settings, host: str, port: int, n_processes: int) -> None:
     # Leave by way of the `with` blocks. Uvicorn sends the signal again once it has drained.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
+    share_one_heap()  # Before any thread starts, and takes a heap of its own.
     _allow_many_connections()
     with _bind(host, port) as listener, shared_parts(settings, HANDLERS) as shared:
         config = uvicorn.Config(
@@ -60,6 +62,7 @@ def run_api(settings: Settings, host: str, port: int, n_processes: int) -> None:
             sys.exit(0 if server.started else 1)
         with scratch(shared) as folder:
             os.environ[metrics.SHARED_FOLDER_VARIABLE] = str(folder)
+            os.environ["MALLOC_ARENA_MAX"] = "1"  # Their threads start before their application.
             Multiprocess(config, [listener]).run()
 
 
