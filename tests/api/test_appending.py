@@ -4,13 +4,15 @@ import io
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sa
 
-from app.storage.tables import chunks
+from app.storage.tables import chunks, later_parts
 from tests.api.calls import refused
 from tests.api.test_revisions import download, revise, rows_of, upload
+from tests.api.test_scoring import scored
 from tests.harness import calls
 from tests.harness.calls import ok
 from tests.ingest.writing import parquet
@@ -136,3 +138,19 @@ def test_the_number_of_parts_is_limited_and_a_plain_revision_joins_them(lite):
     assert "1,000 uploads" in refused(revise(lite, dataset, append=dataset["id"]), 413)
     joined = ok(revise(lite, dataset), 201)
     assert append(lite, joined, joined)["n_rows"] == 1024
+
+
+@pytest.mark.slow
+def test_a_long_scoring_is_stored_in_parts_and_in_order(lite, sqlite_server):
+    model = lite.train(
+        {"x": [0.5, 1.5] * 20, "y": ["low", "high"] * 20}, learner={"method": "tree"}
+    )
+    x = np.random.default_rng(0).choice([0.5, 1.5], 2_500_000)
+    dataset = upload(lite, parquet({"n": np.arange(len(x)), "x": x}))
+    result = scored(lite, model, dataset["id"], keep=["n"])
+    with calls.database_of(sqlite_server) as database, database.read() as connection:
+        assert connection.scalar(sa.select(later_parts).filter_by(dataset_id=result["id"]))
+    assert [column["n_distinct"] for column in result["columns"][:2]] == [len(x), 2]
+    rows = pq.read_table(io.BytesIO(download(lite, result, format="parquet").content))
+    assert np.array_equal(rows["n"], np.arange(len(x)))
+    assert np.array_equal(pc.equal(rows["prediction"], "high"), x > 1)
