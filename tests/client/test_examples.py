@@ -48,4 +48,4 @@ def test_the_manuals_example_mends_labels(run_example, api):
     run_example("docs/client.md")
     first, second = api.get("/models/garden@1"), api.get("/models/garden@production")
     assert api.get(f"/datasets/{second['dataset_id']}")["parent_id"] == first["dataset_id"]
-    assert second["metrics"]["oob"]["error"] < first["metrics"]["oob"]["error"]
+    assert "changed 'species' in 5 rows" in second["warnings"][0] and not first["warnings"]
