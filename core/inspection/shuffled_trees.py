@@ -13,10 +13,14 @@ import numpy as np
 from core.arrays import Bins, Floats, Ints, Mask
 from core.ensembles.base import Summed
 from core.inspection.evaluation_set import EvaluationSet
+from core.inspection.members import forest_of
 from core.runtime.context import Context
 from core.runtime.jit import inline, kernel, signed, unsigned
 from core.trees import nodes as node
 from core.trees.forest import Forest
+
+_FEW_COLUMNS, _FEW_NODES = 12, 160
+"""Small trees predict so quickly that detours pay only with more columns than this."""
 
 
 class _Rows(NamedTuple):
@@ -35,12 +39,13 @@ class ShuffledTrees:
 
     @classmethod
     def of(cls, judged_on: EvaluationSet, orders: Ints, context: Context) -> Self | None:
-        """`orders` is (columns, shuffles, rows). None for a model that is more than its trees."""
+        """`orders` is (columns, shuffles, rows). None where predicting is needed, or quicker."""
         model, table = judged_on.model.unwrap(judged_on.sample.table, context)
-        forest = model.as_members()
-        if not (
-            isinstance(model, Summed) and isinstance(forest, Forest) and table.exposure is None
-        ):
+        forest = forest_of(model)
+        if not (isinstance(model, Summed) and forest) or table.exposure is not None:
+            return None
+        is_narrow = model is judged_on.model and table.n_features < _FEW_COLUMNS
+        if is_narrow and len(forest.nodes) < _FEW_NODES * len(forest):
             return None
         bins = np.empty((len(table), 1 + orders.shape[1], table.n_features), np.uint16)
         for feature, own in enumerate(forest.binner.block(table, (0, len(table)))):
