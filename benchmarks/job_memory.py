@@ -94,7 +94,7 @@ def many_classes() -> Columns:
 
 
 def many_levels() -> Columns:
-    columns, score = _numbers(60_000, 3)
+    columns, score = _numbers(70_000, 3)
     codes = np.random.default_rng(1).integers(0, 20_000, (2, len(score)))
     levels = {f"c{i}": np.char.add("level", column.astype(str)) for i, column in enumerate(codes)}
     return columns | levels | {"y": score + codes[0] % 3}

@@ -13,9 +13,9 @@ from core.evaluation.memory import fitting_memory, floats_memory, measuring_memo
 from core.model.learner import Learner
 
 _MOST_HELD_CELLS, _LIMIT_PER_HELD_CELL = 1 << 25, 128
-_PER_JOB = 4 << 20
+_PER_JOB = 2 << 20
 _PER_COLUMN = 10_000
-_PER_LEVEL = 400
+_PER_LEVEL = 250
 _PER_ROW_KEPT, _PER_ROW_SPLIT = 24, 64
 """A row's target, weight and place; and those with what screening and splitting add for a while."""
 _MOST_BUFFERED = 40 << 20

@@ -8,7 +8,7 @@ from core.trees.bin_columns import NARROW_BINS
 
 _TEST_SHARE = 0.25
 """The usual test rows for each training row."""
-_PER_CONFUSION = 80
+_PER_CONFUSION = 50
 
 
 def memory_needed(learner: Learner, shape: Shape, threads: int) -> int:
@@ -48,12 +48,12 @@ def fitting_memory(learner: Learner, shape: Shape, threads: int) -> int:
 
 
 def measuring_memory(learner: Learner, shape: Shape) -> int:
-    """The outputs, and the model with the copies that joining and storing it make."""
+    """The outputs, and the model with the copy that joining or storing it makes."""
     model, _ = learner.memory(derived_shape(shape))
-    # Sums and outputs, which a bag also has out of bag; and the copies of a block in the making.
-    n_rows = shape.n_rows * (2 + 2 * _TEST_SHARE + 2 * ("members" in learner.capabilities))
-    outputs = 8 * shape.n_outputs * (n_rows + 3 * min(shape.n_rows, ROWS_PER_BLOCK))
-    return int(outputs) + 8 * shape.n_rows + _PER_CONFUSION * shape.n_classes**2 + 3 * model
+    # Sums and outputs, which a bag also has out of bag; and a block in the making.
+    n_rows = shape.n_rows * (2 + 2 * _TEST_SHARE + ("members" in learner.capabilities))
+    outputs = 8 * shape.n_outputs * (n_rows + min(shape.n_rows, ROWS_PER_BLOCK))
+    return int(outputs) + 8 * shape.n_rows + _PER_CONFUSION * shape.n_classes**2 + 2 * model
 
 
 def _n_derivations(learner: Learner) -> int:
