@@ -40,26 +40,16 @@ def find_leaves(
     places, pending = np.empty(n_rows, np.uint16), np.empty(_SWEEP_MAX_WORDS, np.uint16)
     n_walkers = 0
     for tree in range(n_trees):
-        root, end = roots[tree], roots[tree + 1]
+        root, end, n_before = roots[tree], roots[tree + 1], n_walkers
         if n_rows >= _SWEEP_MIN_ROWS and end - root <= _SWEEP_MAX_WORDS:
             words = nodes[root:end]
             _sweep(words, bins, places, pending)
             for row in range(n_rows):
                 leaves[tree, row] = words[places[row]] if as_values else root + places[row]
         else:
-            first = n_walkers
-            for row in range(n_rows):
-                walkers[0, unsigned(n_walkers)], walkers[1, unsigned(n_walkers)] = root, row
-                n_walkers += 1 - skipped[row] if len(skipped) else 1
-            positions, rows, slots = (
-                walkers[0][first:n_walkers],
-                walkers[1][first:n_walkers],
-                walkers[2][first:n_walkers],
-            )
-            if splits != _THRESHOLDS and len(rows) >= _CROWD:
-                _move_crowds(nodes, bins, positions, rows, slots)
-            for i in range(len(rows)):
-                slots[i] = tree * n_rows + rows[i]
+            n_walkers = _add_walkers(walkers, n_walkers, root, tree, n_rows, skipped)
+            if splits != _THRESHOLDS and n_rows >= _CROWD:
+                _move_crowds(nodes, bins, walkers, n_before, n_walkers, tree)
         # A small batch walks many trees at once, to keep as many loads in flight as a large one.
         if n_walkers + n_rows > walkers.shape[1] or tree == n_trees - 1:
             _walk(nodes, cells, n_rows, splits, walkers, n_walkers, as_values, found)
@@ -91,22 +81,34 @@ def _any_missing(cells: Bins) -> bool:
     return found
 
 
-@routine
-def _move_crowds(
-    nodes: Ints, bins: Bins, positions: Indices, rows: Indices, spare: Indices
-) -> None:
-    """Part the rows split by split while many are at one node, which is then decoded only once.
+@inline
+def _add_walkers(walkers: Indices, n: int, root: int, tree: int, n_rows: int, skipped: Mask) -> int:
+    """A walker is a position, a row, and the slot for its leaf. Gives their new number."""
+    for row in range(n_rows):
+        at = unsigned(n)
+        walkers[0, at], walkers[1, at], walkers[2, at] = root, row, tree * n_rows + row
+        n += 1 - skipped[row] if len(skipped) else 1
+    return n
 
-    The rows of a node lie together. Until they are done, only the first has its position, and the
-    node's end is in `spare`.
+
+@routine
+def _move_crowds(nodes: Ints, bins: Bins, walkers: Indices, first: int, n: int, tree: int) -> None:
+    """Part one tree's rows split by split while many are at a node, which is decoded only once.
+
+    The rows of a node lie together. Until they are done, only the first has its position, and its
+    slot is spare and holds the node's end.
     """
-    start, spare[0] = 0, len(rows)
+    positions, rows, spare = walkers[0][first:n], walkers[1][first:n], walkers[2][first:n]
+    start = 0
+    if len(rows):
+        spare[0] = len(rows)
     while start < len(rows):
         position, stop = signed(positions[start]), signed(spare[start])
         word, own = nodes[position], rows[start:stop]
         if len(own) < _CROWD or node.is_leaf(word):
             for i in range(start, stop):
-                positions[unsigned(i)] = position
+                at = unsigned(i)
+                positions[at], spare[at] = position, tree * bins.shape[1] + rows[at]
             start = stop
             continue
         column, left = bins[node.feature_of(word)], position + node.distance_of(word)

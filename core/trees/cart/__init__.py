@@ -5,7 +5,7 @@ the best cut, `partition` moves the node's rows, and `building` writes the tree.
 
 - `dense_cuts` for numbers by Gini or squared error, eight features at a time;
 - `random_cuts` for those of extra trees;
-- `general_cuts` for anything else, from a `histogram` that `criterion` scores.
+- `general_cuts` for categories and all else, from a `histogram` that `criterion` scores.
 
 Most nodes of a full tree have a few rows. `twigs` finishes those with vector instructions, by way
 of `twig_splitter` and `twig_cuts`.

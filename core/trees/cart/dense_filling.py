@@ -8,6 +8,7 @@ more classes, each has a slot of 32 bits. If leaves have a least size, a last sl
 from core.arrays import Array, Bytes, Ints
 from core.runtime.intrinsics import prefetch
 from core.runtime.jit import inline, routine, signed, unsigned
+from core.trees.bin_columns import NARROW_BINS
 from core.trees.cart.node import Node, row_of, weight_of
 from core.trees.cart.state import Column, Splitter, bin_at, column_of
 
@@ -41,7 +42,7 @@ def fill_lanes(
             # Up to four features of one byte share a pass. Five go as three and two.
             n_left, n_narrow = len(features) - lane, 0
             while n_narrow < (3 if n_left == 5 else min(n_left, 4)):
-                if splitter.n_bins[features[lane + n_narrow]] > 256:
+                if splitter.n_bins[features[lane + n_narrow]] > NARROW_BINS:
                     break
                 n_narrow += 1
             column, last = column_of(splitter, features[lane], n_rows), len(features) - 1

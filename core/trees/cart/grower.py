@@ -9,7 +9,7 @@ from core.runtime.jit import kernel, unsigned
 from core.trees import nodes
 from core.trees.bin_columns import BinColumns
 from core.trees.cart.building import Tree, shared_value
-from core.trees.cart.dense_cuts import new_dense
+from core.trees.cart.dense_cuts import new_dense, suits_dense
 from core.trees.cart.growing import PENDING, grow
 from core.trees.cart.histogram import new_histogram
 from core.trees.cart.node import ClassSums
@@ -88,9 +88,8 @@ def _allocate_and_grow(
         n_rows += weights[row] > 0
     for feature in range(len(n_bins)):
         most_bins = max(most_bins, n_bins[feature])
-        most_in_lane = max(
-            most_in_lane, min(n_bins[feature], 256 if n_levels[feature] else 1 << 16)
-        )
+        if suits_dense(n_bins[feature], n_levels[feature] > 0, n_rows):
+            most_in_lane = max(most_in_lane, n_bins[feature])
 
     level_set, state = np.zeros(nodes.set_words(most_bins), np.int64), np.full(1, seed, np.uint64)
     max_leaves = n_rows if params.max_depth > 30 else min(n_rows, 1 << params.max_depth)

@@ -11,6 +11,7 @@ from core.trees.cart.node import Node, weight_of
 from core.trees.cart.state import Column, bin_at
 
 FEW_LEVELS = 256
+"""Up to so many levels are sorted by counting the lower ones."""
 
 
 class Histogram(NamedTuple):

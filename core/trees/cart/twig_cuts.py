@@ -2,7 +2,7 @@
 
 A set of rows is an integer with a bit for each. Every lane tries its own bin as the cut, and the
 node's rows are added to all lanes that they lie to the right of. That takes no histogram and no
-sort. Lanes outside the node only repeat cuts.
+sort. A lane outside the node only repeats a cut, so none has to be masked.
 """
 
 from typing import Any, NamedTuple
