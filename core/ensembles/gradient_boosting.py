@@ -15,6 +15,7 @@ from core.ensembles.pilot import advise, run_pilots
 from core.ensembles.rounds import Stopping, run_rounds
 from core.errors import Unsuitable
 from core.model.learner import Capability, Part, Rehearsal, ShardCost, filled
+from core.model.members import ROWS_PER_BLOCK
 from core.model.options import (
     FeatureCount,
     MaxBins,
@@ -34,9 +35,12 @@ from core.runtime.context import Context
 from core.trees.gbdt.booster import Booster
 from core.trees.gbdt.shard import Recipe
 from core.trees.gbdt.state import BoostingParams
+from core.trees.training_bins import sample_binner
 
-_SECONDS_PER_ROW, _SECONDS_PER_CELL = 10e-9, 1e-9
+_SECONDS_PER_ROW, _SECONDS_PER_CELL = 5e-9, 1e-9
 """For each tree, roughly."""
+_BYTES_PER_ROW, _BYTES_PER_SCORE, _TREE_BYTES_PER_ROW = 22, 16, 14
+"""A target, a weight and folds; a score, its probability and loss; and a tree's workspace."""
 
 Quantile: TypeAlias = Annotated[
     float | None,
@@ -126,11 +130,6 @@ class GradientBoosting(Ensemble):
         description="Rounds without a better loss before stopping. Default: 30.",
         examples=[30],
     )
-
-    @property
-    def capabilities(self) -> set[Capability]:
-        return {"curves", "trees"}
-
     pilot_folds: int | None = Field(
         None,
         ge=0,
@@ -140,6 +139,10 @@ class GradientBoosting(Ensemble):
         "the table's size, or 0 once you set the rounds, the learning rate or early stopping.",
         examples=[0],
     )
+
+    @property
+    def capabilities(self) -> set[Capability]:
+        return {"curves", "trees"}
 
     def resolve(self, shape: Shape) -> Self:
         for_numbers = "poisson" if shape.has_exposure else "squared_error"
@@ -181,23 +184,25 @@ class GradientBoosting(Ensemble):
         return LOSSES[filled(self.loss)](options)
 
     def memory(self, shape: Shape) -> tuple[int, int]:
-        n_leaves, n_rounds = (
-            min(filled(self.max_leaf_nodes), shape.n_rows),
-            filled(self.n_estimators),
-        )
-        n_scores = shape.n_classes if shape.n_classes > 2 else 1
+        n_scores, n_leaves = _n_scores(shape), min(filled(self.max_leaf_nodes), shape.n_rows)
+        n_rounds = filled(self.n_estimators)
         if self.pilot_folds or self.early_stopping:
             # The fewer rows there are for each leaf of a round, the sooner it overfits and stops.
             n_rounds = min(n_rounds, 100 + 4 * shape.n_rows // (n_leaves * n_scores))
-        n_cells = sum(n or min(filled(self.max_bins), shape.n_rows) for n in shape.n_levels)
-        per_row = shape.n_features + 12 * n_scores + 20
-        working = (8 * n_leaves * n_cells + per_row * shape.n_rows) * (self.pilot_folds or 1)
         # Levels of only a few rows each seldom beat chance. Others take a few splits of a tree.
         set_words = 3 * max(n // 64 if 8 * n < shape.n_rows else 0 for n in shape.n_levels)
-        return n_rounds * n_scores * (48 * n_leaves + 20 * set_words), working
+        return n_rounds * n_scores * (48 * n_leaves + 20 * set_words), self.working_memory(shape, 1)
+
+    def working_memory(self, shape: Shape, threads: int) -> int:
+        """Beside the table's own bins. With many classes, each thread grows a tree of its own."""
+        n_scores, n_leaves = _n_scores(shape), min(filled(self.max_leaf_nodes), shape.n_rows)
+        n_cells = sum(n or min(filled(self.max_bins), shape.n_rows) for n in shape.n_levels)
+        tree = 8 * (n_leaves + threads) * n_cells + _TREE_BYTES_PER_ROW * shape.n_rows
+        per_row = shape.n_features + _BYTES_PER_ROW + _BYTES_PER_SCORE * n_scores
+        return (per_row * shape.n_rows + tree * min(threads, n_scores)) * (self.pilot_folds or 1)
 
     def shard_cost(self, shape: Shape) -> ShardCost:
-        n_trees = filled(self.n_estimators) * (shape.n_classes if shape.n_classes > 2 else 1)
+        n_trees = filled(self.n_estimators) * _n_scores(shape)
         n_cells = sum(n or filled(self.max_bins) for n in shape.n_levels)
         seconds = n_trees * shape.n_rows * (_SECONDS_PER_ROW + _SECONDS_PER_CELL * shape.n_features)
         return ShardCost(seconds, n_trees * (filled(self.max_leaf_nodes) + 2), 8 * n_cells)
@@ -205,7 +210,7 @@ class GradientBoosting(Ensemble):
     def grow(
         self, sample: Sample, seed: int, context: Context, listener: Listener | None
     ) -> Boosted:
-        recipe, most_rounds = self._recipe(sample), filled(self.n_estimators)
+        recipe, most_rounds = self._recipe(sample, context), filled(self.n_estimators)
         stopping, fold, shift = Stopping(most_rounds), None, 0.0
         if self.pilot_folds:
             piloting, context = context.part(0, 0.3), context.part(0.3, 1)
@@ -226,23 +231,25 @@ class GradientBoosting(Ensemble):
         booster = Booster(sample, fold, recipe, seed, context, shift, traced=listener is not None)
         model = run_rounds(booster, stopping, context, listener)
         if listener and booster.has_every_row and booster.n_rounds == model.n_members:
-            sums = booster.sums()
-            del booster  # Its rows take more memory than anything that follows.
-            listener(Predictions("train", model.finish(sums, model.n_members)))
+            sums = booster.close()
+            for start in range(0, len(sums), ROWS_PER_BLOCK):
+                block = sums[start : start + ROWS_PER_BLOCK]
+                block[:] = model.finish(block, model.n_members)
+            listener(Predictions("train", sums))
         return model
 
     def rehearse(self, parts: Sequence[Part], seed: int, context: Context) -> Rehearsal:
         """The folds serve as the pilots, so that the fit to all rows needs none of its own."""
         if not self.pilot_folds:
             return super().rehearse(parts, seed, context)
-        # A fold may have derived other features than the rest.
-        recipes = [self._recipe(each) for each, _ in parts]
+        # Each fold has features and bins of its own, which its test rows have not shaped.
+        recipes = [self._recipe(each.only(fold.training), context) for each, fold in parts]
         pilots = run_pilots(parts, recipes, filled(self.n_estimators), seed, context)
         settled = self.model_copy(update={"n_estimators": pilots.advice.n_rounds, "pilot_folds": 0})
         # No option holds a quantile's shift, so there the fit runs pilots again.
         return Rehearsal([*pilots.models()], self if pilots.advice.shift else settled)
 
-    def _recipe(self, sample: Sample) -> Recipe:
+    def _recipe(self, sample: Sample, context: Context) -> Recipe:
         loss, signs = self.loss_function(), directions(self.monotonic_cst, sample.table)
         loss.check_target(float(sample.target.min(where=sample.weights > 0, initial=math.inf)))
         params = BoostingParams(
@@ -259,4 +266,10 @@ class GradientBoosting(Ensemble):
             random_cuts=float(filled(self.random_cuts)),
             monotone=bool(signs.any()),
         )
-        return Recipe(loss, params, filled(self.max_leaf_nodes), filled(self.max_bins), signs)
+        binner = sample_binner(sample, filled(self.max_bins), context)
+        return Recipe(loss, params, filled(self.max_leaf_nodes), binner, signs)
+
+
+def _n_scores(shape: Shape) -> int:
+    """The trees in a round."""
+    return shape.n_classes if shape.n_classes > 2 else 1

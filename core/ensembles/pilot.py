@@ -27,7 +27,11 @@ _MARGIN = 1.4
 """More rows and shorter steps both put off overfitting. A deviance gets no margin: a few large
 amounts make it noisy, and it punishes too many rounds more than too few."""
 _HELD_OUT = 0.2
-_PATIENCE = 15
+_PATIENCE = 10
+_WORTH_TWICE_THE_ROUNDS = 0.01
+"""Of the loss that is left, or of that gained so far if it is less, as with a faint signal."""
+_ONE_ROWS_CHANCE = 0.2
+"""A fall in the total Brier score that one row could give without changing its label."""
 
 
 class Advice(NamedTuple):
@@ -60,7 +64,7 @@ def advise(
 def run_pilots(
     parts: Sequence[Part], recipes: list[Recipe], most_rounds: int, seed: int, context: Context
 ) -> Pilots:
-    """One for each fold, in step, until their loss on the folds' test rows stops falling."""
+    """One for each fold, in step, until their loss on its test rows all but stops falling."""
     sample, folds = parts[0][0], [fold for _, fold in parts]
     recipe, inner = recipes[0], context.for_one_of(len(folds))
     rate = max(recipe.params.learning_rate, _LEARNING_RATE)
@@ -70,7 +74,7 @@ def run_pilots(
     pilots = [Booster(*part, quick[k], derive(seed, k), inner) for k, part in enumerate(parts)]
 
     n_rounds = best_round = 0
-    least, shift = math.inf, 0.0
+    first = least = shift = 0.0
     while n_rounds - best_round < _PATIENCE + best_round // 3 and n_rounds * stretch < most_rounds:
         step = 1 + n_rounds // 6
         context.map(partial(Booster.add_rounds, n_rounds=step), pilots)
@@ -78,11 +82,14 @@ def run_pilots(
         context.advance(min(n_rounds * stretch / most_rounds, 1))
         # A few confident mistakes turn the log loss upwards long before the model stops improving.
         loss = sum(p.watched_brier() if sample.n_classes else p.watched_loss() for p in pilots)
-        if loss < least:
+        first = first if best_round else loss
+        worthwhile = _WORTH_TWICE_THE_ROUNDS * min(least, first - least)
+        worthwhile = max(worthwhile, _ONE_ROWS_CHANCE if sample.n_classes else 0)
+        if not best_round or least - loss > worthwhile * math.log2(n_rounds / best_round):
             least, best_round = loss, n_rounds
             shift = _shift(sample, folds, pilots, recipe.loss.leaf_quantile)
-    advice = Advice(min(most_rounds, math.ceil(best_round * stretch or 1)), shift)
-    return Pilots(pilots, max(best_round, 1), advice)
+    advice = Advice(min(most_rounds, math.ceil(best_round * stretch)), shift)
+    return Pilots(pilots, best_round, advice)
 
 
 def _folds(sample: Sample, n_folds: int, seed: int) -> list[Fold]:

@@ -190,3 +190,11 @@ def test_pilots_cope_with_too_few_rows_for_folds(kept_together, loss, n_rows):
     }
     model = fit(replace(training, **fields.get(kept_together, {})), "gradient_boosting", loss=loss)
     assert (np.abs(predict(model, training.table)) < 2).all()
+
+
+def test_pilots_stop_once_a_table_is_all_but_learnt():
+    x = np.random.default_rng(0).integers(0, 20, (3000, 2))
+    training = sample(x, x[:, 0] // 7, 3)
+    model = fit(training, "gradient_boosting")
+    assert model.n_members < 500
+    assert predict(model, training.table).max(axis=1).min() > 0.99

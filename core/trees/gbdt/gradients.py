@@ -68,6 +68,8 @@ def pack_part(rows: Rows, params: BoostingParams, space: Workspace, part: int, t
         fittable, fitted, number = rows.fittable[words], space.fitted[words], rows.first + first
         _draw(fittable, fitted, number, step.seed, params.subsample)
         _pack(gradients, hessians, fitted, number, step, params.packing, space.packed[block], sums)
+        if params.packing.count_shift and not params.leaf_quantile:
+            _drop_zeros(space.packed[block], fitted)
     for byte in range(len(space.slots)):
         slots = space.slots[byte][start:stop]
         for row in range(len(slots)):
@@ -130,6 +132,13 @@ def _pack(
     sums[NET] += _as_integer(add_lanes(net))
     sums[HESSIAN] += _as_integer(add_lanes(weight))
     sums[PACKED] += add_lanes(total)
+
+
+@routine
+def _drop_zeros(packed: Ints, fitted: Ints) -> None:
+    """Among tens of millions of rows, most are rounded to 0 and need not be summed."""
+    for word in range(len(fitted)):
+        fitted[word] &= ~to_bits(load(packed, word * WORD_ROWS, WORD_ROWS) == 0)
 
 
 @inline

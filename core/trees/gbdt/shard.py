@@ -8,13 +8,11 @@ Every shard grows the same trees, and they are the trees of one machine, because
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from core.arrays import Floats, Ints, Mask, Singles
-from core.data.table import Table
+from core.arrays import Floats, Ints
 from core.objectives.loss import Loss
 from core.runtime.callbacks import address_of
 from core.runtime.context import Context
@@ -23,17 +21,16 @@ from core.trees.binning import Binner
 from core.trees.forest import Forest
 from core.trees.gbdt import team
 from core.trees.gbdt.layout import bundled, lay_out, splittable
-from core.trees.gbdt.ledger import Rounds, new_ledger, take_rounds, work
+from core.trees.gbdt.ledger import Rounds, new_ledger, take_rounds
 from core.trees.gbdt.phases import Grower, do_tasks
+from core.trees.gbdt.rounds import work
 from core.trees.gbdt.state import (
     BLOCK_ROWS,
     BoostingParams,
-    Curve,
-    Rows,
-    aligned,
     new_workspace,
-    padded,
 )
+from core.trees.gbdt.stretch import Stretch
+from core.trees.gbdt.watched import Watched
 
 _CELLS_PER_THREAD = 40_000
 _ROWS_WORTH_A_TEAM = 50_000
@@ -48,7 +45,7 @@ class Recipe(NamedTuple):
     loss: Loss
     params: BoostingParams
     max_leaves: int
-    max_bins: int
+    binner: Binner
     directions: Ints
 
 
@@ -56,7 +53,6 @@ class Setup(NamedTuple):
     """What all the shards of a booster have in common."""
 
     recipe: Recipe
-    binner: Binner
     features: Ints
     n_rows: int
     n_outputs: int
@@ -65,28 +61,6 @@ class Setup(NamedTuple):
     seed: int
     traced: bool
     """Whether to measure the training curve."""
-
-
-class Stretch(NamedTuple):
-    """Some of a table's rows, with what `Rows` needs of them."""
-
-    table: Table
-    first: int
-    target: Floats
-    weights: Singles
-    fittable: Mask
-    watched: Mask
-    """Empty if no row is."""
-    curve: Curve
-
-    def narrow(self, start: int, stop: int) -> "Stretch":
-        if stop - start >= len(self.table):
-            return self
-        rows = slice(start, stop)
-        # The same table for each booster, so that a worker reads its rows once.
-        table = self.table.derived((Table, start, stop), lambda: self.table.take(rows))
-        arrays = self.target[rows], self.weights[rows], self.fittable[rows], self.watched[rows]
-        return Stretch(table, start, *arrays, self.curve._replace(weights=self.curve.weights[rows]))
 
 
 class Shard:
@@ -101,19 +75,19 @@ class Shard:
         context: Context,
     ) -> None:
         recipe, n_scores, n_rows = setup.recipe, len(setup.start), len(stretch.table)
-        self._loss, self._context, self._exchange = recipe.loss, context, KernelExchange(exchange)
-        self._stretch, self._outputs = stretch, np.arange(setup.n_outputs)[-n_scores:]
-        bins, leads = setup.binner.columns(stretch.table, context), stretch.first == 0
-        self._rows = _arrange_rows(stretch, setup.start)
+        self._context, self._exchange = context, KernelExchange(exchange)
+        bins, leads = recipe.binner.columns(stretch.table, context), stretch.first == 0
+        self._rows = stretch.with_scores(setup.start)
+        self._watched = Watched(self._rows, stretch.watched, recipe.loss)
         if grown:
             start = np.resize(setup.start, setup.n_outputs)
             sums = grown.total(stretch.table, np.ones(len(grown)), start, context)
             self._rows.scores[:, :n_rows] = sums[:, -n_scores:].T
 
         numbers = splittable(bins, setup.features, recipe.params.min_rows, leads, exchange)
-        bundles = bundled(numbers, setup.binner.n_bins, setup.n_rows)
+        bundles = bundled(numbers, recipe.binner.n_bins, setup.n_rows)
         n_growers, team_size = _share_threads(n_rows, len(numbers), n_scores, context.threads)
-        layout = lay_out(setup.binner, bins, bundles, recipe.directions, team_size, context)
+        layout = lay_out(recipe.binner, bins, bundles, recipe.directions, team_size, context)
         self._queue = team.new_queue(max(len(layout.strips), n_scores, team_size))
         spaces = [
             new_workspace(layout, recipe.params, n_rows, recipe.max_leaves, team_size)
@@ -166,61 +140,8 @@ class Shard:
     def scores(self) -> Floats:
         return self._rows.scores[:, : len(self._rows.target)]
 
-    def watched_losses(self) -> Floats:
-        """Each block's total."""
-        return self._by_block(self._loss.row_losses(self._watched.target, self._predictions()))
-
-    def watched_briers(self) -> Floats:
-        errors = np.atleast_2d(self._predictions()) - (
-            self._watched.target == self._outputs[:, None]
-        )
-        return self._by_block(sum(errors[1:] ** 2, errors[0] ** 2))
-
-    def watched_residuals(self) -> Floats:
-        residuals: Floats = self._watched.target - self._rows.scores[0, self._watched.rows]
-        return residuals
-
-    @cached_property
-    def _watched(self) -> "_Watched":
-        stretch, rows = self._stretch, np.flatnonzero(self._stretch.watched)
-        weights = stretch.weights[rows] if len(stretch.weights) else np.float32(1)
-        starts = np.flatnonzero(np.diff(rows // BLOCK_ROWS, prepend=-1))
-        return _Watched(rows, stretch.target[rows], weights, starts)
-
-    def _predictions(self) -> Floats:
-        """Of the watched rows, as the loss takes them."""
-        rows, watched = self._rows, self._watched.rows
-        if len(rows.scores) > 1:
-            return rows.probabilities.take(watched, axis=1).astype(np.float64)
-        return self._loss.inverse_link(rows.scores[0].take(watched))
-
-    def _by_block(self, losses: Floats) -> Floats:
-        return np.add.reduceat(losses * self._watched.weights, self._watched.block_starts)
-
-
-class _Watched(NamedTuple):
-    rows: Ints
-    target: Floats
-    weights: Singles | np.float32
-    block_starts: Ints
-
-
-def _arrange_rows(stretch: Stretch, start: Floats) -> Rows:
-    n_rows, n_scores = padded(len(stretch.table)), len(start)
-    fittable = np.zeros(n_rows // 8, np.uint8)
-    bits = np.packbits(stretch.fittable, bitorder="little")
-    fittable[: len(bits)] = bits
-    scores = aligned((n_scores, n_rows), np.float64)
-    scores[:] = start[:, None]
-    return Rows(
-        first=stretch.first,
-        target=np.require(stretch.target, None, ["C", "W"]),
-        weights=np.require(stretch.weights, None, ["C", "W"]),
-        fittable=fittable.view(np.int64),
-        scores=scores,
-        probabilities=aligned((n_scores, n_rows * (n_scores > 1)), np.float32),
-        curve=stretch.curve._replace(weights=np.require(stretch.curve.weights, None, ["C", "W"])),
-    )
+    def watch(self, measure: Callable[[Watched], Floats]) -> Floats:
+        return measure(self._watched)
 
 
 def _share_threads(n_rows: int, n_features: int, n_scores: int, threads: int) -> tuple[int, int]:
