@@ -53,7 +53,7 @@ PARTS: dict[str, Callable[[Path | None], None]] = {
     "growth": lambda _: growth.main(),
     "job_memory": lambda _: job_memory.main(),
     "large_tables": lambda _: large_tables.main(),
-    "large_forest": lambda _: large_forest.main(),
+    "large_forest": large_forest.main,
     "accuracy": accuracy.main,
     "published": published.main,
 }

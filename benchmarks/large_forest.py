@@ -19,12 +19,13 @@ def forest_turn(name: str, source: Source) -> tuple[Result, float, float]:
         model, seconds, megabytes = timed(lambda: entry.fit(given, training))
         return model, seconds, megabytes, len(to_bytes(model))
 
+    # Both peaks count from the start of the fit.
     (model, seconds, fitting, size), _, peak = timed(fit_and_serialise)
     error = score(test, entry.predict(model, entry.prepare(test)))
-    return Result(seconds, fitting, error, False), max(peak, fitting), size / 2**20
+    return Result(seconds, fitting, error, False), peak, size / 2**20
 
 
-def main(folder: Path | None = None) -> None:
+def main(folder: Path | None) -> None:
     columns = ["Table", "Fit: s, peak MB, RMSE", "Peak MB with storing", "Stored MB"]
     print_heading("A regression forest of 100 full trees", columns)
     for source in (named(folder, "flights"), Generated(200_000, 6, 0)):

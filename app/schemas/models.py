@@ -78,7 +78,8 @@ class ModelDetails(BaseModel):
         description="Why it stopped adding members, if it stopped early.", examples=[None]
     )
     fit_seconds: float = Field(
-        description="The time for binning and fitting, without loading, metrics or storing.",
+        description="The time for binning and fitting, without loading, metrics or storing. A bag "
+        "or a booster finds its curves as it fits, so those are included.",
         examples=[0.02],
     )
     warnings: list[str] = Field(

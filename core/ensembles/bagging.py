@@ -11,7 +11,7 @@ from core.arrays import Floats, Ints
 from core.data.randomness import derive
 from core.data.table import Sample, Shape
 from core.ensembles.bags import ModelBag, TreeBag
-from core.ensembles.ballots import Tally
+from core.ensembles.ballots import WAITING_BYTES_PER_ROW, Tally
 from core.ensembles.base import Ensemble, Listener, Summed, add_up
 from core.ensembles.drawing import Draw
 from core.errors import Unsuitable
@@ -126,6 +126,11 @@ class BaggingOptions(Ensemble):
         [(estimator, n_members)] = self.nested()
         model, working = estimator.memory(self.member_shape(shape))
         return n_members * model, working + 16 * shape.n_rows
+
+    def working_memory(self, shape: Shape, threads: int) -> int:
+        """Beside each thread's own: the bins by row, and the ballots that wait to be added up."""
+        per_row = shape.n_features + WAITING_BYTES_PER_ROW
+        return super().working_memory(shape, threads) + per_row * shape.n_rows
 
     def member_shape(self, shape: Shape) -> Shape:
         return replace(shape, n_rows=math.ceil(shape.n_rows * self.max_samples))

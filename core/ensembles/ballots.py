@@ -17,7 +17,7 @@ from core.runtime.context import Context
 from core.runtime.jit import kernel
 
 _BALLOTS_AT_ONCE = 32
-_WAITING_BYTES_PER_ROW = 48
+WAITING_BYTES_PER_ROW = 48
 _WAITING_SECONDS = 5
 
 
@@ -55,7 +55,7 @@ class Tally:
         """A pass over the sums costs as much as several ballots, so a few may wait for more."""
         self._waiting += ballots
         n_bytes = sum(each.choices.nbytes + each.own_values.nbytes for each in self._waiting)
-        is_full = n_bytes > _WAITING_BYTES_PER_ROW * len(ballots[0].choices)
+        is_full = n_bytes > WAITING_BYTES_PER_ROW * len(ballots[0].choices)
         if is_full or len(self._waiting) >= _BALLOTS_AT_ONCE or time.monotonic() > self._due:
             self.count(context)
 
