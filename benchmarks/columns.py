@@ -167,7 +167,7 @@ def compare(server: Server, kind: str, cases: list[Case]) -> None:
 def growth() -> None:
     """Each job has a new service, which holds no freed memory that it could use again."""
     print_heading("A boosting job, as its text grows", ["Rows", "Words a row", "s", "MB"])
-    for n_rows, n_words in [(10_000, 50), (40_000, 50), (10_000, 200)]:
+    for n_rows, n_words in [(10_000, 50), (40_000, 50)]:
         case = Case("", "text", partial(_reviews, n_rows, n_words), "y", False, ["review"])
         with running_service() as server:
             job = job_turns(server, case, "gradient_boosting", 1)

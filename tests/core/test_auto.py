@@ -52,6 +52,7 @@ def test_choosing_members_and_rounds_finds_nothing_in_noise():
     assert np.mean(errors) > 0.46
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_the_out_of_fold_error_is_that_of_fresh_rows(n_classes):
     def ratio(seed):
