@@ -59,7 +59,7 @@ def prepare(learner: Learner, shape: Shape, max_members: int, max_depth: int) ->
     """The learner with every default filled in. Raises `Unsuitable` if it cannot or may not run."""
     if shape.n_features > MAX_FEATURES:
         raise Unsuitable(f"There are {shape.n_features:,} features; the most is {MAX_FEATURES:,}.")
-    if not (shape.task.has_target or isinstance(learner, IsolationForest)):
+    if learner.needs_target and not shape.task.has_target:
         raise Unsuitable(
             f"{learner.method_name} needs a target. For `task: anomaly`, use isolation_forest or "
             "leave `learner` out."
@@ -69,7 +69,7 @@ def prepare(learner: Learner, shape: Shape, max_members: int, max_depth: int) ->
         raise Unsuitable(
             f"Learners are nested {depth} deep, and the limit is {max_depth}. Remove a level."
         )
-    if (n_members := _n_fits(resolved)) > max_members:
+    if (n_members := resolved.n_fits) > max_members:
         raise Unsuitable(
             f"This would fit {n_members:,} members in all, and the limit is {max_members:,}. "
             "Lower n_estimators or cv: nested counts multiply."
@@ -79,9 +79,3 @@ def prepare(learner: Learner, shape: Shape, max_members: int, max_depth: int) ->
 
 def _depth(learner: Learner) -> int:
     return 1 + max((_depth(inner) for inner, _ in learner.nested()), default=0)
-
-
-def _n_fits(learner: Learner) -> int:
-    if isinstance(learner, GradientBoosting | IsolationForest):
-        return learner.n_estimators or 1
-    return sum(times * _n_fits(inner) for inner, times in learner.nested()) or 1

@@ -141,6 +141,10 @@ class GradientBoosting(Ensemble):
     )
 
     @property
+    def n_fits(self) -> int:
+        return self.n_estimators or 1
+
+    @property
     def capabilities(self) -> set[Capability]:
         return {"curves", "trees"}
 

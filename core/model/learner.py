@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -117,6 +117,7 @@ class Learner(BaseModel, ABC):
     """A method and its options. An option that is `None` takes its default from the table."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+    needs_target: ClassVar[bool] = True
 
     def resolve(self, shape: Shape) -> Self:
         """This learner with every default filled in. Raises `Unsuitable` if it cannot apply."""
@@ -167,6 +168,11 @@ class Learner(BaseModel, ABC):
     def nested(self) -> list[tuple["Learner", int]]:
         """The learners inside this one, each with the number of times that it is fitted."""
         return []
+
+    @property
+    def n_fits(self) -> int:
+        """The members, or rounds of boosting, that a resolved learner fits at all its levels."""
+        return sum(times * inner.n_fits for inner, times in self.nested()) or 1
 
     @property
     def capabilities(self) -> set[Capability]:

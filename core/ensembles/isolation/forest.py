@@ -102,6 +102,7 @@ class Isolation(Model, tag="isolation"):
 class IsolationForest(Learner):
     """Random cuts, of which few are needed to set an unusual row apart. It takes no target."""
 
+    needs_target = False
     method: Literal["isolation_forest"] = Field(
         "isolation_forest", description="The method.", examples=["isolation_forest"]
     )
@@ -111,6 +112,10 @@ class IsolationForest(Learner):
     max_samples: int = Field(
         256, ge=2, le=_POOL_ROWS, description="The rows that each tree draws.", examples=[256]
     )
+
+    @property
+    def n_fits(self) -> int:
+        return self.n_estimators
 
     @property
     def reads(self) -> Reads:
