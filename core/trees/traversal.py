@@ -1,10 +1,14 @@
 """Running binned rows down trees, with hardly a branch that depends on the data."""
 
+from typing import Any
+
 import numpy as np
 
 from core.arrays import Array, Bins, Indices, Ints, Mask
 from core.runtime.jit import inline, kernel, routine, signed, unsigned
+from core.runtime.vectors import convert, load, repeat, store, to_bits, where
 from core.trees import nodes as node
+from core.trees.byte_sets import SET_ROWS, SET_WORDS, are_in_set
 
 NO_ROWS = np.zeros(0, np.bool_)
 _WALKERS = 2048
@@ -38,12 +42,12 @@ def find_leaves(
         splits = _THRESHOLDS
     walkers = np.empty((3, max(_WALKERS, n_rows)), np.uint32)
     places, pending = np.empty(n_rows, np.uint16), np.empty(_SWEEP_MAX_WORDS, np.uint16)
-    n_walkers = 0
+    set_words, n_walkers = np.zeros(SET_WORDS, np.int64), 0
     for tree in range(n_trees):
         root, end, n_before = roots[tree], roots[tree + 1], n_walkers
         if n_rows >= _SWEEP_MIN_ROWS and end - root <= _SWEEP_MAX_WORDS:
             words = nodes[root:end]
-            _sweep(words, bins, places, pending)
+            _sweep(words, bins, places, pending, set_words)
             for row in range(n_rows):
                 leaves[tree, row] = words[places[row]] if as_values else root + places[row]
         else:
@@ -171,7 +175,7 @@ def _walk(
 
 
 @inline
-def _sweep(tree: Ints, bins: Bins, places: Array, pending: Array) -> None:
+def _sweep(tree: Ints, bins: Bins, places: Array, pending: Array, set_words: Ints) -> None:
     """Apply each split of a small tree to all rows, which the compiler does 16 rows at a time."""
     for row in range(len(places)):
         places[row] = 0
@@ -193,7 +197,8 @@ def _sweep(tree: Ints, bins: Bins, places: Array, pending: Array) -> None:
                     bin_ = signed(column[row])
                     places[row] = left + node.goes_right(word, tree, signed(left) + 2, bin_)
         elif node.is_by_levels(word):
-            for row in range(len(places)):
+            n_done = _sweep_by_levels(tree[left + 2 :], column, here, left, places, set_words)
+            for row in range(n_done, len(places)):
                 child = left + node.in_set(tree, signed(left) + 2, signed(column[row]))
                 places[row] = child if places[row] == here else places[row]
         else:
@@ -204,3 +209,20 @@ def _sweep(tree: Ints, bins: Bins, places: Array, pending: Array) -> None:
                 place = places[row]
                 side = right if np.uint16(column[row] - shift) > threshold else left
                 places[row] = side if place == here else place
+
+
+@inline
+def _sweep_by_levels(
+    level_set: Ints, column: Bins, here: Any, left: Any, places: Array, set_words: Ints
+) -> int:
+    """Takes whole vectors of rows until one has a bin of two bytes. Gives how many rows it took."""
+    for index in range(min(len(level_set), SET_WORDS)):
+        set_words[index] = level_set[index]  # A shorter set may end the tree.
+    words, lefts, row = load(set_words, 0, SET_WORDS), repeat(left, SET_ROWS), 0
+    while row + SET_ROWS <= len(places) and not to_bits(load(column, row, SET_ROWS) > 255):
+        goes_right = are_in_set(words, convert(load(column, row, SET_ROWS), np.uint8))
+        current = load(places, row, SET_ROWS)
+        children = where(goes_right, lefts + 1, lefts)
+        store(places, row, where(current == here, children, current))
+        row += SET_ROWS
+    return row

@@ -12,13 +12,13 @@ from core.arrays import Bins, Bytes, Indices, Ints
 from core.runtime.intrinsics import count_bits, lowest_bit
 from core.runtime.jit import inline, routine, signed, unsigned
 from core.runtime.specialising import specialised
-from core.runtime.vectors import from_bits, load, look_up, repeat, store, to_bits, view, where
+from core.runtime.vectors import from_bits, load, repeat, store, to_bits, where
 from core.trees import nodes
+from core.trees.byte_sets import SET_ROWS, SET_WORDS, are_in_set
 from core.trees.gbdt.layout import BYTE_VALUES, Layout
 from core.trees.gbdt.state import N_LISTED, WORD_ROWS, Workspace, part_bounds
 
 _WIDE, _BY_LEVELS = 1, 2
-_BIT_VALUES = np.resize(1 << np.arange(8, dtype=np.uint8), 32)
 _BITS = np.arange(256)[:, None] >> np.arange(8) & 1
 _SET_BITS = np.argsort(-_BITS, kind="stable").astype(np.uint32).ravel()
 """Eight numbers for each byte, which begin with the places of its set bits."""
@@ -52,7 +52,7 @@ def _split(
     (column, wide_column), (fitted, moved) = columns, bits
     old, new, right_leaves = step.larger, step.smaller, step.smaller_is_right
     low, high, high_shift = slots[0], slots[-1], 8 * (len(slots) - 1)
-    level_bytes = view(load(levels, 0, 4) ^ (right_leaves - 1), np.uint8)
+    leaving_levels = load(levels, 0, SET_WORDS) ^ (right_leaves - 1)
     # The bins that leave are a range, which wraps around to bin 0 if the missing values do.
     first, end = nodes.missing_goes_right(split), nodes.threshold_of(split) + 1
     first, end = (end, first) if right_leaves else (first, end)
@@ -64,8 +64,9 @@ def _split(
         elif kind == _WIDE:
             leaves = members & (load(wide_column, row, WORD_ROWS) - first <= end - first - 1)
         elif kind == _BY_LEVELS:
-            chosen = _in_set(level_bytes, load(column, row, 32))
-            chosen |= _in_set(level_bytes, load(column, row + 32, 32)) << 32
+            chosen = to_bits(are_in_set(leaving_levels, load(column, row, SET_ROWS)))
+            later = are_in_set(leaving_levels, load(column, row + SET_ROWS, SET_ROWS))
+            chosen |= to_bits(later) << SET_ROWS
             leaves = members & from_bits(chosen)
         else:
             chosen, rest = right_leaves - 1, to_bits(members)
@@ -82,13 +83,6 @@ def _split(
 
 
 _split_of_kind = specialised(_split, range(4))
-
-
-@inline
-def _in_set(level_bytes: Any, bins: Any) -> int:
-    bit = look_up(load(_BIT_VALUES, 0, 32), bins & 7)
-    found: int = to_bits(look_up(level_bytes, bins >> 3) & bit == bit)
-    return found
 
 
 @inline
