@@ -11,8 +11,7 @@ from statistics import geometric_mean
 
 from benchmarks.race import Result, best_of, print_heading, print_row
 from benchmarks.service import job_turn, running_service
-from benchmarks.tables import SET_ASIDE, Mixed, score_ratio
-from benchmarks.tuning import files
+from benchmarks.tables import SET_ASIDE, Mixed, files, score_ratio
 from tests.harness import calls
 
 TABLES = [

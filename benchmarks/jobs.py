@@ -4,16 +4,24 @@ A job runs from the POST to a stored model with its checks, metrics and curves.
 """
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
 from benchmarks.contenders import options
 from benchmarks.fitting import fit_turn
-from benchmarks.race import Result, in_process, print_heading, print_row, take_turns
-from benchmarks.service import running_service, timed_in
-from benchmarks.tables import MILLIONS, SET_ASIDE, Generated, Source, named, score_ratio
+from benchmarks.race import in_process, print_heading, print_row, take_turns
+from benchmarks.service import job_turn, running_service
+from benchmarks.tables import (
+    MILLIONS,
+    SET_ASIDE,
+    Generated,
+    Source,
+    files,
+    load,
+    named,
+    score_ratio,
+)
 from tests.harness import Server, calls
 
 PEERS = {
@@ -37,29 +45,11 @@ class Ratios(NamedTuple):
     score: float
 
 
-def job_turn(server: Server, work: str, source: Source) -> Callable[[], Result]:
-    frame, target, has_classes = source.frame()
-    tested = frame.index % 5 == 0
-    ids = [
-        calls.upload_file(server, frame[rows].to_parquet(index=False)) for rows in (~tested, tested)
-    ]
-    fields = {"target": target, "test_dataset_id": ids[1]}
-    fields["task"] = "classification" if has_classes else "regression"
-    learner = options(work, frame[target].nunique() if has_classes else 0)
-    train = partial(calls.train, server, ids[0], learner, **fields)
-
-    def turn() -> Result:
-        model_id, seconds, megabytes = timed_in(server, train)
-        test = calls.ok(server.client.get(f"/api/v1/models/{model_id}"))["metrics"]["test"]
-        return Result(seconds, megabytes, test["brier" if has_classes else "error"], has_classes)
-
-    return turn
-
-
 def compare(server: Server, work: str, source: Source) -> Ratios:
     fits = {name: in_process(fit_turn, name, work, source) for name in ["ensembled", *PEERS[work]]}
-    results = take_turns({"job": job_turn(server, work, source)} | fits)
-    job, fit, *peers = results.values()
+    n_classes = load(source).n_classes
+    job_of_ours = job_turn(server, files(source), options(work, n_classes), n_classes > 0)
+    job, fit, *peers = take_turns({"job": job_of_ours} | fits).values()
     peer = min(peers)
     ratios = Ratios(
         peer.seconds / fit.seconds,

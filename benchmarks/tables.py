@@ -185,6 +185,17 @@ def split(sample: Sample, fold: int = 0) -> tuple[Sample, Sample]:
     return sample.take(np.flatnonzero(~tested)), sample.take(np.flatnonzero(tested))
 
 
+def parts(source: Source) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The training and test rows of `split`, as a user has them, with the target named `y`."""
+    frame, target, _ = source.frame()
+    frame = frame.rename(columns={target: "y"})
+    return frame[frame.index % 5 != 0], frame[frame.index % 5 == 0]
+
+
+def files(source: Source) -> list[bytes]:
+    return [part.to_parquet(index=False) for part in parts(source)]
+
+
 def score(test: Sample, outputs: Floats) -> float:
     """The Brier score, or the root mean squared error."""
     if test.n_classes:

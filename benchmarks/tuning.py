@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_val_score, cross_validate
 from benchmarks.contenders import THREADS, options
 from benchmarks.race import Result, in_process, print_heading, print_row, take_turns, timed
 from benchmarks.service import job_turn, running_service
-from benchmarks.tables import SET_ASIDE, Generated, load, score, score_ratio, split
+from benchmarks.tables import SET_ASIDE, Generated, files, load, parts, score, score_ratio, split
 from tests.harness import Server, calls
 
 CV_TABLES = [SET_ASIDE[number] for number in (1, 4, 5, 6)]
@@ -37,16 +37,6 @@ _IN_LIGHTGBM = {
     "max_features": "feature_fraction_bynode",
     "l2_regularization": "reg_lambda",
 }
-
-
-def parts(table: Generated) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The training and test rows of `benchmarks.tables.split`."""
-    frame, _, _ = table.frame()
-    return frame[frame.index % 5 != 0], frame[frame.index % 5 == 0]
-
-
-def files(table: Generated) -> list[bytes]:
-    return [part.to_parquet(index=False) for part in parts(table)]
 
 
 def _lightgbm(table: Generated, threads: int, **settings: float) -> LGBMModel:
