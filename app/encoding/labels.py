@@ -66,9 +66,13 @@ def read_labels(
         everyone = np.arange(n_rows)
         return Labelled(everyone, np.zeros(n_rows), None, np.ones(n_rows), None, has_target=False)
     label = columns.label_column(plan.target) if plan.task != "regression" else plan.target
-    names = [label, *(name for name in (plan.weight, plan.group) if name in columns.names)]
+    names = [
+        plan.target,
+        label,
+        *(name for name in (plan.weight, plan.group) if name in columns.names),
+    ]
     cells = columns.read(columns=list(dict.fromkeys(filter(None, names))))
-    target, groups = cells[label], None
+    target, groups = cells[plan.target], None
     weights = as_floats(cells[plan.weight]) if plan.weight in names else np.ones(len(target))
     labelled = np.asarray(target.is_valid())
     if n_unlabelled := target.null_count:
@@ -83,7 +87,7 @@ def read_labels(
     weights = weights[rows]
     if plan.task == "regression":
         return Labelled(rows, as_floats(target)[rows], None, weights, groups)
-    classes, numbers = _ranked(target, rows, np.float64)
+    classes, numbers = _ranked(cells[label], rows, np.float64)
     return Labelled(rows, numbers, classes.to_pylist(), weights, groups)
 
 

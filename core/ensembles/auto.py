@@ -88,6 +88,14 @@ class Auto(StackingOptions):
     def default_folds(self, shape: Shape) -> int:
         return 3 if shape.has_times and not _is_quick(shape) else 5
 
+    def memory(self, shape: Shape) -> tuple[int, int]:
+        """About half of the members earn a weight, and only those are fitted in full."""
+        models, working = super().memory(shape)
+        return models if self.final_estimator else models // 2, working
+
+    def working_memory(self, shape: Shape, threads: int) -> int:
+        return super().working_memory(shape, threads) // (1 if self.final_estimator else 2)
+
     def grow(
         self, sample: Sample, seed: int, context: Context, listener: Listener | None
     ) -> Stacked:

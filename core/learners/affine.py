@@ -48,7 +48,7 @@ def memory(shape: Shape) -> tuple[int, int]:
     width = shape.n_features + sum(shape.n_levels)
     model = 8 * width * (shape.n_outputs + 4)
     covariances = 64 * width**2 if width <= _WIDEST_COVARIANCE else 0
-    return model, 12 * shape.n_rows * (shape.n_features + 2) + 30 * model + covariances
+    return model, 12 * shape.n_rows * (shape.n_features + 2) + 15 * model + covariances
 
 
 def fit_affine(
