@@ -77,6 +77,9 @@ class Shard:
         recipe, n_scores, n_rows = setup.recipe, len(setup.start), len(stretch.table)
         self._context, self._exchange = context, KernelExchange(exchange)
         bins, leads = recipe.binner.columns(stretch.table, context), stretch.first == 0
+        # A split looks up the bins of the padding too, which must not lie beyond a level set.
+        for end in bins.offsets[1:][np.diff(bins.offsets) == 2] * bins.stride:
+            bins.cells[end - 2 * (bins.stride - n_rows) : end] = 0
         self._rows = stretch.with_scores(setup.start)
         self._watched = Watched(self._rows, stretch.watched, recipe.loss)
         if grown:
