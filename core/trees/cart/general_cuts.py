@@ -4,6 +4,7 @@ from core.arrays import Array, Floats, Ints
 from core.data.randomness import below
 from core.runtime.intrinsics import bits_of_double
 from core.runtime.jit import inline, signed, unsigned
+from core.runtime.merging import merged
 from core.runtime.vectors import add_lanes, load, repeat, store, where
 from core.trees import nodes
 from core.trees.binning import MISSING
@@ -16,7 +17,7 @@ from core.trees.levels import chance_gain, sort_by_key
 _HIGHEST = (1 << 63) - 1
 
 
-@inline
+@merged
 def split_any(
     splitter: Splitter,
     params: TreeParams,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from core.arrays import Bins, Mask
 from core.data.randomness import below
 from core.runtime.jit import inline, routine, unsigned
+from core.runtime.merging import merged
 from core.trees import nodes
 from core.trees.binning import MISSING
 from core.trees.cart.dense_cuts import Dense, best_threshold, move_lane, open_dense, suits_dense
@@ -40,7 +41,7 @@ class _Found(NamedTuple):
     """The features still to try. A constant one does not count."""
 
 
-@inline
+@merged
 def find_split(
     splitter: Splitter, params: TreeParams, scratch: Scratch, node: Node, n_constant: int
 ) -> tuple[int, float, int]:
@@ -88,7 +89,7 @@ def _try_random(
     return _Found(best, max(gain, found.gain), found.n_wanted - 1), True
 
 
-@inline
+@merged
 def _try_lanes(
     splitter: Splitter,
     params: TreeParams,

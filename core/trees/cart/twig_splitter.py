@@ -4,6 +4,7 @@ from core.arrays import Ints
 from core.data.randomness import below
 from core.runtime.intrinsics import count_bits, highest_bit, lowest_bit
 from core.runtime.jit import inline, unsigned
+from core.runtime.merging import merged
 from core.runtime.vectors import add_lanes, load, store, to_bits, where
 from core.trees import nodes
 from core.trees.binning import MISSING
@@ -24,7 +25,7 @@ from core.trees.cart.twig_cuts import (
 from core.trees.levels import chance_gain
 
 
-@inline
+@merged
 def split_twig_node(
     twig: Twig,
     splitter: Splitter,
