@@ -34,7 +34,7 @@ format: $(VENV)/.with-dev
 # Kernels do not check their indices. This compiles a set that does, and tests that.
 bounds: $(VENV)/.with-dev
 	NUMBA_BOUNDSCHECK=1 $(COMPILE)
-	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m 'not slow' tests/core
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -W error::pytest.PytestUnraisableExceptionWarning -m 'not slow' tests/core
 
 # The fault drills at full length. `make test-all` runs their short forms.
 drill: $(VENV)/.with-dev
