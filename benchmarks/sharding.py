@@ -2,12 +2,9 @@
 
 The clusters are real, with TLS, and take turns on one database. A worker gets the least memory with
 which the service accepts the job, and is killed if its resident memory ever grows by more.
-
-`python -m benchmarks.sharding 1500000` runs it on fewer rows.
 """
 
 import re
-import sys
 import tempfile
 import time
 from bisect import bisect_left
@@ -17,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Event, Thread
 
+import numpy as np
 import psutil
 
 from app.cluster.all_reduce import n_steps
@@ -24,14 +22,14 @@ from app.jobs.job import Order
 from app.schemas.jobs import JobRequest
 from app.services.jobs import training_order
 from app.settings import Settings
-from benchmarks.large import load
+from benchmarks.large import load, two_classes
 from benchmarks.race import print_heading, print_row
 from tests.harness import calls, wait_until
 from tests.harness.cluster import LocalCluster
 
-N_ROWS, N_TREES = 5_000_000, 20
+N_ROWS, N_FEATURES, N_TREES = 2_000_000, 84, 20
 BOOSTING = {"method": "gradient_boosting", "n_estimators": N_TREES, "early_stopping": False}
-SMALL_ROWS = 20_000
+SMALL_ROWS, PART_ROWS = 10_000, 250_000
 MB = 1e6
 FAR_ROWS, FAR_WORKERS, FAR_TREES, FAR_BYTES_PER_SECOND = 10**9, 100, 1000, 1.25e9
 
@@ -54,10 +52,10 @@ class Run:
         return [line for line in self.closed if line["exchanges"]]
 
 
-def main(n_rows: int = N_ROWS) -> None:
+def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         with _cluster(Path(name), 1, None) as cluster:
-            dataset = load(cluster.replicas[0].client, n_rows)
+            dataset = load(cluster.replicas[0].client, N_ROWS, _columns, PART_ROWS)
             order, messages = _order(cluster, dataset["id"]), {1: _rehearse(cluster)}
             runs = {1: _train(cluster, dataset["id"], None)}
         for n_workers in (2, 4):
@@ -67,6 +65,12 @@ def main(n_rows: int = N_ROWS) -> None:
                 runs[n_workers] = _train(cluster, dataset["id"], limit)
     _report(runs, dataset)
     _project(runs, dataset, order, messages[2])
+
+
+def _columns(n_rows: int, seed: int) -> dict[str, np.ndarray]:
+    columns = two_classes(n_rows, seed)
+    noise = np.random.default_rng(seed + 1).random((N_FEATURES + 1 - len(columns), n_rows), "f4")
+    return {f"z{number}": values for number, values in enumerate(noise)} | columns
 
 
 @contextmanager
@@ -137,7 +141,7 @@ def _capped(processes: list[psutil.Process], limit: int | None) -> Iterator[list
     finally:
         done.set()
         watcher.join()
-    assert not limit or max(peaks) <= limit, f"a worker was killed at {max(peaks)} of {limit} bytes"
+    assert not limit or max(peaks) <= limit, f"a worker was killed: {peaks} of {limit} bytes"
 
 
 def _peak(process: psutil.Process) -> int:
@@ -148,14 +152,14 @@ def _peak(process: psutil.Process) -> int:
 def _rehearse(cluster: LocalCluster) -> float:
     """A small job, to load the workers' libraries. Gives the seconds of a bare exchange."""
     api = cluster.replicas[0]
-    request = {"dataset_id": load(api.client, SMALL_ROWS)["id"], "learner": BOOSTING}
+    request = {"dataset_id": load(api.client, SMALL_ROWS, _columns)["id"], "learner": BOOSTING}
     calls.model_of(api, job_id := cluster.submit_sharded(len(cluster.workers), request))
     growing = [shard for shard in _closed_shards(cluster, job_id) if shard["exchanges"]]
-    return min(shard["exchange_seconds"] / shard["exchanges"] for shard in growing)
+    return min((shard["exchange_seconds"] / shard["exchanges"] for shard in growing), default=0)
 
 
 def _report(runs: dict[int, Run], dataset: dict) -> None:
-    title = f"{N_TREES} boosted trees on {dataset['n_rows']:,} × 28, with capped workers"
+    title = f"{N_TREES} boosted trees on {dataset['n_rows']:,} × {N_FEATURES}, with capped workers"
     print_heading(title, ["Workers", *map(str, runs)])
 
     def each(numbers: list[int], unit: float) -> str:
@@ -168,6 +172,7 @@ def _report(runs: dict[int, Run], dataset: dict) -> None:
         "Each one's cap, MB": lambda r: each([r.limit], MB) if r.limit else "none",
         "Peak of each, MB; the job's own first": lambda r: each(r.peaks, MB),
         f"Read by each, MB of {dataset['size_bytes'] / MB:,.0f}": lambda r: each(r.bytes_read, MB),
+        "Shards": lambda r: len(r.shards) or "",
         "The whole job, s": lambda r: f"{r.seconds:.1f}",
         "The model of one machine, bit for bit": lambda r: ["NO", "yes"][r.model == runs[1].model],
     }
@@ -201,7 +206,7 @@ def _project(runs: dict[int, Run], dataset: dict, order: Order, message_seconds:
         "Reading from the one database": reading,
         "The rest, if none of it spreads: screening, splitting, metrics": serial * scale,
     }
-    title = f"Projected: {FAR_TREES:,} trees on {FAR_ROWS:,} × 28, on {FAR_WORKERS} such workers"
+    title = f"Projected: {FAR_TREES:,} trees on {FAR_ROWS:,} such rows and {FAR_WORKERS} workers"
     print_heading(f"{title} at {FAR_BYTES_PER_SECOND * 8e-9:.0f} Gbit/s", ["Part", "Takes"])
     for name, seconds in times.items():
         print_row(name, f"{seconds / 60:.1f} min")
@@ -211,7 +216,3 @@ def _project(runs: dict[int, Run], dataset: dict, order: Order, message_seconds:
     longest = max(times, key=times.__getitem__).partition(",")[0].lower()
     print(f"\nThe job's own worker needs {own / shard:.0f} times the memory of any other.", end=" ")
     print(f"Given that, the longest part is {longest}.")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

@@ -13,8 +13,8 @@ _PER_ROW_SENT = 24
 """A shard's own copy of a row's target, weight and place in the store."""
 _PER_ROW_NAMED = 8
 """A worker that helps with a pass over the table is sent the places of all its rows."""
-_HEAP = 48 << 20
-"""What the heap keeps of the row groups that a worker has read, and of the messages."""
+_HEAP = 80 << 20
+"""Messages on their way, and what the heap keeps of them and of the row groups that were read."""
 
 
 def training_division(
@@ -29,13 +29,11 @@ def training_division(
     rows = max(whole.fitting - histograms, 0) + _PER_ROW_SENT * n_rows
     if n_cells <= held_cells(settings) or reads_floats(learner, shape):
         rows += floats_memory(learner, replace(shape, n_rows=n_rows))
+    reading = beside_cells(plan, n_cells, settings.threads) + _HEAP + _PER_ROW_NAMED * n_rows
     return Division(
-        own=whole._replace(fitting=0).peak,
+        own=whole._replace(fitting=0).peak + _HEAP,
         rows=rows,
-        each=histograms
-        + _HEAP
-        + _PER_ROW_NAMED * n_rows
-        + beside_cells(plan, n_cells, settings.threads),
+        each=histograms + reading,
         # Folds are better spread as whole fits, which exchange nothing.
         seconds=0.0 if plan.cv else cost.seconds,
         n_sums=cost.n_sums,
