@@ -168,10 +168,11 @@ def _report(runs: dict[int, Run], dataset: dict) -> None:
     def per_tree(run: Run, name: str) -> float:
         return max(shard[name] for shard in run.shards) / N_TREES
 
+    stored = each([dataset["size_bytes"]], MB)
     whole = {
         "Each one's cap, MB": lambda r: each([r.limit], MB) if r.limit else "none",
         "Peak of each, MB; the job's own first": lambda r: each(r.peaks, MB),
-        f"Read by each, MB of {dataset['size_bytes'] / MB:,.0f}": lambda r: each(r.bytes_read, MB),
+        f"Read by each in all passes, MB of {stored}": lambda r: each(r.bytes_read, MB),
         "Shards": lambda r: len(r.shards) or "",
         "The whole job, s": lambda r: f"{r.seconds:.1f}",
         "The model of one machine, bit for bit": lambda r: ["NO", "yes"][r.model == runs[1].model],
@@ -181,7 +182,7 @@ def _report(runs: dict[int, Run], dataset: dict) -> None:
         "A tree, ms": lambda r: f"{1000 * per_tree(r, 'call_seconds'):.0f}",
         "Round trips for a tree": lambda r: f"{per_tree(r, 'exchanges'):.0f}",
         "Sent by a worker for a tree, MB": lambda r: (
-            f"{per_tree(r, 'bytes_summed') * n_steps(len(r.shards)) / MB:.2f}"
+            f"{per_tree(r, 'bytes_summed') * (len(r.shards) - 1).bit_length() / MB:.2f}"
         ),
     }
     for name, cell in whole.items():
@@ -215,4 +216,4 @@ def _project(runs: dict[int, Run], dataset: dict, order: Order, message_seconds:
     print_row("Memory on the job's own worker, likewise", f"{own / 1e9:.0f} GB")
     longest = max(times, key=times.__getitem__).partition(",")[0].lower()
     print(f"\nThe job's own worker needs {own / shard:.0f} times the memory of any other.", end=" ")
-    print(f"Given that, the longest part is {longest}.")
+    print(f"Given that, {longest} takes longest.")
