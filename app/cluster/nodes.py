@@ -36,7 +36,11 @@ _CONFIG = {
     "worker.http.routes": [],
     "comm.timeouts.connect": "10s",
     # Dask's default makes the allocator return each large temporary array to the system.
-    "nanny.pre-spawn-environ": {"OMP_NUM_THREADS": 1, "OPENBLAS_NUM_THREADS": 1},
+    "nanny.pre-spawn-environ": {
+        "OMP_NUM_THREADS": 1,
+        "OPENBLAS_NUM_THREADS": 1,
+        "MALLOC_ARENA_MAX": 1,
+    },
     # Its own bookkeeping would keep an idle service busy, and grow with every job.
     "worker.profile.enabled": False,
     "admin.tick.interval": "1s",

@@ -12,6 +12,8 @@ from app.heap import release_freed
 from app.jobs.attempt import OUT_OF_MEMORY, heartbeat
 from app.jobs.placement import SMALL_BYTES
 
+_MOST_UNTRIMMED = 400 << 20
+
 
 @dataclass(frozen=True, eq=False)
 class Tenant:
@@ -53,7 +55,7 @@ class MemoryWatch:
 
     def _bytes_in_use(self) -> int:
         """The heap keeps what was freed, which is quicker only while there is room to spare."""
-        if _resident_bytes() > self._first_bytes + self._limit / 4:
+        if _resident_bytes() > self._first_bytes + min(self._limit // 4, _MOST_UNTRIMMED):
             release_freed()
         return _resident_bytes()
 
