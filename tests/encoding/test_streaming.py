@@ -10,7 +10,7 @@ from app.encoding.samples import encode_source
 from app.encoding.screening import find_suspicions
 from app.encoding.source import Source
 from app.encoding.splitting import choose
-from app.ingest import stored
+from app.ingest import writing
 from core.catalogue import METHODS
 from core.data import table as core_table
 from core.evaluation.training import train
@@ -36,7 +36,7 @@ def rows(seed, n_rows=N, times=1):
 
 @pytest.fixture(autouse=True)
 def small_row_groups_and_excerpts(monkeypatch):
-    monkeypatch.setattr(stored, "_GROUP_CELLS", 1)
+    monkeypatch.setattr(writing, "_GROUP_CELLS", 1)
     monkeypatch.setattr(core_table, "_EXCERPT_ROWS", (1000, 1000))
 
 
