@@ -7,7 +7,7 @@ from .errors import EnsembledError, EnsembledWarning, JobFailed, Refused, Unreac
 from .jobs import Job
 from .models import Chart, Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Chart",
     "Client",
