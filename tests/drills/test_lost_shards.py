@@ -127,18 +127,17 @@ def appended(server, dataset_id, other_id):
 def test_a_table_that_no_worker_may_hold_is_sharded_and_a_far_larger_one_refused(
     standing, sqlite_server
 ):
-    api, fields = (
-        standing.api,
-        {"target": "y", "task": "classification", "learner": FEW, "time": False},
-    )
+    api, settings = standing.api, Settings(threads=1, max_job_bytes=LIMIT)
+    fields = {"target": "y", "task": "classification", "learner": FEW, "time": False}
+
+    def fits_a_worker(dataset_id):
+        with calls.database_of(api) as database:
+            order = training_order(database, settings, JobRequest(dataset_id=dataset_id, **fields))
+        return min(order.memory, order.division.memory(share=1)) <= LIMIT
+
     parts = wholes = [calls.upload_file(server, wide_table()) for server in (api, sqlite_server)]
-    with calls.database_of(api) as database:
-        settings = Settings(threads=1, max_job_bytes=LIMIT)
-        while (
-            training_order(database, settings, JobRequest(dataset_id=wholes[0], **fields)).memory
-            <= LIMIT
-        ):
-            wholes = list(map(appended, (api, sqlite_server), wholes, parts))
+    while fits_a_worker(wholes[0]):
+        wholes = list(map(appended, (api, sqlite_server), wholes, parts))
     job = calls.outcome(api, calls.submit(api, wholes[0], **fields))
     assert job["state"] == "succeeded" and job["shards"] > 1, job
     alone = calls.train(sqlite_server, wholes[1], **fields)
