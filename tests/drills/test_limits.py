@@ -2,10 +2,12 @@
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from threading import Barrier
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.api import tables
@@ -28,7 +30,8 @@ def stopped_worker(drill):
         while jobs := drill.api.get("/jobs", state=state)["items"]:
             for job in jobs:
                 ok(drill.client.post(f"{V1}/jobs/{job['id']}/cancel"))
-    worker.resume()
+    with suppress(psutil.NoSuchProcess):  # One that is silent for long is replaced.
+        worker.resume()
 
 
 def bagged(learner, n_estimators, times=1):
