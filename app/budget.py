@@ -21,7 +21,7 @@ from anyio import CapacityLimiter, to_thread
 from pydantic import ByteSize
 
 from app.errors import TooLarge
-from app.heap import Trimmer
+from app.heap import GROWTH_BYTES, Trimmer, release_freed
 
 Result = TypeVar("Result")
 
@@ -138,6 +138,9 @@ class _Grant:
         except BaseException as error:
             _drop_locals(error)
             raise
+        finally:
+            if self.claimed > GROWTH_BYTES:  # Before its memory is lent again: the trimmer may lag.
+                release_freed()
 
     def claim(self, n_bytes: int) -> None:
         self.claimed += n_bytes
