@@ -48,6 +48,7 @@ _LONGEST_PIECE = 16 * PIECE_BYTES
 
 def parse_request(body: bytes, max_rows: int) -> tuple[list[Raw], tuple[str, ...] | None]:
     """The rows, and if they are lists rather than objects, the names of their columns."""
+    claim(len(body))  # The rows point into copies of its pieces.
     try:
         request = _in_pieces(body, max_rows) or _whole(body, max_rows)
     except msgspec.ValidationError as error:
