@@ -20,7 +20,7 @@ from benchmarks.contenders import THREADS
 from benchmarks.race import print_heading, print_row
 from benchmarks.tables import Real, Source, all_tables, load, score, score_ratio, split
 from core.catalogue import METHODS
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.model.learner import Learner
 from core.runtime.context import Context
 from core.warmup import warm_up

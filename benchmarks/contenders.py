@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from core.arrays import Array, Floats
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 
 THREADS = int(os.environ.get("ENSEMBLED_THREADS") or os.cpu_count() or 1)
 

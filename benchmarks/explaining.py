@@ -13,7 +13,7 @@ from benchmarks.race import best_seconds, print_heading, print_row, timed
 from benchmarks.service import running_service
 from benchmarks.tables import Generated, Source, load, named
 from core.catalogue import METHODS
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.inspection.explainers import explainer_for
 from core.runtime.context import Context
 from tests.harness import Server, calls

@@ -12,7 +12,7 @@ from benchmarks.fitting import compare
 from benchmarks.race import Result, timed
 from benchmarks.tables import Generated, Source, load, named, score, split
 from core.arrays import Floats
-from core.data.table import Sample
+from core.data.sample import Sample
 
 N_ROWS = 100_000
 PEERS = {

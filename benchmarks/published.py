@@ -10,7 +10,7 @@ from benchmarks.contenders import THREADS
 from benchmarks.race import print_heading, print_row
 from benchmarks.tables import Real, load
 from core.catalogue import METHODS
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.evaluation.training import train
 from core.runtime.context import Context
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from core.arrays import Floats
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.objectives.task import supervised
 
 

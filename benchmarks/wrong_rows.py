@@ -14,7 +14,8 @@ from benchmarks.race import print_heading, print_row, timed
 from benchmarks.service import running_service
 from benchmarks.tables import Generated, Real, Source, all_tables
 from core.arrays import Floats, Mask
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.ensembles.isolation.forest import IsolationForest
 from core.objectives.task import Anomaly
 from core.runtime.context import Context

@@ -4,7 +4,7 @@ from typing import Annotated, TypeAlias, get_args
 
 from pydantic import Field
 
-from core.data.table import Shape
+from core.data.sample import Shape
 from core.ensembles.adaboost import AdaBoost
 from core.ensembles.auto import Auto
 from core.ensembles.bagging import Bagging

@@ -11,7 +11,8 @@ import numpy as np
 
 from core.catalogue import METHODS
 from core.data.columns import Column, Texts
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.evaluation.training import Outcome, train
 from core.features.fitting import fit_model
 from core.inspection.warmup import warm_up_reports

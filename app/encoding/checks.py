@@ -10,7 +10,7 @@ from app.errors import Invalid
 from app.ingest import Column, Profile
 from app.ingest.messages import listed, quoted, shortened
 from app.ingest.options import LONGEST_TEXT
-from core.data.table import LARGEST_TARGET
+from core.data.sample import LARGEST_TARGET
 
 _BINARY = "classification", 2
 _WITHOUT_TARGET = {"dataset_id", "name", "learner", "task", "features", "exclude", "seed"}

@@ -16,8 +16,9 @@ from app.ingest.dates import TIMESTAMP
 from app.ingest.messages import counted, listed, quoted
 from app.ingest.text import Values
 from core.arrays import Array, Floats, Ints, Mask
+from core.data.sample import Sample
 from core.data.splitters import renumbered
-from core.data.table import UNSEEN, Sample, Table
+from core.data.table import UNSEEN, Table
 from core.objectives.task import Anomaly, supervised
 
 

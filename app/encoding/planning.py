@@ -11,7 +11,7 @@ from app.encoding.usable import Candidates, Ignored, choose_features, find_candi
 from app.errors import Invalid
 from app.ingest import Column, Profile, ReadAs
 from app.ingest.messages import listed, quoted
-from core.data.table import Shape
+from core.data.sample import Shape
 from core.evaluation.thresholds import Costs
 from core.objectives.metric import MetricName
 from core.objectives.task import task_named

@@ -19,7 +19,8 @@ from app.ingest.text import Values
 from core.arrays import Floats, Ints, Mask
 from core.data.columns import Texts
 from core.data.extremes import extremes
-from core.data.table import UNSEEN, Sample, Table
+from core.data.sample import Sample
+from core.data.table import UNSEEN, Table
 from core.objectives.metric import Metric, RowLoss
 from core.runtime.context import Context
 

@@ -14,8 +14,9 @@ from app.ingest.messages import quoted
 from core.arrays import Floats, Ints
 from core.data.order import counts_rows, orderliness
 from core.data.randomness import permutation
+from core.data.sample import Sample
 from core.data.splitters import holdout
-from core.data.table import Sample, Table
+from core.data.table import Table
 from core.evaluation.leaks import deciding_columns, entity_rows
 from core.evaluation.shift import latest_are_harder
 from core.runtime.context import Context

@@ -12,7 +12,8 @@ from app.heap import release_freed
 from app.ingest import StoredTable
 from app.ingest.messages import quoted
 from core.arrays import Floats, Ints, Mask
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.runtime.context import Context
 
 HELD_CELLS = 1 << 24

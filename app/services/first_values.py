@@ -19,7 +19,7 @@ from app.schemas.datasets import Revision
 from app.services.datasets import dataset_rows, find_dataset
 from app.storage.database import Database
 from core.arrays import Floats, Ints
-from core.data.table import Sample
+from core.data.sample import Sample
 
 FirstValues: TypeAlias = dict[str, list[tuple[int, Label | None]]]
 """By column, each row that was set and its first value."""

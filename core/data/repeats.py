@@ -7,8 +7,9 @@ import numpy as np
 
 from core.arrays import Floats, Ints, Mask, Words
 from core.data.randomness import derive, permutation
+from core.data.sample import Sample
 from core.data.splitters import by_stratum, renumbered
-from core.data.table import Sample, Table
+from core.data.table import Table
 from core.runtime.context import Context
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)

@@ -6,7 +6,7 @@ import numpy as np
 
 from core.arrays import Array, Floats, Ints, Mask
 from core.data.randomness import permutation
-from core.data.table import Sample
+from core.data.sample import Sample
 
 _HISTORY = 1 / 3
 """The least share of the rows that comes before the first forward fold."""

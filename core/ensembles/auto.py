@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from core.data.randomness import derive
-from core.data.table import Sample, Shape
+from core.data.sample import Sample, Shape
 from core.ensembles.base import Listener
 from core.ensembles.blending import Blend, Blended
 from core.ensembles.boosting_defaults import SMALL_TABLE_ROWS

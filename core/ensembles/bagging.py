@@ -9,7 +9,7 @@ from pydantic import Field
 
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
-from core.data.table import Sample, Shape
+from core.data.sample import Sample, Shape
 from core.ensembles.bags import ModelBag, TreeBag
 from core.ensembles.ballots import WAITING_BYTES_PER_ROW, Tally
 from core.ensembles.base import Ensemble, Listener, Summed, add_up

@@ -9,7 +9,8 @@ import numpy as np
 
 from core.arrays import Floats, Mask
 from core.data.randomness import derive, permutation
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.ensembles.ballots import Ballot, Tally
 from core.ensembles.base import as_members
 from core.ensembles.drawing import Draw

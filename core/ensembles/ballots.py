@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from core.arrays import Array, Bytes, Floats, Indices, Mask
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.ensembles.base import Listener, NewPoints, Predictions
 from core.model.averaged import ALL_ROWS, AveragedVotes
 from core.model.members import ROWS_PER_BLOCK

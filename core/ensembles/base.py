@@ -8,7 +8,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from core.arrays import Floats, Ints, Mask
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.learners.tree import TreeModel
 from core.model.learner import Learner, Model
 from core.model.members import ROWS_PER_BLOCK, Members, ModelList, Scale, WeightedSum

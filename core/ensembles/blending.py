@@ -7,7 +7,8 @@ import numpy as np
 import scipy
 
 from core.arrays import Floats
-from core.data.table import Sample, Shape, Table
+from core.data.sample import Sample, Shape
+from core.data.table import Table
 from core.ensembles.base import add_up
 from core.model.learner import Learner, Model
 from core.runtime.context import Context

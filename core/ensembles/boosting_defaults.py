@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from core.data.table import Shape
+from core.data.sample import Shape
 from core.objectives.loss import Loss
 
 SMALL_TABLE_ROWS = 10_000

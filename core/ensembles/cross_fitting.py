@@ -8,8 +8,8 @@ import numpy as np
 
 from core.arrays import Floats, Ints, Mask
 from core.data.randomness import derive
+from core.data.sample import Sample
 from core.data.splitters import Fold
-from core.data.table import Sample
 from core.features.fitting import fit_model
 from core.model.learner import Learner, Model
 from core.runtime.context import Context

@@ -6,7 +6,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints, Mask
 from core.data.randomness import count_draws, derive, permutation
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.model.stored import Stored
 
 _BALANCED_FLOOR = 100

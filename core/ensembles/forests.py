@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field
 
-from core.data.table import Sample, Shape
+from core.data.sample import Sample, Shape
 from core.ensembles.bagging import Bagged, BaggingOptions
 from core.ensembles.base import Listener
 from core.errors import Unsuitable

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import Field
 
 from core.data.randomness import derive
+from core.data.sample import Sample, Shape
 from core.data.splitters import split
-from core.data.table import Sample, Shape
 from core.ensembles.base import Boosted, Ensemble, Listener, Predictions
 from core.ensembles.boosting_defaults import SMALL_TABLE_ROWS, boosting_defaults
 from core.ensembles.pilot import advise, run_pilots

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.model.learner import Model
 from core.model.members import Members
 from core.runtime.context import Context

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from core.data.randomness import derive
+from core.data.sample import Sample
 from core.data.splitters import Fold, cross_validation, split
-from core.data.table import Sample
 from core.ensembles.base import Boosted
 from core.ensembles.rounds import model_after
 from core.model.learner import Part

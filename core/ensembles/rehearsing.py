@@ -7,8 +7,9 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
+from core.data.sample import Sample
 from core.data.splitters import Fold
-from core.data.table import Sample, Table
+from core.data.table import Table
 from core.ensembles.cross_fitting import CrossFit
 from core.features.fitting import fit_model, rehearse_model
 from core.model.learner import Learner, Model

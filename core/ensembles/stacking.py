@@ -9,8 +9,9 @@ from pydantic import Field
 
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
+from core.data.sample import Sample, Shape
 from core.data.splitters import Fold, cross_validation
-from core.data.table import Sample, Shape, Table
+from core.data.table import Table
 from core.ensembles.base import Ensemble, HeldOutMember, Listener, OutOfFold
 from core.ensembles.blending import Blend
 from core.ensembles.cross_fitting import CrossFit, cross_fit

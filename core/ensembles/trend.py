@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Floats
-from core.data.table import Sample, Shape, Table
+from core.data.sample import Sample, Shape
+from core.data.table import Table
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.errors import Unsuitable
 from core.features.fitting import fit_model, rehearse_model

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.ensembles.base import NewMembers
 from core.evaluation.sharded_scores import ShardedScores
 from core.runtime.context import Context

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.randomness import scattered
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.errors import Unsuitable
 from core.evaluation.conformal import Conformal
 from core.evaluation.ranges import Ranges

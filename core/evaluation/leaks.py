@@ -9,7 +9,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.randomness import permutation
-from core.data.table import Sample
+from core.data.sample import Sample
 
 FEWEST_ENTITIES = 30
 

@@ -1,6 +1,6 @@
 """Rough peak bytes to train, measure and store a resolved learner, beside its table's own cells."""
 
-from core.data.table import Shape
+from core.data.sample import Shape
 from core.features.fitting import derived_shape, text_memory
 from core.model.learner import Learner
 from core.model.members import ROWS_PER_BLOCK

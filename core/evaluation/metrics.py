@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from core.arrays import Floats, Ints
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.objectives.metric import Metric, Predicted, metric_names
 
 

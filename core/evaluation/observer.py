@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from core.arrays import Floats
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.ensembles.base import NewMembers, NewPoints, News, OutOfFold, Predictions, Summed
 from core.ensembles.median import MedianBoosted
 from core.evaluation.curves import Curves, CurveScorer

@@ -7,7 +7,8 @@ from itertools import chain
 import numpy as np
 
 from core.arrays import Floats
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.ensembles.base import NewMembers
 from core.model.members import ROWS_PER_BLOCK
 from core.model.staged import StagedScores, errors

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from core.data.sample import Sample
 from core.data.splitters import random_holdout, split
-from core.data.table import Sample
 from core.ensembles.forests import RandomForest
 from core.runtime.context import Context
 

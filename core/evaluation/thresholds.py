@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from core.arrays import Floats, Ints
-from core.data.table import Sample
+from core.data.sample import Sample
 
 
 class Costs(BaseModel):

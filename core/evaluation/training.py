@@ -9,8 +9,8 @@ import numpy as np
 
 from core.arrays import Floats
 from core.data.randomness import derive
+from core.data.sample import LARGEST_TARGET, Sample
 from core.data.splitters import Fold, cross_validation, split
-from core.data.table import LARGEST_TARGET, Sample
 from core.ensembles.base import Ensemble, OutOfFold
 from core.ensembles.cross_fitting import CrossFit, cross_fit, telling_folds
 from core.errors import Unsuitable

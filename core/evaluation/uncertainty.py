@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 
 from core.arrays import Floats, Ints
 from core.data.randomness import permutation
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.evaluation.metrics import figures_of, measure
 from core.runtime.context import Context
 

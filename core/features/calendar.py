@@ -8,7 +8,8 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.randomness import permutation
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.features.derived import Expansion
 from core.features.trends import Cycle, start_of_present, years_differ
 from core.model.learner import Reads

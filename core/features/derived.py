@@ -9,7 +9,8 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.columns import Column
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.model.learner import Model
 from core.model.members import Members
 from core.model.stored import Stored

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from core.data.columns import Column
-from core.data.table import Sample, Shape
+from core.data.sample import Sample, Shape
 from core.features.calendar import MAX_PARTS, Calendar
 from core.features.derived import Expansion, Features
 from core.features.embedding import MAX_TERMS, N_COMPONENTS

@@ -8,7 +8,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints, Singles, Words
 from core.data.randomness import permutation
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.features.ridge import ridge
 from core.features.sparse import Matrix
 from core.runtime.context import Context

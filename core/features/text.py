@@ -12,7 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from core.arrays import Floats, Ints, Singles, Words
-from core.data.table import UNSEEN, Sample, Table
+from core.data.sample import Sample
+from core.data.table import UNSEEN, Table
 from core.features.derived import Expansion
 from core.features.embedding import Embedding, Vocabulary, leading_components
 from core.features.scores import cross_fitted_scores

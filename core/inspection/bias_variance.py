@@ -11,8 +11,9 @@ import numpy as np
 
 from core.arrays import Array
 from core.data.randomness import derive
+from core.data.sample import Sample
 from core.data.splitters import holdout
-from core.data.table import Sample, Table
+from core.data.table import Table
 from core.ensembles.drawing import Draw
 from core.errors import Unsuitable
 from core.model.learner import Learner

@@ -11,7 +11,8 @@ from itertools import count
 import numpy as np
 
 from core.arrays import Array, Floats
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.evaluation.metrics import error
 from core.inspection.evaluation_set import EvaluationSet, Kind
 from core.model.learner import Model, filled

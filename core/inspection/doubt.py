@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Floats, Mask
+from core.data.sample import Sample
 from core.data.splitters import Fold, cross_validation
-from core.data.table import Sample
 from core.ensembles.cross_fitting import cross_fit
 from core.errors import Unsuitable
 from core.inspection.known_rows import KnownRows

@@ -13,7 +13,8 @@ import numpy as np
 
 from core.arrays import Array, Floats, Ints, Mask
 from core.data.randomness import permutation, scattered
-from core.data.table import UNSEEN, Sample, Table
+from core.data.sample import Sample
+from core.data.table import UNSEEN, Table
 from core.ensembles.isolation.forest import Isolation
 from core.features.calendar import DAY
 from core.inspection import two_sample

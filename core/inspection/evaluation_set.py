@@ -7,7 +7,8 @@ import numpy as np
 
 from core.arrays import Floats, Ints, Mask
 from core.data.randomness import scattered
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.ensembles.bagging import Bagged
 from core.inspection.members import bag_of
 from core.model.averaged import AveragedVotes

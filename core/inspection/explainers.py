@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from core.arrays import Floats
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.inspection.members import forest_of
 from core.inspection.sampled_shap import SampledShap
 from core.inspection.tree_shap.covers import leaf_covers

@@ -10,7 +10,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.randomness import derive, permutation
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.errors import Unsuitable
 from core.evaluation.metrics import error
 from core.inspection.evaluation_set import EvaluationSet, Kind

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Ints
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 
 
 @dataclass(frozen=True, eq=False)

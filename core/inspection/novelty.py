@@ -10,7 +10,8 @@ import numpy as np
 
 from core.arrays import Indices, Singles
 from core.data.randomness import derive
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.ensembles.isolation.forest import Isolation, IsolationForest
 from core.model.learner import Model
 from core.model.stored import Stored

@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from core.arrays import Array, Indices, Ints
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.runtime.context import Context
 from core.runtime.jit import inline, kernel, signed, unsigned
 from core.trees.forest import Forest

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from core.arrays import Indices, Ints
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.inspection.members import bag_of, forest_of
 from core.inspection.proximity import Proximities
 from core.model.learner import Model, filled

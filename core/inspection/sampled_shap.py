@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.model.learner import Model
 from core.runtime.context import Context
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from core.arrays import Floats, Ints, Mask, Words
 from core.data.repeats import hash_columns
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.runtime.context import Context
 
 

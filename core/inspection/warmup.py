@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.ensembles.forests import RandomForest
 from core.ensembles.isolation.forest import IsolationForest
 from core.inspection.explainers import explainer_for

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from core.arrays import Floats, Ints
-from core.data.table import Sample, Shape, Table
+from core.data.sample import Sample, Shape
+from core.data.table import Table
 from core.learners.lbfgs import Slope, minimise
 from core.learners.preparation import Preparation
 from core.model.stored import Stored

@@ -8,7 +8,8 @@ from pydantic import Field
 from scipy.special import softmax
 
 from core.arrays import Floats, Ints
-from core.data.table import Sample, Shape, Table
+from core.data.sample import Sample, Shape
+from core.data.table import Table
 from core.errors import Unsuitable
 from core.learners import affine
 from core.model.learner import Learner, Model, Reads

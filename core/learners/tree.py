@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Floats, Indices, Ints
-from core.data.table import Sample, Shape, Table
+from core.data.sample import Sample, Shape
+from core.data.table import Table
 from core.errors import Unsuitable
 from core.model.learner import Capability, Learner, Model, filled
 from core.model.members import WeightedSum, output_scale

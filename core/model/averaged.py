@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Floats, Indices, Mask
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.model.staged import total
 from core.model.votes import Votes
 from core.runtime.jit import inline, kernel, unsigned

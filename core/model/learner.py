@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict
 
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
+from core.data.sample import Sample, Shape
 from core.data.splitters import Fold
-from core.data.table import Sample, Shape, Table
+from core.data.table import Table
 from core.model.stored import Stored
 from core.model.trials import Trial
 from core.objectives.metric import RowLoss

@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.arrays import Floats, Mask
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.model.members import ROWS_PER_BLOCK, Members
 from core.model.votes import Votes, add_vote
 from core.objectives.fast_exp import fast_exp

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from core.data.table import Shape
+from core.data.sample import Shape
 from core.model.learner import Learner
 from core.search.space import Range, Space, part_at
 

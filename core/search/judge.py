@@ -12,8 +12,8 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
+from core.data.sample import Sample
 from core.data.splitters import Fold
-from core.data.table import Sample
 from core.ensembles.cross_fitting import cross_fit, telling_folds
 from core.errors import Unsuitable
 from core.model.learner import Learner, filled

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal, Self
 from pydantic import Field, PrivateAttr
 
 from core.data.randomness import derive
+from core.data.sample import Sample, Shape
 from core.data.splitters import cross_validation
-from core.data.table import Sample, Shape
 from core.ensembles.gradient_boosting import GradientBoosting
 from core.errors import Unsuitable
 from core.features.fitting import fit_model

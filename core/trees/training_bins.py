@@ -11,7 +11,8 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.extremes import extremes
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.runtime.context import Context
 from core.trees.bin_columns import NARROW_BINS, BinColumns, empty_columns
 from core.trees.binning import MAX_LEVELS, Binner

@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from core.catalogue import AnyLearner
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.evaluation.training import train
 from core.objectives.task import supervised
 from core.runtime.context import Context

@@ -74,7 +74,7 @@ def test_a_curves_point_is_the_error_of_that_many_members(method, n_classes):
     curves = trained(training, test, method, n_estimators=8).curves
     for n in (1, 4):
         assert curves.test[n - 1] == pytest.approx(
-            error(fit(training, method, n_estimators=n), test)
+            error(fit(training.normalised(), method, n_estimators=n), test)
         )
 
 

@@ -6,7 +6,8 @@ from sklearn.ensemble import IsolationForest as Peer
 from sklearn.metrics import roc_auc_score
 
 from core.data.columns import Column, Texts
-from core.data.table import UNSEEN, Sample, Table
+from core.data.sample import Sample
+from core.data.table import UNSEEN, Table
 from core.ensembles.isolation.forest import USUAL_SCORE, Isolation, IsolationForest
 from core.ensembles.isolation.trees import IsolationTrees
 from core.features.calendar import DAY

@@ -8,7 +8,8 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.svm import SVC, SVR
 
-from core.data.table import UNSEEN, Sample, Shape, Table
+from core.data.sample import Sample, Shape
+from core.data.table import UNSEEN, Table
 from core.errors import Cancelled, Unsuitable
 from core.learners.linear import Linear
 from core.learners.logistic import Logistic

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from core.data import table as table_module
+from core.data.sample import Sample
 from core.data.store import Store
-from core.data.table import Sample, Table
+from core.data.table import Table
 from core.objectives.task import supervised
 from core.runtime.context import Context
 from core.trees.training_bins import sample_bins, shared_binner

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from core.data.table import UNSEEN
-from core.model.stored import memory_bytes, to_bytes
+from core.model.stored import memory_bytes
 from core.runtime.context import Context
 from core.trees.nodes import read_splits
 from tests.core import slow_trees
@@ -215,7 +215,7 @@ def test_a_split_takes_room_for_the_levels_in_its_node_and_not_for_all(method):
         models.append(fit(training, method, **options))
         predictions.append(predict(models[-1], training.table))
     np.testing.assert_array_equal(*predictions)
-    assert len(to_bytes(models[1])) < 3 * len(to_bytes(models[0]))
+    assert memory_bytes(models[1]) < 3 * memory_bytes(models[0])
 
 
 def stepping(n_rows=20_000):

@@ -3,7 +3,8 @@ import pytest
 
 from app.errors import Invalid
 from app.export.trees import tree_ensemble
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.learners.tree import Tree
 from core.objectives.task import supervised
 from core.runtime.context import Context

@@ -3,7 +3,8 @@
 import numpy as np
 
 from core.data.columns import Column, Texts
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.features.fitting import fit_features
 from core.objectives.task import supervised
 from core.runtime.context import Context

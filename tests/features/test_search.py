@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from sklearn.linear_model import LinearRegression
 
 from core.catalogue import METHODS, prepare
-from core.data.table import Shape
+from core.data.sample import Shape
 from core.errors import Cancelled, Unsuitable
 from core.evaluation.training import train
 from core.model import stored

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.inspection import two_sample
 from core.inspection.drift import measure_drift
 from core.inspection.novelty import novelty_model

@@ -8,7 +8,8 @@ from pydantic import TypeAdapter
 
 from core.catalogue import METHODS, AnyLearner
 from core.data.columns import Column
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.errors import Cancelled, Unsuitable
 from core.evaluation.training import train
 from core.inspection import bias_variance

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.inspection import mds, new_row_scores
 from core.inspection.leaf_mates import count_mates, doubts_by_mates
 from core.inspection.neighbors import nearest, neighbors_of
@@ -14,7 +15,7 @@ from core.inspection.pruning import pruned
 from core.learners.tree import Tree
 from core.objectives.task import supervised
 from core.runtime.context import Context
-from core.trees.forest import Forest
+from core.trees.joining import join
 from core.trees.nodes import LEAF, read_splits
 
 CONTEXT = Context(threads=2)
@@ -44,7 +45,7 @@ def grown(sample, n_trees=20, **options):
     tree = Tree(max_features=min(2, sample.table.n_features), **options).resolve(sample.shape)
     draws = np.random.default_rng(0).poisson(1, (n_trees, len(sample))) + np.eye(1, len(sample))
     fits = [tree.fit(sample.reweighted(drawn), n, CONTEXT) for n, drawn in enumerate(draws)]
-    return Forest.join([fit.forest for fit in fits], CONTEXT)
+    return join([fit.forest for fit in fits], CONTEXT)
 
 
 def matrix(forest, first, second):

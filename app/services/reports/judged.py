@@ -24,7 +24,8 @@ from app.services.reports.memory import Sizes
 from app.services.reports.report import ComputedReport, Reply, Result
 from app.services.reports.source import ReportSource, has_unseen_rows
 from core.arrays import Floats, Ints, Words
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.errors import Unsuitable
 from core.inspection.evaluation_set import EvaluationSet
 from core.inspection.seen_rows import find_seen, fingerprints

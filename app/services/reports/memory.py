@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from core.data.table import Shape
+from core.data.sample import Shape
 
 _MOST_CELLS_AT_HAND = 1 << 24
 """A model's samples stay in the store if they have more. An excerpt of them has no more."""

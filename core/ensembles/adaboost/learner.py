@@ -13,7 +13,7 @@ from pydantic import Field
 
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
-from core.data.table import Sample, Shape
+from core.data.sample import Sample, Shape
 from core.ensembles.adaboost.rounds import Plan, Round, Rounds
 from core.ensembles.adaboost.sharpness import fit_sharpness
 from core.ensembles.base import Boosted, Ensemble, Listener, NewMembers, as_members

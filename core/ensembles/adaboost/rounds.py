@@ -9,7 +9,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.randomness import derive
-from core.data.table import Sample
+from core.data.sample import Sample
 from core.ensembles.median import MedianBoosted
 from core.errors import Unsuitable
 from core.model.learner import Learner, Model

@@ -7,8 +7,8 @@ import scipy
 
 from core.arrays import Floats
 from core.data.randomness import derive
+from core.data.sample import Sample
 from core.data.splitters import holdout
-from core.data.table import Sample
 from core.ensembles.adaboost.rounds import Plan, Rounds
 from core.ensembles.base import as_members, softmax
 from core.errors import Unsuitable

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Floats
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.ensembles.isolation.space import bulk
 from core.features.calendar import DAY, HOUR_OF_DAY, WEEKDAY, Calendar
 from core.features.derived import Expansion, Features

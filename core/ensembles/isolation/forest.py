@@ -9,7 +9,8 @@ from pydantic import Field
 
 from core.arrays import Floats, Ints, Singles
 from core.data.randomness import derive, permutation
-from core.data.table import Sample, Shape, Table
+from core.data.sample import Sample, Shape
+from core.data.table import Table
 from core.ensembles.isolation.columns import as_numbers
 from core.ensembles.isolation.extremes import Extremes
 from core.ensembles.isolation.space import Space

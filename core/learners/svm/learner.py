@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from core.arrays import Floats, Ints
+from core.data.sample import Sample, Shape
 from core.data.splitters import folds
-from core.data.table import Sample, Shape
 from core.errors import Unsuitable
 from core.learners.preparation import Preparation, TargetScale
 from core.learners.svm.dual import CACHE_BYTES, Dual

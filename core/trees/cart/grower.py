@@ -3,7 +3,8 @@
 import numpy as np
 
 from core.arrays import Bytes, Floats, Indices, Ints
-from core.data.table import Sample, Table
+from core.data.sample import Sample
+from core.data.table import Table
 from core.runtime.context import Context
 from core.runtime.jit import kernel, unsigned
 from core.trees import nodes

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from core.arrays import Floats
+from core.data.sample import Sample
 from core.data.splitters import Fold
-from core.data.table import Sample
 from core.runtime.context import Context
 from core.runtime.shards import Shards
 from core.trees.forest import Forest

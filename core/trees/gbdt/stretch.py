@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Array, Floats, Mask, Singles
+from core.data.sample import Sample
 from core.data.splitters import Fold
-from core.data.table import Sample, Table
+from core.data.table import Table
 from core.objectives.loss import Loss
 from core.trees.gbdt.state import Curve, Rows, aligned, padded
 
