@@ -58,8 +58,8 @@ class Encoder:
     def from_json(self, body: bytes, keep: Sequence[str] = ()) -> Inputs:
         rows, columns = parse_request(body, self.max_rows)
         width, n_others = len(self._names), len(self._others)
-        # Beside other features, the numbers are copied once more.
-        row_bytes = (17 if n_others else 9) * width + 8 * n_others + 16 * len(keep)
+        # Beside other features, every cell is first gathered as a number or a pointer.
+        row_bytes = (18 if n_others else 9) * width + 16 * len(keep)
         claim(len(rows) * (row_bytes + 2 * OBJECT_BYTES))
         batches = decode_rows(rows, columns)
         first, found = next(batches), Findings()

@@ -11,7 +11,7 @@ from app.encoding.checks import class_number
 from app.encoding.levels import by_frequency
 from app.encoding.planning import Plan
 from app.encoding.schema import Feature, Schema
-from app.encoding.source import Source
+from app.encoding.source import HELD_CELLS, Source
 from app.encoding.splitting import Partition, arrange, choose
 from app.ingest import StoredTable
 from app.ingest.messages import listed
@@ -55,13 +55,15 @@ def encode(
     loss: RowLoss | None = None,
     partition: Partition | None = None,
     schema: Schema | None = None,
+    held_cells: int = HELD_CELLS,
 ) -> Encoded:
     """Split and code as a model's `partition` and `schema` say, or else as a new job would."""
     if partition is None:
-        choice = choose(source := Source(table, plan, test_table, context), plan)
+        choice = choose(source := Source(table, plan, test_table, context, held_cells), plan)
         plan, partition = choice.plan, choice.partition
     else:
-        source = Source(table, plan.model_copy(update={"candidates": None}), test_table, context)
+        settled = plan.model_copy(update={"candidates": None})
+        source = Source(table, settled, test_table, context, held_cells)
         arrange(source, plan, partition.copies)
     return encode_source(source, plan, partition, loss, schema)
 

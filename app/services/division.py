@@ -27,7 +27,7 @@ def training_division(
     whole = training_memory(plan, learner, n_rows, settings)
     histograms = learner.working_memory(replace(shape, n_rows=1000), settings.threads)
     rows = max(whole.fitting - histograms, 0) + _PER_ROW_SENT * n_rows
-    if n_cells <= held_cells(settings) or reads_floats(learner, shape):
+    if n_cells <= held_cells(settings.max_job_bytes) or reads_floats(learner, shape):
         rows += floats_memory(learner, replace(shape, n_rows=n_rows))
     reading = beside_cells(plan, n_cells, settings.threads) + _HEAP + _PER_ROW_NAMED * n_rows
     return Division(

@@ -7,14 +7,17 @@ from pydantic import BaseModel
 
 from app.budget import claim
 from app.encoding import Encoded, Plan, Schema, encode
+from app.encoding.source import HELD_CELLS
 from app.encoding.splitting import Partition
 from app.schemas.models import ModelDetails
 from app.services.datasets import open_table
-from app.services.memory import samples_memory
+from app.services.memory import held_cells, samples_memory
 from app.services.references import find_model
+from app.settings import Settings
 from app.storage import blobs
 from app.storage.database import Database
 from app.storage.tables import reports
+from core.data.sample import Sample
 from core.evaluation.fitted import Fitted
 from core.model.learner import Learner, Model
 from core.model.stored import Thing, from_bytes
@@ -75,6 +78,13 @@ def load_samples(database: Database, model: LoadedModel, context: Context) -> En
     return encoded.refit or encoded
 
 
+def load_for_request(database: Database, model: LoadedModel, settings: Settings) -> Sample:
+    """The served model's training sample, which is held only if it is small beside the budget."""
+    held = held_cells(settings.request_memory_bytes)
+    encoded = _encode_again(database, model, Context(settings.threads), held)
+    return (encoded.refit or encoded).training
+
+
 def load_measured(
     database: Database, model: LoadedModel, context: Context
 ) -> tuple[Model, Encoded]:
@@ -83,10 +93,12 @@ def load_measured(
     return measured.model, replace(_encode_again(database, model, context), refit=None)
 
 
-def _encode_again(database: Database, model: LoadedModel, context: Context) -> Encoded:
+def _encode_again(
+    database: Database, model: LoadedModel, context: Context, held: int = HELD_CELLS
+) -> Encoded:
     table = open_table(database, model.dataset_id)
     test_table = open_table(database, model.test_dataset_id) if model.test_dataset_id else None
-    claim(samples_memory(model.plan, len(table) + len(test_table or ()), context.threads))
+    claim(samples_memory(model.plan, len(table) + len(test_table or ()), context.threads, held))
     return encode(
         table,
         model.plan,
@@ -95,6 +107,7 @@ def _encode_again(database: Database, model: LoadedModel, context: Context) -> E
         model.learner.loss_function(),
         _part(database, model.id, PARTITION, Partition),
         model.schema,
+        held,
     )
 
 

@@ -6,7 +6,6 @@ The figures are bytes, as `benchmarks/job_memory.py` and `benchmarks/large_table
 from typing import NamedTuple
 
 from app.encoding import Plan
-from app.encoding.source import HELD_CELLS
 from app.settings import Settings
 from core.data.table import excerpt_size
 from core.evaluation.memory import fitting_memory, floats_memory, measuring_memory, reads_floats
@@ -35,12 +34,12 @@ class JobMemory(NamedTuple):
         return max(self.reading, self.samples + self.fitting + self.measuring)
 
 
-def held_cells(settings: Settings) -> int:
+def held_cells(memory_limit: int) -> int:
     """A table of more cells stays in the store. One that is held is read once, which is quicker."""
-    return min(_MOST_HELD_CELLS, settings.max_job_bytes // _LIMIT_PER_HELD_CELL)
+    return min(_MOST_HELD_CELLS, memory_limit // _LIMIT_PER_HELD_CELL)
 
 
-def samples_memory(plan: Plan, n_rows: int, threads: int, held: int = HELD_CELLS) -> int:
+def samples_memory(plan: Plan, n_rows: int, threads: int, held: int) -> int:
     """The peak of making samples from the datasets' `n_rows`."""
     n_cells, n_copies = n_rows * len(plan.features), 2 + _may_refit(plan)
     cells = 8 * n_cells * n_copies if n_cells <= held else _excerpt(plan, n_rows)
@@ -48,7 +47,8 @@ def samples_memory(plan: Plan, n_rows: int, threads: int, held: int = HELD_CELLS
 
 
 def training_memory(plan: Plan, learner: Learner, n_rows: int, settings: Settings) -> JobMemory:
-    shape, threads, held = plan.expected_shape(), settings.threads, held_cells(settings)
+    shape, threads = plan.expected_shape(), settings.threads
+    held = held_cells(settings.max_job_bytes)
     n_cells, n_copies = n_rows * len(plan.features), 1 + _may_refit(plan)
     cells = _excerpt(plan, n_rows) if n_cells > held else 0
     if n_cells <= held or reads_floats(learner, shape):

@@ -100,7 +100,8 @@ def run_training(work: Work) -> Publish:
 def _prepare(order: Training, work: Work) -> tuple[Choice, Encoded, list[Suspicion]]:
     table, test_id = open_table(work.database, order.dataset_id), order.test_dataset_id
     test_table = open_table(work.database, test_id) if test_id else None
-    source = Source(table, order.plan, test_table, work.context, held_cells(work.settings))
+    held = held_cells(work.settings.max_job_bytes)
+    source = Source(table, order.plan, test_table, work.context, held)
     choice = choose(source, order.plan)
     suspicions = find_suspicions(source, choice.plan)
     loss = order.learner.resolve(order.plan.expected_shape()).loss_function()

@@ -76,7 +76,10 @@ def test_probabilities_line_up_with_classes_when_1_comes_first(lite, method):
 def test_a_new_level_or_gap_follows_the_heavier_side_with_a_warning(lite, method):
     # The commonest level is on the lighter side, so that taking the first code would show.
     levels = {"kind": ["a"] * 80 + ["b", "c"] * 60, "y": ["light"] * 80 + ["heavy"] * 120}
-    answer = lite.predict(train(lite, levels, method), {"kind": ["zebra", None]})
+    # A random cut may put the commonest level beside another, which makes that side the heavier.
+    learner = {"method": method} | ({"random_cuts": 0.0} if method == "gradient_boosting" else {})
+    model = lite.train(levels, learner=learner, test_fraction=0)
+    answer = lite.predict(model, {"kind": ["zebra", None]})
     assert answer["predictions"] == ["heavy", "heavy"]
     assert "zebra" in " ".join(answer["warnings"])
 

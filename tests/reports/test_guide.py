@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from examples.make_plants import generate
 from tests.harness.processes import ROOT, environment
 
@@ -34,7 +36,8 @@ def test_the_guide_finds_the_wrong_labels_and_tells_bagging_from_boosting(
     )
     assert (plain["ignored"][0]["name"], plain["positive"]) == ("loan_id", "bad")
     assert plain["caught"] < 0.25 and plain["roc_auc"] > 0.7
-    assert 0.03 < chosen["best"]["threshold"] == kept["threshold"] < 0.25
+    # Each estimates 1 / 11: the report from the test rows, and the job from folds of the others.
+    assert [chosen["best"]["threshold"], kept["threshold"]] == pytest.approx([1 / 11] * 2, abs=0.06)
     assert kept["expected"] > 0.3 and abs(later["february"] - kept["expected"]) < 0.15
     assert {region["value"] for region in later["regions"]} == {"north", "south"}
 

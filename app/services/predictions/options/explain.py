@@ -10,7 +10,7 @@ from app.encoding import Label
 from app.encoding.cells import MAX_TEXT, cells_of
 from app.errors import TooLarge
 from app.services.cache import ModelCache
-from app.services.loading import LoadedModel, load_samples
+from app.services.loading import LoadedModel, load_for_request
 from app.services.predictions.option import BYTES_PER_FIGURE, Answer, Option
 from app.services.served import Served
 from app.writers.spreadsheet import Column
@@ -168,7 +168,7 @@ def _unused(name: str, columns: dict[str, Column]) -> str:
 
 def _explainer(models: ModelCache, model: LoadedModel) -> Explainer:
     context = Context(models.settings.threads)
-    training = load_samples(models.database, model, context).training
+    training = load_for_request(models.database, model, models.settings)
     table, predictor = training.table, model.fitted.model
     n_rows = table.stretches()[0][1] if table.stored else len(table)
     n_features = predictor.unwrap(table.take(slice(1)).held(), context)[1].n_features

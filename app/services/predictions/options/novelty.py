@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from app.budget import claim
 from app.services.cache import ModelCache
-from app.services.loading import load_samples
+from app.services.loading import load_for_request
 from app.services.predictions.option import BYTES_PER_FIGURE, Answer, Option
 from app.services.served import Served
 from app.writers.spreadsheet import Column
@@ -39,7 +39,7 @@ class Novelty(Option):
         model, context = self.model, Context(models.settings.threads)
 
         def fit() -> Isolation:
-            training = load_samples(models.database, model, context).training
+            training = load_for_request(models.database, model, models.settings)
             claim(sum(IsolationForest().memory(training.shape)))
             return novelty_model(model.fitted.model, training, model.plan.seed, context)
 
