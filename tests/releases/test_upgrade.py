@@ -16,7 +16,7 @@ from app.storage.database import Database
 from app.storage.migrate import upgrade
 from tests.harness import Server, calls
 from tests.harness.forked import ForkedProcess
-from tests.releases.pin import ANSWERS, DATABASE, PINS, QUEUED, ask
+from tests.releases.pin import ANSWERS, DATABASE, PINS, QUEUED, QUEUED_REPORT, ask
 
 KINDS = {
     "datasets": lambda path: "/datasets/" in path,
@@ -42,14 +42,15 @@ def recorded(pin):
 
 
 @pytest.fixture(scope="module")
-def upgraded(pin, module_database_url, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("upgraded")
-    server = Server(folder, start_as=ForkedProcess, database_url=module_database_url)
+def upgraded(pin, module_database_url, request, tmp_path_factory):
+    # The module's own database would still hold the last release's rows.
+    url = module_database_url and request.getfixturevalue("postgres").new_database()
+    server = Server(tmp_path_factory.mktemp("upgraded"), start_as=ForkedProcess, database_url=url)
     server.data_dir.mkdir()
     file = server.data_dir / "ensembled.db"
     file.write_bytes(lzma.decompress((pin / DATABASE).read_bytes()))
-    if module_database_url:
-        copy_to_postgres(file, module_database_url)
+    if url:
+        copy_to_postgres(file, url)
         file.unlink()
     with closing(server):
         yield server.start()
@@ -95,10 +96,15 @@ def is_same(now, then):
 
 
 def lasting_part(reply, path):
-    """A prediction's warnings are advice, and a set has since come to hold the predicted label."""
+    """A prediction's warnings are advice, and a set has since come to hold the predicted label.
+
+    Novelty that was not stored comes from a new fit, whose axes depend on the processor.
+    """
+    if path == QUEUED_REPORT:
+        return reply | {"items": [item | {"novelty": None} for item in reply["items"]]}
     if "/predict" not in path:
         return reply
-    lasting = {key: value for key, value in reply.items() if key != "warnings"}
+    lasting = {key: value for key, value in reply.items() if key not in ("warnings", "novelty")}
     if reply.get("sets"):
         pairs = zip(reply["sets"], reply["predictions"], strict=True)
         lasting["sets"] = [sorted({*labels, predicted}) for labels, predicted in pairs]
