@@ -129,6 +129,8 @@ class Dispatcher:
             elif isinstance(error, Conflict):
                 queue.end(connection, lease.is_held, "failed", error=str(error))
             else:
+                if not isinstance(error, KilledWorker):
+                    leases.begin(connection, lease)  # Or a lasting fault would be tried for ever.
                 if not isinstance(error, KilledWorker | Refusal):
                     _log.error("A worker could not run a job", exc_info=error)
                 leases.forfeit(connection, lease.is_held)

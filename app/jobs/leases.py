@@ -79,6 +79,7 @@ def claim(
             lease=lease.token,
             lease_ends=Clock() + settings.lease_seconds,
             started_at=now(),
+            has_begun=False,
         )
         if connection.execute(start).rowcount:
             claimed.append((lease, worker))
@@ -108,6 +109,11 @@ def _demand(row: sa.Row[Any], attempt: int) -> Demand:
     return Demand(row.id, row.memory, attempt >= MAX_ATTEMPTS, division)
 
 
+def begin(connection: sa.Connection, lease: Lease) -> None:
+    """From here on, the loss of its worker costs the job a try."""
+    connection.execute(sa.update(jobs).where(lease.is_held).values(has_begun=True))
+
+
 def renew(connection: sa.Connection, lease: Lease, seconds: float, **news: Any) -> bool:
     """Says whether the lease is still held."""
     update = sa.update(jobs).where(lease.is_held).values(lease_ends=Clock() + seconds, **news)
@@ -122,6 +128,8 @@ def give_back(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> N
 
 def forfeit(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
     """Queue running jobs again after a crash, or fail those that have had their tries."""
+    # A job may be handed to a worker that is just stopping, and so never begins it.
+    give_back(connection, condition & jobs.c.has_begun.is_(False))
     spent = condition & RUNNING & (jobs.c.attempts >= MAX_ATTEMPTS)
     for job_id in queue.end(connection, spent, "failed", error=_GIVEN_UP):
         _log.error("Job lost its worker for the last time", extra=fields(job_id=job_id))

@@ -48,6 +48,7 @@ class JobPlugin(WorkerPlugin):
         logs.configure(self.settings)
         self.database = Database(self.settings)
         self._attempts: list[Attempt] = []
+        self._is_leaving = False
         accept_links(worker)
         # Ctrl-C and a service manager signal the whole group. Neither is a crash.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -61,6 +62,7 @@ class JobPlugin(WorkerPlugin):
         _lower_priority(self.settings.worker_niceness)
 
     def teardown(self, worker: Worker) -> None:
+        self._is_leaving = True
         with suppress(Refusal), self.database.write() as connection:
             leases.give_back(connection, jobs.c.worker == worker.id)
         for attempt in list(self._attempts):
@@ -77,6 +79,10 @@ class JobPlugin(WorkerPlugin):
             )
         if job.lease != lease.token:
             return
+        with self.database.write() as connection:
+            if self._is_leaving:
+                return leases.give_back(connection, lease.is_held)
+            leases.begin(connection, lease)
         logs.job_id.set(lease.job_id)
         logs.request_id.set(job.request_id)
         _log.info("Job started", extra=logs.fields(kind=job.kind, attempt=job.attempts))

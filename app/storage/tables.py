@@ -114,6 +114,7 @@ jobs = Table(
     Column("division", Json),
     Column("shares", Json),
     Column("shards", sa.Integer),
+    Column("has_begun", sa.Boolean),
     sa.Index(None, "state", "kind"),
 )
 

@@ -23,6 +23,7 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("division", sa.JSON()))
     op.add_column("jobs", sa.Column("shares", sa.JSON()))
     op.add_column("jobs", sa.Column("shards", sa.Integer()))
+    op.add_column("jobs", sa.Column("has_begun", sa.Boolean()))
     _name_training_jobs()
     op.create_index("ix_jobs_name", "jobs", ["name"])
     op.create_table(

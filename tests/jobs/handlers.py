@@ -30,7 +30,7 @@ def gated(work):
     marks = work.settings.data_dir
     work.context.advance(0.5)
     work.post_curves(Errors(train=[0.5, 0.25]))
-    (marks / f"{work.job_id}.in").touch()
+    (marks / f"{work.job_id}.in").write_text(str(os.getpid()))
     try:
         while not (marks / f"{work.job_id}.gate").exists():
             if not work.request.get("deaf"):

@@ -1,6 +1,9 @@
 import asyncio
+import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import psutil
 import pytest
 import sqlalchemy as sa
 
@@ -9,6 +12,7 @@ from app.jobs import leases
 from app.storage import blobs
 from app.storage.tables import chunks, datasets, jobs
 from tests.harness import wait_until
+from tests.harness.processes import is_gone
 
 LARGE = 100 << 20
 
@@ -132,6 +136,23 @@ def test_a_job_that_outgrows_the_memory_limit_fails_alone(bench):
     assert (job.state, job.attempts) == ("failed", 1)
     assert "ran out of memory" in job.error
     job = bench.finish(bystander)
+    assert (job.state, job.attempts) == ("succeeded", 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("last_signal", [signal.SIGKILL, signal.SIGTERM])
+def test_a_worker_that_goes_before_it_has_begun_a_job_costs_no_try(bench, last_signal):
+    earlier = bench.begin()
+    bench.finish(earlier)
+    worker = psutil.Process(int(bench.mark(earlier, "in").read_text()))
+    worker.suspend()
+    job_id = bench.submit("gated")
+    wait_until(lambda: bench.jobs.get(job_id).state == "running")
+    worker.send_signal(last_signal)
+    with suppress(psutil.NoSuchProcess):
+        worker.resume()
+    wait_until(lambda: is_gone(worker))
+    job = bench.finish(job_id)
     assert (job.state, job.attempts) == ("succeeded", 1)
 
 
