@@ -14,9 +14,11 @@ from core.runtime.jit import inline, kernel, narrow, routine, signed, single, un
 from core.runtime.vectors import convert, highest_lane, load, repeat, store, to_bits, view, where
 from core.trees import nodes
 from core.trees.binning import MISSING
-from core.trees.cart.dense_filling import LANES, count_slots
+from core.trees.cart.dense_filling import LANES, count_slots, fill_lanes
+from core.trees.cart.dense_ranking import Ranks, fill_by_rank, new_ranks, suits_ranks
 from core.trees.cart.histogram import Histogram
 from core.trees.cart.node import Node, gain_scale, weight_of
+from core.trees.cart.state import Splitter
 
 _NO_CUT, _NO_ALLOWED_CUT = -2.0, -1.0
 
@@ -38,6 +40,7 @@ class Dense(NamedTuple):
     """Each class's share of the node's weight; in regression, the second is the mean target."""
     best_bins: Array
     best_gains: Array
+    ranks: Ranks
 
 
 @kernel
@@ -53,6 +56,7 @@ def new_dense(pairs: Ints, most_bins: int, width: int) -> Dense:
         shares=np.empty(width, np.float32),
         best_bins=np.empty(LANES, np.int32),
         best_gains=np.empty(LANES, np.float32),
+        ranks=new_ranks(most_bins),
     )
 
 
@@ -86,6 +90,21 @@ def open_dense(d: Dense, node: Node) -> None:
 
 
 @inline
+def fill_dense(
+    d: Dense, n_slots: int, splitter: Splitter, features: Ints, node: Node
+) -> tuple[int, bool]:
+    """Gives the most bins that a number's lane has, and whether they go by rank."""
+    n_bins = 0
+    for lane in range(len(features)):
+        if not splitter.n_levels[features[lane]]:
+            n_bins = max(n_bins, splitter.n_bins[features[lane]])
+    if suits_ranks(node, n_bins):
+        return fill_by_rank(d.cells[1], n_slots, d.ranks, splitter, features, node), True
+    fill_lanes(d.cells, n_slots, splitter, features, node, d.pairs)
+    return n_bins, False
+
+
+@inline
 def move_lane(d: Dense, node: Node, lane: int, n_bins: int, h: Histogram) -> int:
     """Empty a lane into a histogram, as its `fill` would leave it. Gives the bins with rows."""
     (wide, cells), width, n_occupied = d.cells, node.width, 0
@@ -113,11 +132,11 @@ def move_lane(d: Dense, node: Node, lane: int, n_bins: int, h: Histogram) -> int
 
 @routine
 def best_threshold(
-    d: Dense, node: Node, bins_of: Ints, n_bins: int, min_rows: int
+    d: Dense, node: Node, bins_of: Ints, n_bins: int, by_rank: bool, min_rows: int
 ) -> tuple[int, float, int]:
     """The best split of the filled lanes, its gain (negative if none), and a bit per constant lane.
 
-    `bins_of` has each feature's number of bins, and `n_bins` is the most of any lane.
+    `bins_of` has each feature's number of bins, and `n_bins` is the most bins or ranks of any lane.
     """
     n_slots = count_slots(node, min_rows)
     has_missing = ~to_bits(load(d.cells[0], 0, LANES) == 0) & 0xFF if node.width == 2 else 0
@@ -138,7 +157,7 @@ def best_threshold(
         feature, found = d.features[lane], np.float64(d.best_gains[lane])
         if found >= max(gain, 0.0):
             gain = found
-            threshold, left_weight = _midway(d, lane, n_bins, bins_of[feature])
+            threshold, left_weight = _midway(d, lane, n_bins, by_rank, bins_of[feature])
             is_told = (has_missing >> lane) & 1
             missing_right = missing_last == 1 if is_told else 2 * left_weight < node.weight
             split = nodes.threshold_split(feature, threshold, missing_right)
@@ -146,7 +165,7 @@ def best_threshold(
 
 
 @inline
-def _midway(d: Dense, lane: int, n_scanned: int, n_bins: int) -> tuple[int, int]:
+def _midway(d: Dense, lane: int, n_scanned: int, by_rank: bool, n_bins: int) -> tuple[int, int]:
     """A threshold between a lane's best bin and the next with rows, and the weight on its left."""
     low = signed(d.best_bins[lane])
     weight, high = signed(d.left_weights[low * LANES + lane]), low + 1
@@ -154,6 +173,8 @@ def _midway(d: Dense, lane: int, n_scanned: int, n_bins: int) -> tuple[int, int]
         high += 1
     if low == MISSING or high == n_scanned:
         return MISSING if low == MISSING else n_bins, weight
+    if by_rank:
+        low, high = signed(d.ranks.bins[lane, low]), signed(d.ranks.bins[lane, high])
     return (low + high - 1) >> 1, weight
 
 

@@ -8,8 +8,8 @@ from core.runtime.jit import inline, routine, unsigned
 from core.runtime.merging import merged
 from core.trees import nodes
 from core.trees.binning import MISSING
-from core.trees.cart.dense_cuts import Dense, best_threshold, move_lane, open_dense, suits_dense
-from core.trees.cart.dense_filling import LANES, count_slots, fill_lanes
+from core.trees.cart.dense_cuts import Dense, best_threshold, fill_dense, move_lane, open_dense, suits_dense
+from core.trees.cart.dense_filling import LANES, count_slots
 from core.trees.cart.general_cuts import split_any
 from core.trees.cart.histogram import Histogram, clear, fill
 from core.trees.cart.node import ClassSums, Node
@@ -100,16 +100,14 @@ def _try_lanes(
 ) -> _Found:
     """Categories share the pass over the rows, and then leave their lanes to be sorted."""
     dense, n_slots = scratch.dense, count_slots(node, params.min_rows)
-    features, n_bins = dense.features[:n_lanes], 0
-    fill_lanes(dense.cells, n_slots, splitter, features, node, dense.pairs)
+    features = dense.features[:n_lanes]
+    n_bins, by_rank = fill_dense(dense, n_slots, splitter, features, node)
     for lane in range(n_lanes):
         if splitter.n_levels[features[lane]]:
             found = _try_any(splitter, params, scratch, node, features[lane], lane, found)
-        else:
-            n_bins = max(n_bins, splitter.n_bins[features[lane]])
     if not n_bins:
         return found
-    split, gain, constant = best_threshold(dense, node, splitter.n_bins, n_bins, params.min_rows)
+    split, gain, constant = best_threshold(dense, node, splitter.n_bins, n_bins, by_rank, params.min_rows)
     n_wanted = found.n_wanted
     for lane in range(n_lanes):
         if not splitter.n_levels[features[lane]]:
