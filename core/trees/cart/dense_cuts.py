@@ -34,8 +34,14 @@ class Dense(NamedTuple):
     """In regression: the mean that was taken off the payloads, and how far they were shifted."""
     left_weights: Array
     """(bins, lanes): the weight up to and including each bin."""
+    left_counts: Array
+    """The same of rows, if leaves have a least number of them."""
+    excesses: tuple[Array, Array]
+    """The same of targets, less what the node's mean would give. With more than two classes, the
+    first has these squared and added up, and the second that without the missing values."""
     left_totals: Array
     """(classes, lanes): the left side of the cut that is being scored."""
+    missing_excesses: Array
     shares: Array
     """Each class's share of the node's weight; in regression, the second is the mean target."""
     best_bins: Array
@@ -52,7 +58,10 @@ def new_dense(pairs: Ints, most_bins: int, width: int) -> Dense:
         pairs=pairs,
         scaling=np.zeros(2, np.int64),
         left_weights=np.empty(most_bins * LANES, np.int32),
+        left_counts=np.zeros(most_bins * LANES, np.int32),
+        excesses=(np.empty(most_bins * LANES, np.float32), np.empty(most_bins * LANES, np.float32)),
         left_totals=np.empty(width * LANES, np.int32),
+        missing_excesses=np.empty(width * LANES, np.float32),
         shares=np.empty(width, np.float32),
         best_bins=np.empty(LANES, np.int32),
         best_gains=np.empty(LANES, np.float32),
@@ -139,17 +148,21 @@ def best_threshold(
     `bins_of` has each feature's number of bins, and `n_bins` is the most bins or ranks of any lane.
     """
     n_slots = count_slots(node, min_rows)
-    has_missing = ~to_bits(load(d.cells[0], 0, LANES) == 0) & 0xFF if node.width == 2 else 0
-    for slot in range(node.width if node.width > 2 else 0):
-        has_missing |= to_bits(load(d.cells[1], slot * LANES, LANES) > 0)
+    if node.width == 2:
+        _add_pairs(d, n_bins, n_slots)
+    else:
+        _add_classes(d, node.width, n_bins, n_slots)
+    if min_rows > 1:
+        _add_counts(d, node.width, n_bins, n_slots)
+    has_missing = to_bits(load(d.left_weights, MISSING, LANES) > 0)
 
     split, gain, constant = 0, -1.0, 0
     # Missing values are tried after the highest bin, by leaving theirs out, and before the lowest.
     for missing_last in range(int(has_missing != 0), -1, -1):
-        if missing_last or min_rows > 1 or node.width > 2:
-            gains = _scan(d, node, node.width, missing_last, n_bins, n_slots, min_rows)
+        if min_rows > 1 or node.width > 2:
+            gains = _scan(d, node, node.width, missing_last, n_bins, min_rows)
         else:  # The usual case, whose constants compile to a shorter loop.
-            gains = _scan(d, node, 2, 0, n_bins, 1, 1)
+            gains = _scan(d, node, 2, missing_last, n_bins, 1)
         constant = to_bits(gains == _NO_CUT)
         ranks = view(gains, np.int32)  # Floats from 0 up have the order of their bits.
         lane = lowest_bit(to_bits(ranks == highest_lane(ranks)))
@@ -179,41 +192,70 @@ def _midway(d: Dense, lane: int, n_scanned: int, by_rank: bool, n_bins: int) -> 
 
 
 @inline
-def _scan(
-    d: Dense, node: Node, width: int, first_bin: int, n_bins: int, n_slots: int, min_rows: int
-) -> Any:
-    """Each lane's best gain, with its bin in `best_bins`. A scan from bin 0 clears the cells."""
-    (wide, cells), kept, mean = d.cells, -first_bin, d.shares[1]
-    zeros, left_pairs = repeat(narrow(0), LANES), repeat(signed(0), LANES)
-    left = n_left = best_bins = zeros
-    weight, best, bins = zeros + node.weight, repeat(single(_NO_CUT), LANES), zeros + first_bin
-    for slot in range(width):
-        store(d.left_totals, slot * LANES, zeros)
-    for bin_ in range(first_bin, n_bins):
-        at = bin_ * n_slots * LANES
-        if width == 2:
-            left_pairs = left_pairs + _take(wide, at, kept)
-            left, left_sum = convert(left_pairs, np.int32), convert(left_pairs >> 32, np.int32)
-            excess = convert(left_sum, np.float32) - convert(left, np.float32) * mean
-            squares = excess * excess
-        else:
-            for slot in range(width):
-                left = left + load(cells, at + slot * LANES, LANES)
-            squares = repeat(single(0), LANES)
-            for slot in range(width):
-                total = load(d.left_totals, slot * LANES, LANES)
-                total = total + _take(cells, at + slot * LANES, kept)
-                store(d.left_totals, slot * LANES, total)
-                excess = convert(total, np.float32) - convert(left, np.float32) * d.shares[slot]
-                squares = squares + excess * excess
+def _add_pairs(d: Dense, n_bins: int, n_slots: int) -> None:
+    """Empty the cells of two classes or of regression into `left_weights` and `excesses`."""
+    pairs, mean = repeat(signed(0), LANES), d.shares[1]
+    for bin_ in range(n_bins):
+        pairs = pairs + _take(d.cells[0], bin_ * n_slots * LANES)
+        left, total = convert(pairs, np.int32), convert(pairs >> 32, np.int32)
         store(d.left_weights, bin_ * LANES, left)
-        sides = convert(left, np.float32) * convert(weight - left, np.float32)
+        store(d.excesses[0], bin_ * LANES, convert(total, np.float32) - convert(left, np.float32) * mean)
+
+
+@inline
+def _add_classes(d: Dense, width: int, n_bins: int, n_slots: int) -> None:
+    """The same for more classes."""
+    cells, left = d.cells[1], repeat(narrow(0), LANES)
+    for slot in range(width):
+        store(d.left_totals, slot * LANES, left)
+    for bin_ in range(n_bins):
+        at = bin_ * n_slots * LANES
+        for slot in range(width):
+            left = left + load(cells, at + slot * LANES, LANES)
+        squares = without_missing = repeat(single(0), LANES)
+        for slot in range(width):
+            total = load(d.left_totals, slot * LANES, LANES) + _take(cells, at + slot * LANES)
+            store(d.left_totals, slot * LANES, total)
+            excess = convert(total, np.float32) - convert(left, np.float32) * d.shares[slot]
+            if bin_ == MISSING:
+                store(d.missing_excesses, slot * LANES, excess)
+            rest = excess - load(d.missing_excesses, slot * LANES, LANES)
+            squares, without_missing = squares + excess * excess, without_missing + rest * rest
+        store(d.left_weights, bin_ * LANES, left)
+        store(d.excesses[0], bin_ * LANES, squares)
+        store(d.excesses[1], bin_ * LANES, without_missing)
+
+
+@inline
+def _add_counts(d: Dense, width: int, n_bins: int, n_slots: int) -> None:
+    """The same for the last slot, into `left_counts`."""
+    n_left = repeat(narrow(0), LANES)
+    for bin_ in range(n_bins):
+        at = ((bin_ + 1) * n_slots - 1) * LANES
+        if width == 2:
+            n_left = n_left + convert(_take(d.cells[0], at), np.int32)
+        else:
+            n_left = n_left + _take(d.cells[1], at)
+        store(d.left_counts, bin_ * LANES, n_left)
+
+
+@inline
+def _scan(d: Dense, node: Node, width: int, missing_last: int, n_bins: int, min_rows: int) -> Any:
+    """Each lane's best gain, with its bin in `best_bins`."""
+    excesses = d.excesses[missing_last if width > 2 else 0]
+    missing = load(d.left_weights, MISSING, LANES) * missing_last
+    n_missing = load(d.left_counts, MISSING, LANES) * missing_last
+    of_missing = load(excesses, MISSING, LANES) * missing_last
+    best_bins = bins = repeat(narrow(0), LANES)
+    end, best = missing + node.weight, repeat(single(_NO_CUT), LANES)
+    for at in range(0, n_bins * LANES, LANES):
+        left, squares = load(d.left_weights, at, LANES), load(excesses, at, LANES)
+        if width == 2:
+            squares = (squares - of_missing) * (squares - of_missing)
+        sides = convert(left - missing, np.float32) * convert(end - left, np.float32)
         gains = squares / sides
         if min_rows > 1:
-            if width == 2:
-                n_left = n_left + convert(_take(wide, at + LANES, kept), np.int32)
-            else:
-                n_left = n_left + _take(cells, at + width * LANES, kept)
+            n_left = load(d.left_counts, at, LANES) - n_missing
             allowed = (n_left > min_rows - 1) & (n_left <= len(node.keys) - min_rows)
             gains = where(allowed, gains, _NO_ALLOWED_CUT)
         gains = where(sides > 0, gains, _NO_CUT)
@@ -224,7 +266,7 @@ def _scan(
 
 
 @inline
-def _take(cells: Array, at: int, kept: int) -> Any:
+def _take(cells: Array, at: int) -> Any:
     taken = load(cells, at, LANES)
-    store(cells, at, taken & kept)
+    store(cells, at, taken & 0)
     return taken
