@@ -12,8 +12,8 @@ from core.trees.byte_sets import SET_ROWS, SET_WORDS, are_in_set
 
 NO_ROWS = np.zeros(0, np.bool_)
 _WALKERS = 2048
-_CROWD = 48
-_STEPS_BETWEEN_CHECKS = 4
+_CROWD = 20
+_STEPS_BETWEEN_CHECKS = 3
 _SWEEP_MAX_WORDS = 160
 _SWEEP_MIN_ROWS = 64
 # What a walk must be ready for. The narrower the case, the quicker its loop.

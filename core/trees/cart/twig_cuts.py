@@ -56,6 +56,8 @@ class TwigNode(NamedTuple):
     weight: int
     by_class: bool
     """Whether it has more than two classes. If not, its targets are in `Twig.amounts`."""
+    perfect_gain: float
+    """With two classes: the gain of parting them, less a rounding. No other feature can beat it."""
 
 
 @kernel

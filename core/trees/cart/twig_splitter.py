@@ -76,6 +76,8 @@ def split_twig_node(
         better = -int(offered > gain)  # As a mask: a branch here would be taken at random.
         best_at, best = best_at ^ (best_at ^ at) & better, best ^ (best ^ cut) & better
         gain = max(gain, offered)
+        if gain >= node.perfect_gain:
+            break
     if best_at < 0:
         return NO_SPLIT, 0.0, 0, n_constant
     right = rows & to_bits(load(twig.bins, best_at, TWIG_ROWS) > best)

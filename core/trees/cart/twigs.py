@@ -21,6 +21,7 @@ from core.trees.cart.twig_cuts import (
 )
 from core.trees.cart.twig_splitter import list_rows, split_pair, split_twig_node
 
+_ALL_BUT_A_ROUNDING = 1 - 1e-5
 _UNBOUNDED = -math.inf, math.inf
 _ROOT_OF_TWO = math.sqrt(2)
 """Two classes have the same squared error, and only the second's is computed."""
@@ -103,12 +104,13 @@ def _open(twig: Twig, rows: int, others: int, n_classes: int, scale: float) -> T
         amounts = amounts * convert((load(twig.targets, 0, TWIG_ROWS) - first) * scale, np.float32)
         amounts = only(rows, amounts, 0)
     elif others & ~twig.alike[unsigned(lowest_bit(others))]:
-        return TwigNode(rows, weight, True)
+        return TwigNode(rows, weight, True, math.inf)
     else:
         amounts = only(others, amounts, 0) * _ROOT_OF_TWO
     mean = add_lanes(amounts) / single(weight)
     store(twig.amounts, 0, amounts - convert(weights, np.float32) * mean)
-    return TwigNode(rows, weight, False)
+    perfect = _ALL_BUT_A_ROUNDING * weight * mean * (_ROOT_OF_TWO - mean) if n_classes else math.inf
+    return TwigNode(rows, weight, False, perfect)
 
 
 @inline
