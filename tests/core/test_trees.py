@@ -300,6 +300,32 @@ def test_a_node_of_any_size_takes_its_best_split(n_classes, n_rows, min_rows, se
     assert forest.gains.sum() > 0 or best < 1e-9
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("min_rows", [1, 6])
+def test_few_rows_of_many_classes_among_many_bins_are_cut_best_and_midway(min_rows, seed):
+    random = np.random.default_rng(seed)
+    values = np.column_stack([random.permutation(240) for _ in range(3)]).astype(float)
+    drawn, gaps = random.permutation(240) < 45, random.random(values.shape) < 0.2
+    values[gaps & drawn[:, None]] = np.nan
+    training = sample(values, random.integers(0, 6, 240), 6, [0] * 3, drawn * 1.0)
+    truth, rows = training.task.ideal_outputs(training.target), np.flatnonzero(drawn)
+
+    def purity(some):
+        return (truth[some].sum(axis=0) ** 2).sum() / len(some)
+
+    forest = fit(training, "tree", max_depth=1, min_samples_leaf=min_rows).forest
+    [leaves] = forest.leaves(training.table, Context())
+    left, right = (rows[leaves[rows] == leaf] for leaf in np.unique(leaves))
+    best, _, _ = slow_trees.best_split(training.table, rows, purity, min_rows)
+    assert purity(left) + purity(right) - purity(rows) == pytest.approx(best, rel=1e-4)
+    # The rows that were not drawn, and lie between the two sides, are shared evenly.
+    column = values[:, forest.gains.argmax()]
+    low, high = np.nanmax([*column[left], -1]), np.nanmin([*column[right], 240])
+    if low >= 0 and high < 240:
+        between = leaves[(column > low) & (column < high)]
+        assert abs(2 * np.sum(between == leaves[left[0]]) - len(between)) <= 1
+
+
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
 def test_the_gains_of_a_full_tree_are_in_proportion_to_scikit_learns(n_classes):
     """Large nodes and twigs count in the same unit. The second feature decides only in twigs."""

@@ -3,7 +3,7 @@
 `grower` allocates, and `growing` takes nodes in turn. For each, `splitter` draws features and finds
 the best cut, `partition` moves the node's rows, and `building` writes the tree. A cut comes from:
 
-- `dense_cuts` for numbers by Gini or squared error, eight features at a time;
+- `dense_cuts` for numbers by Gini or squared error, eight at a time, from a `dense_histogram`;
 - `random_cuts` for those of extra trees;
 - `general_cuts` for categories and all else, from a `histogram` that `criterion` scores.
 

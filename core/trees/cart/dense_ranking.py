@@ -46,8 +46,9 @@ def fill_by_rank(
     """As `fill_lanes`. Gives the most ranks that a lane has. A category's stay its bins."""
     keys, most = node.keys, 0
     for lane in range(len(features)):
-        column, n_bins = column_of(splitter, features[lane], len(keys)), splitter.n_bins[features[lane]]
-        for bin_ in range(n_bins if splitter.n_levels[features[lane]] else MISSING + 1):
+        feature = features[lane]
+        column, n_bins = column_of(splitter, feature, len(keys)), splitter.n_bins[feature]
+        for bin_ in range(n_bins if splitter.n_levels[feature] else MISSING + 1):
             ranks.flags[bin_] = 1
         for i in range(len(keys)):
             ranks.flags[unsigned(bin_at(column, keys[i]))] = 1

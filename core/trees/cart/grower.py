@@ -10,7 +10,7 @@ from core.runtime.jit import kernel, unsigned
 from core.trees import nodes
 from core.trees.bin_columns import BinColumns
 from core.trees.cart.building import Tree, shared_value
-from core.trees.cart.dense_cuts import new_dense, suits_dense
+from core.trees.cart.dense_histogram import new_dense, suits_dense
 from core.trees.cart.growing import PENDING, grow
 from core.trees.cart.histogram import new_histogram
 from core.trees.cart.node import ClassSums

@@ -8,8 +8,9 @@ from core.runtime.jit import inline, routine, unsigned
 from core.runtime.merging import merged
 from core.trees import nodes
 from core.trees.binning import MISSING
-from core.trees.cart.dense_cuts import Dense, best_threshold, fill_dense, move_lane, open_dense, suits_dense
+from core.trees.cart.dense_cuts import best_threshold
 from core.trees.cart.dense_filling import LANES, count_slots
+from core.trees.cart.dense_histogram import Dense, fill_dense, move_lane, open_dense, suits_dense
 from core.trees.cart.general_cuts import split_any
 from core.trees.cart.histogram import Histogram, clear, fill
 from core.trees.cart.node import ClassSums, Node
@@ -107,7 +108,9 @@ def _try_lanes(
             found = _try_any(splitter, params, scratch, node, features[lane], lane, found)
     if not n_bins:
         return found
-    split, gain, constant = best_threshold(dense, node, splitter.n_bins, n_bins, by_rank, params.min_rows)
+    split, gain, constant = best_threshold(
+        dense, node, splitter.n_bins, n_bins, by_rank, params.min_rows
+    )
     n_wanted = found.n_wanted
     for lane in range(n_lanes):
         if not splitter.n_levels[features[lane]]:
