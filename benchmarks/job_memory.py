@@ -142,7 +142,7 @@ def _measure(
         {"task": "anomaly", "exclude": ["y"]} if method == "isolation_forest" else {"target": "y"}
     )
     order = training_order(database, settings, JobRequest.model_validate(request, strict=False))
-    store = partial(blobs.write, database)
+    store = partial(blobs.store, database)
     work = Work(
         "", dict(order.request), settings, database, Context(THREADS), lambda _: None, store
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks.contenders import CONTENDERS
 from benchmarks.race import Result, in_process, print_heading, print_row, retire, timed
 from benchmarks.tables import Generated, Source, load, named, score, split
-from core.model.stored import to_bytes
+from core.model.stored import to_pieces
 from core.warmup import warm_up
 
 
@@ -17,7 +17,7 @@ def forest_turn(name: str, source: Source) -> tuple[Result, float, float]:
 
     def fit_and_serialise() -> tuple[object, float, float, int]:
         model, seconds, megabytes = timed(lambda: entry.fit(given, training))
-        return model, seconds, megabytes, len(to_bytes(model))
+        return model, seconds, megabytes, sum(map(len, to_pieces(model)))
 
     # Both peaks count from the start of the fit.
     (model, seconds, fitting, size), _, peak = timed(fit_and_serialise)

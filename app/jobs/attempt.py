@@ -23,6 +23,7 @@ from app.storage.columns import as_document
 from app.storage.database import Database, DatabaseAway
 from app.storage.tables import jobs
 from core.errors import Cancelled, Unsuitable
+from core.model.stored import Stored
 from core.runtime.context import Context
 
 HEARTBEAT_SECONDS = 0.2
@@ -88,10 +89,11 @@ class Attempt:
     def _note_curves(self, curves: BaseModel) -> None:
         self._curves = curves
 
-    def _store(self, data: bytes) -> str:
+    def _store(self, thing: Stored) -> blobs.Blob:
         self.context.check()
-        self._blob_ids.append(_retrying(lambda: blobs.write(self._database, data), DatabaseAway))
-        return self._blob_ids[-1]
+        blob = _retrying(lambda: blobs.store(self._database, thing), DatabaseAway)
+        self._blob_ids.append(blob.id)
+        return blob
 
     def _beat(self) -> None:
         progress, curves = self._progress, self._curves

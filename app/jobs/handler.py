@@ -8,7 +8,9 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from app.settings import Settings
+from app.storage.blobs import Blob
 from app.storage.database import Database
+from core.model.stored import Stored
 from core.runtime.context import Context
 
 
@@ -23,8 +25,8 @@ class Work:
     context: Context
     post_curves: Callable[[BaseModel], None]
     """Show the error curves so far. Cheap: only the latest is stored, a few times a second."""
-    store: Callable[[bytes], str]
-    """Write a blob and give its id. It is freed again if the job does not publish it."""
+    store: Callable[[Stored], Blob]
+    """The blob is freed again if the job does not publish it."""
 
 
 class Made(TypedDict, total=False):

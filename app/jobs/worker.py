@@ -78,7 +78,7 @@ class JobPlugin(WorkerPlugin):
                 "Give every worker the service's ENSEMBLED_DATABASE_URL."
             )
         if job.lease != lease.token:
-            return
+            return None
         with self.database.write() as connection:
             if self._is_leaving:
                 return leases.give_back(connection, lease.is_held)

@@ -28,7 +28,7 @@ from app.storage.database import upsert
 from app.storage.tables import model_names, models, reports
 from core.catalogue import AnyLearner
 from core.evaluation.training import Assessment, Outcome, refit, train
-from core.model.stored import memory_bytes, to_bytes
+from core.model.stored import memory_bytes
 
 
 class Training(BaseModel):
@@ -58,7 +58,7 @@ def run_training(work: Work) -> Publish:
     samples = encoded.training, encoded.test
     # A durable write takes as long as a small fit, so the two overlap.
     with ThreadPoolExecutor(1) as pool:
-        partition = pool.submit(work.store, to_bytes(choice.partition))
+        partition = pool.submit(work.store, choice.partition)
         outcome = train(
             order.learner, *samples, plan.seed, next(stages), work.post_curves, assessment
         )
@@ -68,13 +68,13 @@ def run_training(work: Work) -> Publish:
         try_suspicion(each, order.learner, encoded, trained, reported, plan.seed, next(stages))
         for each in suspicions
     ]
-    parts = {PARTITION: partition.result()}
+    parts = {PARTITION: partition.result().id}
     if encoded.refit:
-        parts[MEASURED] = work.store(to_bytes(outcome.fitted))
+        parts[MEASURED] = work.store(outcome.fitted).id
         encoded.training.table.forget()
         outcome = refit(outcome, encoded.refit.training, plan.seed, next(stages))
 
-    stored, loaded_bytes = to_bytes(outcome.fitted), memory_bytes(outcome.fitted)
+    stored, loaded_bytes = work.store(outcome.fitted), memory_bytes(outcome.fitted)
     details = _details(order, choice, encoded, outcome, list(filter(None, tried)))
     if loaded_bytes > work.settings.model_cache_bytes:
         details.warnings.append(
@@ -87,9 +87,9 @@ def run_training(work: Work) -> Publish:
         "method": details.learner.method,
         "task": details.task,
         "standing": as_document(Standing.of(details)),
-        "size_bytes": len(stored),
+        "size_bytes": stored.size,
         "memory_bytes": loaded_bytes,
-        "blob_id": work.store(stored),
+        "blob_id": stored.id,
         "description": as_document(details),
         "encoding": as_document(Encoding(plan=plan, training_schema=encoded.schema)),
         "curves": outcome.curves and as_document(outcome.curves),

@@ -11,7 +11,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -21,6 +21,7 @@ from app.errors import NotFound, Refusal, Unavailable
 from app.storage.columns import Clock, new_id
 from app.storage.database import Database
 from app.storage.tables import blobs, chunks, metadata
+from core.model.stored import Stored, to_pieces
 
 # Part of the stored format: `Reader` finds an offset's chunk by it.
 CHUNK_BYTES = 4 << 20
@@ -32,6 +33,18 @@ def write(database: Database, data: bytes) -> str:
     with writing(database) as file:
         file.write(data)
     return file.blob_id
+
+
+class Blob(NamedTuple):
+    id: str
+    size: int
+
+
+def store(database: Database, thing: Stored) -> Blob:
+    """Its pieces are made while earlier ones are written, so it is never in memory twice."""
+    with writing(database) as file:
+        file.writelines(to_pieces(thing))
+    return Blob(file.blob_id, file.size)
 
 
 @contextmanager

@@ -6,9 +6,8 @@ in `core.model.upgrades`.
 """
 
 import hashlib
-import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from itertools import chain
 from typing import Any, ClassVar, TypeVar
@@ -52,7 +51,11 @@ Thing = TypeVar("Thing", bound=Stored)
 
 
 def to_bytes(thing: Stored) -> bytes:
-    """Written piece by piece, since the library's writer would copy every array twice."""
+    return b"".join(to_pieces(thing))
+
+
+def to_pieces(thing: Stored) -> Iterator[bytes | memoryview]:
+    """Each is made when it is asked for. The library's writer would copy every array twice."""
     header: dict[str, Any] = {}
     pieces: list[Iterable[Array]] = []
     end = 0
@@ -66,11 +69,10 @@ def to_bytes(thing: Stored) -> bytes:
         header[name] = {"dtype": code, "shape": shape, "data_offsets": [end, end + size]}
         pieces.append(parts)
         end += size
-    file, text = io.BytesIO(), json.dumps(header, separators=(",", ":")).encode()
-    file.write(len(text).to_bytes(8, "little") + text)
+    text = json.dumps(header, separators=(",", ":")).encode()
+    yield len(text).to_bytes(8, "little") + text
     for piece in chain.from_iterable(pieces):
-        file.write(piece.reshape(-1).view(np.uint8).data)
-    return file.getvalue()
+        yield piece.reshape(-1).view(np.uint8).data
 
 
 def memory_bytes(thing: Stored) -> int:

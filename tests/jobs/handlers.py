@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from app.storage.tables import model_names
+from core.ensembles.blending import Blended
 from core.errors import Unsuitable
 
 
@@ -42,7 +43,7 @@ def gated(work):
 
 
 def unsuitable(work):
-    work.store(b"never published")
+    work.store(Blended(np.ones(2)))
     raise Unsuitable("This table has one class.")
 
 

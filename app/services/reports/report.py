@@ -21,7 +21,7 @@ from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.catalogue import methods_with
 from core.model.learner import Capability, Learner
-from core.model.stored import Stored, to_bytes
+from core.model.stored import Stored
 from core.runtime.context import Context
 
 Query = TypeVar("Query", bound=ReportQuery)
@@ -126,7 +126,7 @@ class ComputedReport(Report[Query, Reply], Generic[Query, Reply, Result]):
         context.advance(0)
         model = load_model(work.database, request.model_id)
         source = ReportSource(work.database, model, request.dataset_id, context)
-        blob_id = work.store(to_bytes(self.compute(source, query, context)))
+        blob_id = work.store(self.compute(source, query, context)).id
         return partial(store.insert, request, blob_id)
 
 
