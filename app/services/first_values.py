@@ -27,6 +27,9 @@ FirstValues: TypeAlias = dict[str, list[tuple[int, Label | None]]]
 KEY = "first_values"
 """In a dataset's stored profile."""
 
+N_DROPPED = "n_dropped"
+"""There too: how many rows revisions have left out."""
+
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -54,14 +57,24 @@ def after_revision(
     return values
 
 
+def n_dropped_after(parts: Sequence[sa.Row[Any]], wanted: Revision) -> int:
+    return len(set(wanted.drop)) + sum(int(part.profile.get(N_DROPPED, 0)) for part in parts)
+
+
 def as_judged(
     database: Database, dataset_id: str, test_dataset_id: str | None, encoded: Encoded
 ) -> Encoded:
     """A test dataset stays as it is, since no model suggests labels for its rows."""
     with database.read() as connection:
-        by_column = find_dataset(connection, dataset_id).profile.get(KEY, {})
+        profile = find_dataset(connection, dataset_id).profile
     schema, training, test = encoded.schema, encoded.training, encoded.test
-    if not (cells := by_column.get(schema.target)):
+    if (n_dropped := profile.get(N_DROPPED)) and schema.target and not test_dataset_id:
+        warning = (
+            f"Revisions dropped {counted(n_dropped, 'row')}, which the model is not tested on. If "
+            "new rows can be like those, its errors are too low: give a `test_dataset_id`."
+        )
+        encoded = replace(encoded, warnings=[*encoded.warnings, warning])
+    if not (cells := profile.get(KEY, {}).get(schema.target)):
         return encoded
     rows, values = zip(*cells, strict=True)
     targets = _as_targets(values, schema.classes, training)

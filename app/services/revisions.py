@@ -45,8 +45,10 @@ def create_revision(database: Database, settings: Settings, ref: str, wanted: Re
         content.profile.warnings[:0] = warnings
         dataset = NewDataset.of(store, content, wanted.name or parent.name, parent_id=parent.id)
         sources = [parent, appended] if appended else [parent]
-        firsts = first_values.after_revision(database, sources, wanted)
-        dataset.row["profile"][first_values.KEY] = firsts
+        dataset.row["profile"] |= {
+            first_values.KEY: first_values.after_revision(database, sources, wanted),
+            first_values.N_DROPPED: first_values.n_dropped_after(sources, wanted),
+        }
         try:
             return publish(database, dataset)
         except sa.exc.IntegrityError:

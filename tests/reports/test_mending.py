@@ -54,5 +54,6 @@ def test_first_labels_follow_their_rows_through_revisions(api):
     # The misspelt class and the gap could not have been predicted, so they count as mended.
     assert model["metrics"]["oob"]["confusion"] == [[44, 1], [1, 42]]
     assert model["metrics"]["train"]["error"] == 0 and "in 2 rows" in model["warnings"][-1]
+    assert "dropped 12 rows" in model["warnings"][-2]
     found = api.get(f"/models/{model['id']}/evaluation")
     assert found["metrics"]["confusion"] == model["metrics"]["oob"]["confusion"]
