@@ -87,7 +87,11 @@ def encode_source(
         features=_with_levels(source, plan.features, tables[served]),
         read_as=plan.read_as,
     )
-    tables = _coded(source, schema, tables)
+    if source.table.stored:  # They then share one store, and can be joined without being read.
+        [whole] = _coded(source, schema, [source.table])
+        tables = [whole.take(np.flatnonzero(part)) for part in parts]
+    else:
+        tables = _coded(source, schema, tables)
     if known is None:
         gaps = extremes(tables[served], context).has_missing.tolist()
         for feature, has_missing in zip(schema.features, gaps, strict=True):

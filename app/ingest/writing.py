@@ -20,7 +20,7 @@ from app.ingest.sketch import Sketch
 from app.ingest.stored_table import HIDDEN
 from app.ingest.text import Values
 
-_GROUP_CELLS = 1 << 21
+GROUP_CELLS = 1 << 21
 """A row group is what is converted at a time, and what is decoded to show one row."""
 
 
@@ -40,7 +40,7 @@ def write_table(
     texts = {column.name for column in columns if column.holds_strings} | dict(hidden).keys()
     integers = {field.name for field in schema if field.type == pa.int64()}
     repetitive = {column.name for column in columns if 8 * column.n_distinct < len(cells)}
-    height = max(_GROUP_CELLS // len(columns), 1024)
+    height = max(GROUP_CELLS // len(columns), 1024)
 
     def typed_group(start: int) -> pa.Table:
         group = cells.slice(start, height)

@@ -17,7 +17,6 @@ from app.settings import Settings
 from app.storage import blobs
 from app.storage.database import Database
 from app.storage.tables import reports
-from core.data.sample import Sample
 from core.evaluation.fitted import Fitted
 from core.model.learner import Learner, Model
 from core.model.stored import Thing, from_bytes
@@ -78,11 +77,11 @@ def load_samples(database: Database, model: LoadedModel, context: Context) -> En
     return encoded.refit or encoded
 
 
-def load_for_request(database: Database, model: LoadedModel, settings: Settings) -> Sample:
-    """The served model's training sample, which is held only if it is small beside the budget."""
+def load_for_request(database: Database, model: LoadedModel, settings: Settings) -> Encoded:
+    """Like `load_samples`, but they are held only if they are small beside the request budget."""
     held = held_cells(settings.request_memory_bytes)
     encoded = _encode_again(database, model, Context(settings.threads), held)
-    return (encoded.refit or encoded).training
+    return encoded.refit or encoded
 
 
 def load_measured(

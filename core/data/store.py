@@ -1,7 +1,7 @@
 """Cells that stay where they are stored, and are read when they are needed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -51,6 +51,13 @@ class Selection:
             own = rows.astype(np.uint32) * self.rows.step + self.rows.start
             return Selection(self.store, own)
         return Selection(self.store, self.rows[rows])
+
+    def followed_by(self, others: Sequence["Selection | None"]) -> "Selection | None":
+        """None unless all are of this store."""
+        rows = [each._numbers() for each in others if each is not None and each.store is self.store]
+        if len(rows) < len(others):
+            return None
+        return Selection(self.store, np.concatenate([self._numbers(), *rows]))
 
     def stretches(self) -> list[tuple[int, int]]:
         """The (start, stop) of each part's rows. Rows in any other order are one stretch."""

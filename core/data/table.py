@@ -176,10 +176,19 @@ class Table:
             return self.with_values(self.values[rows])
         return self.with_values(self.values.T.take(rows, axis=1).T)
 
+    def narrow(self, start: int, stop: int) -> "Table":
+        """Consecutive rows, as the same table each time, so that a worker reads them once."""
+        if stop - start >= len(self):
+            return self
+        return self.derived((Table, start, stop), lambda: self.take(slice(start, stop)))
+
     @staticmethod
     def join(tables: Sequence["Table"]) -> "Table":
-        """The rows of several tables that have the same columns."""
-        first, values = tables[0], np.concatenate([table.values for table in tables])
+        """The rows of several tables that have the same columns. Those of one store stay there."""
+        first = tables[0]
+        if first.stored and (joined := first.stored.followed_by([t.stored for t in tables[1:]])):
+            return first.with_values(joined)
+        values = np.concatenate([table.values for table in tables])
         texts = dict(first.texts)
         for column in texts:
             parts = [table.texts[column] for table in tables]

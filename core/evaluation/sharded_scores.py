@@ -8,7 +8,6 @@ import numpy as np
 
 from core.arrays import Floats
 from core.data.sample import Sample
-from core.data.table import Table
 from core.ensembles.base import NewMembers
 from core.model.members import ROWS_PER_BLOCK
 from core.model.staged import StagedScores, errors
@@ -64,8 +63,6 @@ def _maker(
     sample: Sample, baseline: Floats, link: Link, added: list[NewMembers], first: int, stop: int
 ) -> Callable[[Exchange, Context], _Shard]:
     start, end = first * ROWS_PER_BLOCK, min(stop * ROWS_PER_BLOCK, len(sample))
-    table, rows = sample.table, slice(start, end)
-    if end - start < len(table):
-        table = table.derived((Table, start, end), partial(table.take, rows))
+    table, rows = sample.table.narrow(start, end), slice(start, end)
     stretch = Sample(table, sample.target[rows], sample.task, sample.weights[rows])
     return partial(_Shard, stretch, baseline, link, added)

@@ -9,12 +9,13 @@ import numpy as np
 from core.arrays import Ints
 from core.data.sample import Sample
 from core.data.table import Table
+from core.runtime.context import Context
 
 
 @dataclass(frozen=True, eq=False)
 class KnownRows:
     sample: Sample
-    """In memory, in the dataset's order. Each row counts once, and time plays no part."""
+    """In the dataset's order. Each row counts once, and time plays no part."""
     rows: Ints
     """Each one's position in the dataset."""
     training: Sample
@@ -25,7 +26,6 @@ class KnownRows:
     def of(cls, *parts: tuple[Sample, Ints]) -> Self:
         """From the training sample and any others, each with its rows' positions in the dataset."""
         samples, positions = zip(*parts, strict=True)
-        samples = tuple(replace(sample, table=sample.table.held()) for sample in samples)
         training, rows = samples[0], np.concatenate(positions)
         order = np.argsort(rows, kind="stable")
         whole = replace(training, weights=np.ones(len(rows)), times=None)
@@ -37,6 +37,15 @@ class KnownRows:
                 groups=_joined_groups(samples),
             ).take(order)
         return cls(whole, rows[order], training, rows[order].searchsorted(positions[0]))
+
+    def held(self, context: Context) -> Self:
+        """With the cells in memory, for work that reads them again and again."""
+        if self.sample.table.stored is None:
+            return self
+        table = self.sample.table.held(context)
+        own = table if len(self.trained) == len(table) else table.take(self.trained)
+        sample, training = replace(self.sample, table=table), replace(self.training, table=own)
+        return replace(self, sample=sample, training=training)
 
 
 def _joined_groups(samples: Sequence[Sample]) -> Ints | None:

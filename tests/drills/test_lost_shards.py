@@ -119,11 +119,6 @@ def wide_table(n_rows=100_000):
     return file.getvalue()
 
 
-def appended(server, dataset_id, other_id):
-    path = f"/api/v1/datasets/{dataset_id}/revisions"
-    return calls.ok(server.client.post(path, json={"append": other_id}), 201)["id"]
-
-
 def test_a_table_that_no_worker_may_hold_is_sharded_and_a_far_larger_one_refused(
     standing, sqlite_server
 ):
@@ -137,7 +132,7 @@ def test_a_table_that_no_worker_may_hold_is_sharded_and_a_far_larger_one_refused
 
     parts = wholes = [calls.upload_file(server, wide_table()) for server in (api, sqlite_server)]
     while fits_a_worker(wholes[0]):
-        wholes = list(map(appended, (api, sqlite_server), wholes, parts))
+        wholes = list(map(calls.appended, (api, sqlite_server), wholes, parts))
     job = calls.outcome(api, calls.submit(api, wholes[0], **fields))
     assert job["state"] == "succeeded" and job["shards"] > 1, job
     alone = calls.train(sqlite_server, wholes[1], **fields)
@@ -145,7 +140,7 @@ def test_a_table_that_no_worker_may_hold_is_sharded_and_a_far_larger_one_refused
 
     larger = wholes[0]
     for _ in range(2):
-        larger = appended(api, larger, larger)
+        larger = calls.appended(api, larger, larger)
     says = refused(api.client.post("/api/v1/jobs", json={"dataset_id": larger, **fields}))
     assert re.search(r"among \d+ workers .* has 3|one would need over", says)
 

@@ -11,6 +11,7 @@ import pytest
 
 from tests.api.calls import V1
 from tests.drills.crowd import JSON, MIB, NAMES, parquet, statuses
+from tests.harness.calls import appended
 
 pytestmark = pytest.mark.slow
 
@@ -69,6 +70,17 @@ def test_padding_that_would_become_objects(drill):
         *[drill.call(f"{V1}/jobs", b'{"features":[%b[]]}' % (b"[]," * MIB))] * drill.n_callers,
     ]
     assert statuses(drill.together(*calls)) <= {200, 413, 422}
+
+
+def test_neighbours_among_rows_that_would_not_fit_as_floats(drill):
+    values = np.random.default_rng(0).integers(0, 200, (len(NAMES), drill.rows(200_000)), np.uint8)
+    whole = part = drill.api.upload(dict(zip(NAMES, values, strict=True)) | {"y": values[0] % 2})
+    for _ in range(4):
+        whole = appended(drill.api.server, whole, part)
+    forest = {"method": "random_forest", "n_estimators": 2, "max_depth": 8}
+    model = drill.api.train(whole, learner=forest)["id"]
+    call = drill.predict(model, orjson.dumps({"rows": drill.row}), "neighbors=3", **JSON)
+    assert statuses(drill.together(call, call)) == {200}
 
 
 def test_long_replies(drill):

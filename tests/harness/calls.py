@@ -53,6 +53,11 @@ def upload_file(server: Server, content: bytes) -> str:
     return ok(server.client.post("/api/v1/datasets", content=content), 201)["id"]
 
 
+def appended(server: Server, dataset_id: str, other_id: str) -> str:
+    path = f"/api/v1/datasets/{dataset_id}/revisions"
+    return ok(server.client.post(path, json={"append": other_id}), 201)["id"]
+
+
 def submit(server: Server, dataset_id: str, learner: dict = QUICK, **fields: object) -> str:
     order = {"dataset_id": dataset_id, "target": "y", "learner": learner, **fields}
     return ok(server.client.post("/api/v1/jobs", json=order), 202)["id"]

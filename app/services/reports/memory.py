@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
+from app.encoding.source import HELD_CELLS
+from app.ingest.writing import GROUP_CELLS
 from core.data.sample import Shape
 
-_MOST_CELLS_AT_HAND = 1 << 24
-"""A model's samples stay in the store if they have more. An excerpt of them has no more."""
 _PER_CELL, _PER_ROW = 20, 60
-_CELLS_PER_GROUP = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,12 @@ class Sizes:
     def reading(self) -> int:
         """What every report takes: the model's samples, and a row group for each thread."""
         n_rows, width = self.shape.n_rows, self.shape.n_features
-        own = min(n_rows * width, _MOST_CELLS_AT_HAND)
-        given = min(self.n_given * width, 2 * self.threads * _CELLS_PER_GROUP)
+        own = min(n_rows * width, HELD_CELLS)  # More stay in the store, but for an excerpt.
+        given = min(self.n_given * width, 2 * self.threads * GROUP_CELLS)
         return _PER_ROW * n_rows + _PER_CELL * (own + given)
 
     @property
     def holding(self) -> int:
         """What a report takes besides if it needs all those rows in memory, with their outputs."""
-        beyond = max(self.shape.n_rows * self.shape.n_features - _MOST_CELLS_AT_HAND, 0)
+        beyond = max(self.shape.n_rows * self.shape.n_features - HELD_CELLS, 0)
         return _PER_CELL * beyond + 16 * self.shape.n_rows * self.shape.n_outputs

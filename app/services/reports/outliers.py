@@ -58,7 +58,7 @@ class OutlyingRows(ComputedReport[OutliersQuery, OutliersReport, Outliers]):
         return sizes.holding + forest + memory_needed(learner, sizes.shape, sizes.threads)
 
     def compute(self, source: ReportSource, query: OutliersQuery, context: Context) -> Outliers:
-        model, known = source.model, known_rows(source.model, source.samples)
+        model, known = source.model, known_rows(source.model, source.samples).held(context)
         learner, seed = model.learner.chosen, model.plan.seed
         return find_outliers(learner, model.fitted.model, known, seed, context)
 

@@ -14,13 +14,13 @@ from app.schemas.common import MAX_PAGE, Page
 from app.schemas.models import Model
 from app.schemas.reports import PageQuery, Row, RowLabel, Score
 from app.services.reports.figures import figures, labels_of
-from app.services.reports.index import index_rows
+from app.services.reports.index import index_memory, index_rows
 from app.services.reports.memory import Sizes
 from app.services.reports.report import ComputedReport
 from app.services.reports.source import ReportSource
 from app.storage.database import Database
 from core.arrays import Floats, Ints
-from core.inspection import mds, proximity
+from core.inspection import mds
 from core.inspection.leaf_mates import count_mates
 from core.inspection.outlier_scores import outlier_scores
 from core.model.stored import Stored
@@ -79,7 +79,7 @@ class MapOfRows(ComputedReport[PageQuery, MapReport, RowMap]):
     needs = "proximities"
 
     def memory(self, model: Model, sizes: Sizes, query: PageQuery) -> int:
-        return sizes.holding + proximity.memory(sizes.shape.n_rows, model.n_members)
+        return index_memory(model.learner.chosen, sizes.shape, model.n_members)
 
     def compute(self, source: ReportSource, query: PageQuery, context: Context) -> RowMap:
         indexed = index_rows(source.model, source.samples, context.part(0, 0.4))

@@ -1,6 +1,6 @@
 """Searching a model's index, which each API process builds at first use and keeps in its cache."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from app.budget import claim
 from app.errors import Invalid
 from app.services.cache import ModelCache
-from app.services.loading import LoadedModel, load_samples
+from app.services.loading import LoadedModel, load_for_request
 from app.services.models import get_model
 from app.services.reports.figures import figures, labels_of
-from app.services.reports.index import Indexed, index_rows
+from app.services.reports.index import Indexed, index_memory, index_rows
 from app.services.reports.report import lacks
 from app.services.reports.store import count_rows
 from core.arrays import Floats, Ints
@@ -73,8 +73,9 @@ async def cached_index(models: ModelCache, model: LoadedModel) -> Indexed:
                 f"model cache holds {limit:,}. Raise ENSEMBLED_MODEL_CACHE_BYTES, or train with "
                 "fewer trees."
             )
-        claim(needed - model.size_bytes)
-        context = Context(models.settings.threads)
-        return index_rows(model, load_samples(models.database, model, context), context)
+        shape = replace(model.plan.expected_shape(), n_rows=count_rows(described))
+        claim(index_memory(model.learner, shape, described.n_members))
+        encoded = load_for_request(models.database, model, models.settings)
+        return index_rows(model, encoded, Context(models.settings.threads))
 
     return await models.keep((model.id, "index"), build)

@@ -27,9 +27,7 @@ class Stretch(NamedTuple):
     def narrow(self, start: int, stop: int) -> "Stretch":
         if stop - start >= len(self.table):
             return self
-        rows = slice(start, stop)
-        # The same table for each booster, so that a worker reads its rows once.
-        table = self.table.derived((Table, start, stop), lambda: self.table.take(rows))
+        table, rows = self.table.narrow(start, stop), slice(start, stop)
         arrays = self.target[rows], self.weights[rows], self.fittable[rows], self.watched[rows]
         return Stretch(table, start, *arrays, self.curve._replace(weights=self.curve.weights[rows]))
 

@@ -168,7 +168,7 @@ def _unused(name: str, columns: dict[str, Column]) -> str:
 
 def _explainer(models: ModelCache, model: LoadedModel) -> Explainer:
     context = Context(models.settings.threads)
-    training = load_for_request(models.database, model, models.settings)
+    training = load_for_request(models.database, model, models.settings).training
     table, predictor = training.table, model.fitted.model
     n_rows = table.stretches()[0][1] if table.stored else len(table)
     n_features = predictor.unwrap(table.take(slice(1)).held(), context)[1].n_features

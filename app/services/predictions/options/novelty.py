@@ -39,7 +39,7 @@ class Novelty(Option):
         model, context = self.model, Context(models.settings.threads)
 
         def fit() -> Isolation:
-            training = load_for_request(models.database, model, models.settings)
+            training = load_for_request(models.database, model, models.settings).training
             claim(sum(IsolationForest().memory(training.shape)))
             return novelty_model(model.fitted.model, training, model.plan.seed, context)
 
