@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import re
 import time
 import warnings
@@ -85,17 +86,17 @@ def timed(work: Callable[[], T], pids: Sequence[int] = ()) -> tuple[T, float, fl
     """The result, its seconds, and the peak megabytes of these processes, or else of this one."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-    processes = [Path(f"/proc/{pid}") for pid in pids or ["self"]]
-    for process in processes:
-        (process / "clear_refs").write_text("5")
-    before, started = sum(map(_peak_megabytes, processes)), time.perf_counter()
+    pids = pids or [os.getpid()]
+    for pid in pids:
+        Path(f"/proc/{pid}/clear_refs").write_text("5")
+    before, started = sum(map(peak_bytes, pids)), time.perf_counter()
     result = work()
     seconds = time.perf_counter() - started
-    return result, seconds, sum(map(_peak_megabytes, processes)) - before
+    return result, seconds, (sum(map(peak_bytes, pids)) - before) / 2**20
 
 
-def _peak_megabytes(process: Path) -> float:
-    return int(re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())[0]) / 1024
+def peak_bytes(pid: int) -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
 def print_heading(title: str, columns: Iterable[str]) -> None:

@@ -4,7 +4,6 @@ The clusters are real, with TLS, and take turns on one database. A worker gets t
 which the service accepts the job, and is killed if its resident memory ever grows by more.
 """
 
-import re
 import tempfile
 import time
 from bisect import bisect_left
@@ -23,7 +22,7 @@ from app.schemas.jobs import JobRequest
 from app.services.jobs import training_order
 from app.settings import Settings
 from benchmarks.large import load, two_classes
-from benchmarks.race import print_heading, print_row
+from benchmarks.race import peak_bytes, print_heading, print_row
 from tests.harness import calls, wait_until
 from tests.harness.cluster import LocalCluster
 
@@ -122,14 +121,14 @@ def _capped(processes: list[psutil.Process], limit: int | None) -> Iterator[list
     """It reads the kernel's record of each one's peak, which no brief excess can slip past."""
     for process in processes:
         Path(f"/proc/{process.pid}/clear_refs").write_text("5")
-    idle, peaks, done = list(map(_peak, processes)), [0] * len(processes), Event()
+    idle, peaks, done = [peak_bytes(each.pid) for each in processes], [0] * len(processes), Event()
 
     def watch() -> None:
         is_last = False
         while not is_last:
             is_last = done.wait(0.05)
             for index, process in enumerate(processes):
-                peaks[index] = _peak(process) - idle[index]
+                peaks[index] = peak_bytes(process.pid) - idle[index]
                 if limit and peaks[index] > limit:
                     process.kill()
                     return
@@ -142,11 +141,6 @@ def _capped(processes: list[psutil.Process], limit: int | None) -> Iterator[list
         done.set()
         watcher.join()
     assert not limit or max(peaks) <= limit, f"a worker was killed: {peaks} of {limit} bytes"
-
-
-def _peak(process: psutil.Process) -> int:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return 1024 * int(re.findall(r"VmHWM:\s+(\d+)", status)[0])
 
 
 def _rehearse(cluster: LocalCluster) -> float:

@@ -6,7 +6,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import count, cycle, islice
+from functools import cache
+from itertools import count, cycle, islice, product
 from threading import Event
 
 import httpx
@@ -60,6 +61,9 @@ class Clients:
         while not self.done.wait(0.2):
             dataset_id = self.insist(calls.upload, self.server, chance.choice(SIZES))
             self.datasets.add(dataset_id)
+            if earlier and chance.random() < 0.3:
+                # It shares the stored rows of both, and must outlive them.
+                self.datasets.add(self.insist(calls.appended, self.server, dataset_id, earlier))
             if earlier and chance.random() < 0.8:
                 self.delete("datasets", earlier)
             earlier = dataset_id
@@ -217,10 +221,23 @@ def check_datasets(server, clients):
     assert clients.datasets - clients.deleted <= visible.keys()
     assert not clients.deleted & visible.keys()
     for dataset_id, n_rows in visible.items():
-        page = server.client.get(f"/api/v1/datasets/{dataset_id}/rows?offset={n_rows - 1}")
-        (row,) = calls.ok(page)["items"]
-        last_line = calls.table(n_rows, 0).splitlines()[-1]
-        assert list(row.values()) == [float(cell) for cell in last_line.split(b",")]
+        found = [row_of(server, dataset_id, row) for row in (0, n_rows - 1)]
+        assert found in [
+            [line_of(parts[0], 1), line_of(parts[-1], -1)]
+            for parts in [*product(SIZES), *product(SIZES, SIZES)]
+            if sum(parts) == n_rows
+        ]
+    print(f"Datasets by rows: {dict(Counter(visible.values()))}")
+
+
+def row_of(server, dataset_id, row):
+    page = server.client.get(f"/api/v1/datasets/{dataset_id}/rows?offset={row}&limit=1")
+    return list(calls.ok(page)["items"][0].values())
+
+
+@cache
+def line_of(n_rows, line):
+    return [float(cell) for cell in calls.table(n_rows, 0).splitlines()[line].split(b",")]
 
 
 def is_named(connection, blob_id):
