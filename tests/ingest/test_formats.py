@@ -2,12 +2,14 @@
 
 import gzip
 import json
+import re
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from pyarrow.parquet import encryption
 
 from app.ingest import read_rows
 from tests.ingest.reading import as_csv, refusal, upload
@@ -154,3 +156,25 @@ def test_single_precision_takes_half_the_room_and_comes_back_the_same():
     assert (small["x"], large["x"]) == (singles.tolist(), doubles.tolist())
     assert small.table.schema == large.table.schema
     assert small.size < 0.6 * large.size
+
+
+@pytest.mark.parametrize("group", range(3))
+def test_a_parquet_footer_that_would_abort_arrow_is_refused(group):
+    """A text column's histogram of missing and present values loses one of its two counts."""
+    content = parquet({"kind": list("aabbcc")}, row_group_size=2)
+    at = [found.start() for found in re.finditer(b"\x26\x00\x04\x00", content)][group - 3]
+    assert "damaged" in refusal(content[:at] + b"\x16\x80\x00" + content[at + 3 :])
+
+
+def test_a_parquet_file_with_an_encrypted_column_is_refused():
+    class Keys(encryption.KmsClient):
+        def wrap_key(self, key, master_key):
+            return key.hex()
+
+    config = encryption.EncryptionConfiguration(
+        "footer", column_keys={"key": ["kind"]}, plaintext_footer=True
+    )
+    factory = encryption.CryptoFactory(lambda _: Keys())
+    secrets = factory.file_encryption_properties(encryption.KmsConnectionConfig(), config)
+    content = parquet({"kind": ["a", "b"], "y": [1, 2]}, encryption_properties=secrets)
+    assert "encrypted" in refusal(content)

@@ -64,6 +64,7 @@ FILES = {
     "request": [dumps({"rows": RECORDS}), dumps({"columns": NAMES, "data": ROWS})],
     "parquet": [
         parquet(COLUMNS | ODD_COLUMNS, compression="none"),
+        parquet(COLUMNS, row_group_size=2),
         parquet(COLUMNS, use_dictionary=False, column_encoding={"c": "DELTA_BYTE_ARRAY"}),
     ],
     "arff": [f"{ARFF}\n@data\n1.5,'é 1',2024-01-13,a\n{{0 2, 1 b, 2 ?}}\n"],

@@ -36,7 +36,9 @@ def read_parquet(source: Source, reading: Reading) -> pa.Table:
         except (pa.ArrowException, OSError, UnicodeError) as error:
             if isinstance(error, OSError) and error.errno:
                 raise
-            raise Invalid("The Parquet file is damaged or cut short. Write it again.") from None
+            raise Invalid(
+                "The Parquet file is damaged or cut short, or is encrypted. Write it again."
+            ) from None
 
 
 class _Parquet:
@@ -59,7 +61,7 @@ class _Parquet:
             leaf += _n_leaves(field.type)
         # Text is read as a dictionary, to learn its full size before it is spelled out.
         texts = [leaf for leaf, field in self.fields.items() if field.type in _TEXT]
-        chunks = [(leaf, group.column(leaf)) for leaf in texts for group in groups]
+        chunks = _column_chunks(file, metadata, texts) if texts else []
         deltas = {leaf for leaf, c in chunks if any("DELTA" in name for name in c.encodings)}
         # Values that share a prefix can each be as long as their whole chunk.
         sizes = (c.total_uncompressed_size for _, c in chunks if "DELTA_BYTE_ARRAY" in c.encodings)
@@ -87,6 +89,17 @@ class _Parquet:
         except pa.ArrowInvalid:
             return False
         return True
+
+
+def _column_chunks(
+    file: pa.NativeFile, metadata: pq.FileMetaData, leaves: list[int]
+) -> list[tuple[int, pq.ColumnChunkMetaData]]:
+    """Arrow aborts the process if it is asked for a chunk that is damaged or encrypted. A reader
+    that plans its reads ahead meets the same faults in all the chunks, and raises them."""
+    groups = range(metadata.num_row_groups)
+    planner = pq.ParquetFile(file, metadata=metadata, pre_buffer=True).reader
+    next(planner.iter_batches(1, groups, leaves, use_threads=False), None)
+    return [(leaf, metadata.row_group(group).column(leaf)) for leaf in leaves for group in groups]
 
 
 def _batches(parquet: _Parquet, reading: Reading) -> Iterator[pa.RecordBatch]:
