@@ -166,15 +166,17 @@ def test_a_parquet_footer_that_would_abort_arrow_is_refused(group):
     assert "damaged" in refusal(content[:at] + b"\x16\x80\x00" + content[at + 3 :])
 
 
-def test_a_parquet_file_with_an_encrypted_column_is_refused():
+@pytest.mark.parametrize("plain_footer", [True, False])
+@pytest.mark.parametrize("column", ["first", "second"])
+def test_a_parquet_file_with_an_encrypted_column_is_refused(column, plain_footer):
     class Keys(encryption.KmsClient):
         def wrap_key(self, key, master_key):
             return key.hex()
 
     config = encryption.EncryptionConfiguration(
-        "footer", column_keys={"key": ["kind"]}, plaintext_footer=True
+        "footer", column_keys={"key": [column]}, plaintext_footer=plain_footer
     )
     factory = encryption.CryptoFactory(lambda _: Keys())
     secrets = factory.file_encryption_properties(encryption.KmsConnectionConfig(), config)
-    content = parquet({"kind": ["a", "b"], "y": [1, 2]}, encryption_properties=secrets)
+    content = parquet({"first": ["a", "b"], "second": ["c", "d"]}, encryption_properties=secrets)
     assert "encrypted" in refusal(content)

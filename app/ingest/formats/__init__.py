@@ -18,6 +18,8 @@ from app.ingest.formats.source import Source, as_utf8, first_bytes, size_of
 from app.ingest.formats.workbook import read_workbook, workbook_format
 from app.ingest.reading import Reading
 
+_PARQUET = re.compile(rb"(?s)PAR[1E](?:\x15|...\0)")
+"""Then comes a page's header or, if that is encrypted, its length. A CSV has neither."""
 _JSON = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:(?://|```).*\n)*\s*"
     rb'(?:\[\s*[\[\]{]|\{\s*(?:\}|"(?:[^"\\]|\\.)*"\s*:))'
@@ -39,7 +41,7 @@ def read_cells(source: Source, reading: Reading) -> pa.Table:
     start = first_bytes(source, 8)
     if not start:
         raise Invalid("The file is empty. Send a table with at least one row.")
-    if start.startswith(b"PAR1\x15"):
+    if _PARQUET.match(start):
         return read_parquet(source, reading)
     if kind := workbook_format(source):
         reading.read_as.format = kind
