@@ -160,8 +160,13 @@ def test_a_worker_that_goes_before_it_has_begun_a_job_costs_no_try(bench, last_s
 def test_a_job_that_kills_its_worker_fails_after_three_tries_and_takes_no_other_along(bench):
     bystander = bench.begin()
     culprit = bench.submit("fatal")
-    # A gate that stayed shut would keep the worker from the culprit's last try for ever.
-    wait_until(lambda: bench.jobs.get(bystander).attempts == 3, seconds=600)
+
+    def awaits_its_last_try():
+        job = bench.jobs.get(culprit)
+        return (job.state, job.attempts) == ("queued", 2)
+
+    # A gate that stayed shut would keep the worker from that try for ever.
+    wait_until(awaits_its_last_try, seconds=600)
     assert bench.finish(bystander).state == "succeeded"
     job = bench.outcome(culprit)
     assert (job.state, job.attempts) == ("failed", 3)
