@@ -23,6 +23,7 @@ LEARNER = {"method": "random_forest", "n_estimators": 60, "min_samples_leaf": 5}
 SEEDS = range(3)
 # The larger is stored in more than one chunk.
 SIZES = (300, 50_000)
+TRAINING_ROWS = 8_000
 KEYS = [key for table in metadata.tables.values() for key in table.foreign_keys]
 NAMED = sa.union(*(sa.select(key.parent) for key in KEYS if key.references(blobs)))
 
@@ -34,7 +35,7 @@ class Clients:
         self.server, self.done = server, Event()
         self.service_is_up = Event()
         self.service_is_up.set()
-        self.dataset_id = calls.upload(server, 8_000)
+        self.dataset_id = calls.upload(server, TRAINING_ROWS)
         self.expected = {
             seed: calls.predict(server, calls.train(server, self.dataset_id, LEARNER, seed=seed))
             for seed in SEEDS
@@ -224,7 +225,7 @@ def check_datasets(server, clients):
         found = [row_of(server, dataset_id, row) for row in (0, n_rows - 1)]
         assert found in [
             [line_of(parts[0], 1), line_of(parts[-1], -1)]
-            for parts in [*product(SIZES), *product(SIZES, SIZES)]
+            for parts in [(TRAINING_ROWS,), *product(SIZES), *product(SIZES, SIZES)]
             if sum(parts) == n_rows
         ]
     print(f"Datasets by rows: {dict(Counter(visible.values()))}")
