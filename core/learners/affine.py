@@ -48,7 +48,8 @@ class Affine(Stored, tag="affine"):
 def memory(shape: Shape) -> tuple[int, int]:
     width = shape.n_features + sum(shape.n_levels)
     model = 8 * width * (shape.n_outputs + 4)
-    covariances = 64 * width**2 if width <= _WIDEST_COVARIANCE else 0
+    # Finding the principal axes holds five such matrices at once.
+    covariances = 5 * 8 * width**2 if width <= _WIDEST_COVARIANCE else 0
     return model, 12 * shape.n_rows * (shape.n_features + 2) + 15 * model + covariances
 
 
