@@ -19,7 +19,7 @@ N_TREES = 100
 R_SCRIPT = f"""
 suppressMessages(library(randomForest))
 memory <- function(name) {{
-  as.numeric(gsub("\\\\D", "", grep(name, readLines("/proc/self/status"), value = TRUE))) / 1024
+  as.numeric(gsub("[^0-9]", "", grep(name, readLines("/proc/self/status"), value = TRUE))) / 1024
 }}
 rows <- read.csv(file("stdin"), stringsAsFactors = TRUE)
 idle <- memory("VmRSS")
