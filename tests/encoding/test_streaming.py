@@ -36,7 +36,7 @@ def rows(seed, n_rows=N, times=1):
 
 @pytest.fixture(autouse=True)
 def small_row_groups_and_excerpts(monkeypatch):
-    monkeypatch.setattr(writing, "_GROUP_CELLS", 1)
+    monkeypatch.setattr(writing, "GROUP_CELLS", 1)
     monkeypatch.setattr(core_table, "_EXCERPT_ROWS", (1000, 1000))
 
 
